@@ -14,7 +14,7 @@ import time
 
 import psutil
 
-from tests.drop.harness import Box
+from tests.inbox.harness import Box
 from tests.support import Project, wait_for
 from tests.swarm.harness import scratch
 

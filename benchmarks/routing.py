@@ -15,12 +15,12 @@ import time
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from swamr.agents.history import AttemptRecord, History
 from swamr.agents.registry import preset_executor
-from swamr.agents.routing import Router
-from swamr.agents.signals import WEIGHTS
 from swamr.layout import Layout
 from swamr.pipeline.state import Task
+from swamr.routing.history import AttemptRecord, History
+from swamr.routing.router import Router
+from swamr.routing.scoring import WEIGHTS
 
 NAMES = ("claude-code", "codex", "gemini")
 KINDS = {

@@ -8,11 +8,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from swamr.api import NewTask, run
     from swamr.errors import ConflictError, SwamrError
     from swamr.pipeline.api import Pipeline
     from swamr.pipeline.results import Pick, Update
     from swamr.pipeline.state import State, Task
-    from swamr.runner.api import NewTask, run
     from swamr.runner.run import RunResult
 
 __all__ = ["ConflictError", "NewTask", "Pick", "Pipeline", "RunResult", "State", "SwamrError", "Task", "Update", "run"]
@@ -25,8 +25,8 @@ _HOMES = {
     "Update": "pipeline.results",
     "State": "pipeline.state",
     "Task": "pipeline.state",
-    "NewTask": "runner.api",
-    "run": "runner.api",
+    "NewTask": "api",
+    "run": "api",
     "RunResult": "runner.run",
 }
 

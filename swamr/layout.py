@@ -98,6 +98,11 @@ class Layout:
         """The records of running commands, by which the next run ends the orphans of a killed one."""
         return self.local / "processes"
 
+    @property
+    def stop_request(self) -> Path:
+        """The file by which `swamr stop` reaches the runner."""
+        return self.local / "stop"
+
     def task_dir(self, task_id: str) -> Path:
         """A task's own folder: its prompt, its logs, and the `.agent/` folder for results."""
         return self.local / "tasks" / safe_name(task_id)

@@ -1,0 +1,1 @@
+"""Running one agent program: presets, output streams, ACP and failures."""

@@ -39,7 +39,7 @@ def execute(executor: Executor, job: Job) -> Reply:
         return Reply(failure=Failure(category="runtime_error", fault="setup", message=refusal))
     try:
         if executor.transport == "acp":
-            from swamr.agents.acp import converse
+            from swamr.agents.acp.session import converse
 
             reply = converse(executor, job)
         else:

@@ -7,10 +7,10 @@ from itertools import islice
 from sqlalchemy import func, select
 
 from swamr.board import leases, members, work
+from swamr.board.caller import Seat
 from swamr.board.models import Activity, Failure, Idleness, Liveness, Orphan, Ping, Suggestion, Suggestions, Theme
 from swamr.board.posts import moment, newest
 from swamr.board.schema import mentions, posts
-from swamr.board.seat import Seat
 from swamr.errors import listed
 from swamr.pipeline import picking
 

@@ -12,10 +12,10 @@ from dataclasses import dataclass
 from sqlalchemy import Connection, bindparam
 
 from swamr.board import paths
+from swamr.board.caller import Seat
 from swamr.board.models import Briefing, Post, Relevant
 from swamr.board.posts import POSTS, files_of
 from swamr.board.schema import posts
-from swamr.board.seat import Seat
 
 COMMON = 300
 COMMON_WEIGHT = 0.25

@@ -6,11 +6,11 @@ from functools import partial
 from sqlalchemy import ColumnElement, Connection, bindparam, delete, insert, select, update
 
 from swamr.board import paths
+from swamr.board.caller import Board, Seat, Who, Write
 from swamr.board.errors import NotFoundError
 from swamr.board.models import ClaimedError, Post
 from swamr.board.posts import POSTS, draft, store
 from swamr.board.schema import claims, posts
-from swamr.board.seat import Board, Seat, Who, Write
 from swamr.errors import ConflictError, SwamrError
 
 _TAKE = insert(claims)

@@ -2,8 +2,8 @@
 
 from sqlalchemy import Connection, delete, insert, select
 
+from swamr.board.caller import Write
 from swamr.board.schema import cursors
-from swamr.board.seat import Write
 
 
 def position(db: Connection, hub: str, source: str, reader: str) -> int:

@@ -12,11 +12,11 @@ from typing import Any
 
 from sqlalchemy import Select, exists, insert, literal, select
 
+from swamr.board.caller import Seat
 from swamr.board.errors import NotFoundError, TooLargeError
 from swamr.board.models import Commit
 from swamr.board.requests import BUNDLE_LIMIT
 from swamr.board.schema import commits, parents
-from swamr.board.seat import Seat
 from swamr.errors import SwamrError
 from swamr.files import MIB, locked
 

@@ -3,13 +3,13 @@
 import uuid
 from datetime import timedelta
 
-from swamr.board import transitions
+from swamr.board import event_posts
+from swamr.board.caller import Seat, Who, stamp
 from swamr.board.errors import NotFoundError
 from swamr.board.models import ClaimedError, Post
 from swamr.board.posts import newest
 from swamr.board.requests import DEFAULT_HUB, Report
 from swamr.board.schema import posts
-from swamr.board.seat import Seat, Who, stamp
 from swamr.errors import SwamrError, UnknownTaskError
 from swamr.pipeline.api import Pipeline
 from swamr.pipeline.results import Update
@@ -53,7 +53,7 @@ def _as_claim(seat: Seat, plan: Pipeline, task: Task, lease: Lease) -> Post:
         post_id=str(uuid.uuid5(uuid.NAMESPACE_OID, f"{task.id!r} {task.attempts}")),
         content=task.description,
         kind="claim",
-        channel=transitions.CHANNEL,
+        channel=event_posts.CHANNEL,
         task_key=task.id,
         status="open",
         created_at=stamp(task.attempt.started_at) if task.attempt else _heartbeat(plan, lease),
@@ -71,7 +71,7 @@ def take(seat: Seat, plan: Pipeline, who: Who, key: str) -> None:
     except SwamrError as error:
         _refuse_if_held(seat, plan, key)
         raise ClaimedError(str(error)) from error
-    transitions.catch_up(seat.board)
+    event_posts.catch_up(seat.board)
 
 
 def _refuse_if_held(seat: Seat, plan: Pipeline, key: str) -> None:
@@ -100,7 +100,7 @@ def report(seat: Seat, plan: Pipeline, key: str, request: Report) -> Update:
         holder=seat.who.member_id,
         cwd=seat.board.root,
     )
-    transitions.catch_up(seat.board)
+    event_posts.catch_up(seat.board)
     return update
 
 
@@ -122,5 +122,5 @@ def revoke(seat: Seat, *, holder: str | None = None, key: str | None = None, min
         ]
         for task in tasks:
             change.release(task, f"{seat.who.member_name} ended the claim on the board")
-    transitions.catch_up(seat.board)
+    event_posts.catch_up(seat.board)
     return [task.id for task in tasks]

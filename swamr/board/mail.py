@@ -9,11 +9,11 @@ from pathlib import Path
 from sqlalchemy import Connection, func, insert, select
 
 from swamr.board import members
+from swamr.board.caller import Board, Seat, Who, Write
 from swamr.board.cursors import move_cursor, position
 from swamr.board.models import Message
 from swamr.board.requests import NewMail
 from swamr.board.schema import hubs, mail
-from swamr.board.seat import Board, Seat, Who, Write
 from swamr.errors import SwamrError
 from swamr.files import locked
 

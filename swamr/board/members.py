@@ -9,11 +9,11 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, Row, bindparam, delete, insert, select, update
 
 from swamr.board import claims, leases
+from swamr.board.caller import OPERATOR, Board, Seat, Who, Write
 from swamr.board.errors import ForbiddenError, NotFoundError, UnauthorizedError
 from swamr.board.models import Member, Registered
 from swamr.board.requests import DEFAULT_HUB, Registration, checked_name
 from swamr.board.schema import hubs, members
-from swamr.board.seat import OPERATOR, Board, Seat, Who, Write
 from swamr.errors import ConflictError, SwamrError, did_you_mean, listed
 
 SEEN_WITHIN_MINUTES = 1 / 60

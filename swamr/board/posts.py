@@ -8,11 +8,11 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Select, bindparam, func, insert, select
 
+from swamr.board.caller import Seat, Step, Who, Write, stamp
 from swamr.board.errors import NotFoundError
 from swamr.board.models import Post, Reply
 from swamr.board.requests import NewPost
 from swamr.board.schema import members, mentions, posts, replies
-from swamr.board.seat import Seat, Step, Who, Write, stamp
 from swamr.errors import SwamrError
 
 STANDING_CHANNELS = ("escalations", "experiments", "general", "ops", "outreach", "policies")

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 from pydantic import ValidationError
 
 from swamr.board import beads
+from swamr.board.locations import Place
 from swamr.board.models import Briefing, Post
-from swamr.board.place import Place
 from swamr.board.requests import DEFAULT_HUB, NewPost, checked_name
 from swamr.config import load_config
 from swamr.errors import SwamrError
@@ -19,7 +19,7 @@ from swamr.pipeline.api import Pipeline
 from swamr.pipeline.state import Task
 
 if TYPE_CHECKING:
-    from swamr.board.seat import Seat
+    from swamr.board.caller import Seat
 
 BRIEFING_POSTS = 8
 _ROUTINE = ("claim", "message")
@@ -35,7 +35,7 @@ class ProjectBoard:
     """Opens the project's board, making it if there is none. Threads may share one."""
 
     def __init__(self, pipeline: Pipeline) -> None:
-        from swamr.board.seat import OPERATOR, Board, Seat
+        from swamr.board.caller import OPERATOR, Board, Seat
 
         self._pipeline = pipeline
         self._board = Board(Place(pipeline.layout, pipeline.config.board))
@@ -68,7 +68,7 @@ class ProjectBoard:
 
     def briefing_text(self, task: Task) -> str:
         """The posts that bear on a task, as quoted material for its prompt; empty when none does."""
-        from swamr.board.seat import SWAMR
+        from swamr.board.caller import SWAMR
 
         about = "\n".join([task.id, task.description, *task.files, task.body[:10_000]])
         # The prompt already tells of the task's own attempts, and a start says nothing.
@@ -123,7 +123,7 @@ class ProjectBoard:
         self._board.close()
 
     def _seat(self, member: str | None = None) -> "Seat":
-        from swamr.board import members, transitions
+        from swamr.board import event_posts, members
 
-        transitions.catch_up(self._board)
+        event_posts.catch_up(self._board)
         return members.sit_as(self._board, DEFAULT_HUB, member)

@@ -6,9 +6,9 @@ from statistics import fmean
 from sqlalchemy import ColumnElement, Connection, delete, exists, func, insert, select
 
 from swamr.board import members, paths, work
+from swamr.board.caller import SWAMR, Seat
 from swamr.board.models import Score
 from swamr.board.schema import posts, scores
-from swamr.board.seat import SWAMR, Seat
 
 HISTORY_LIMIT = 1000
 

@@ -13,7 +13,7 @@ from pydantic import BaseModel
 
 from swamr.agents.executor import Executor
 from swamr.agents.registry import load_executors
-from swamr.board.place import Place
+from swamr.board.locations import Place
 from swamr.config import load_config
 from swamr.errors import SwamrError
 from swamr.files import write_atomic

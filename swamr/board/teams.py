@@ -6,10 +6,10 @@ from sqlalchemy import Connection, delete, insert, select, update
 
 from swamr.board import mail, members, schema, work
 from swamr.board.activity import liveness
+from swamr.board.caller import OPERATOR, Board, Seat, Who
 from swamr.board.errors import NotFoundError
 from swamr.board.requests import DEFAULT_HUB, NewMail, Registration
 from swamr.board.schema import hubs
-from swamr.board.seat import OPERATOR, Board, Seat, Who
 from swamr.board.sessions import Launch, Session
 from swamr.errors import ConflictError, SwamrError, listed
 

@@ -3,12 +3,12 @@
 from sqlalchemy import delete, func, insert, select
 
 from swamr.board import claims, leases, mail, members, paths
+from swamr.board.caller import Seat, Step
 from swamr.board.errors import FailedQaError
 from swamr.board.models import Assigned, ClaimedFile, ClaimResult, Post, Work
 from swamr.board.posts import call_webhooks, draft, newest, store
 from swamr.board.requests import Assignment, NewMail, Report
 from swamr.board.schema import posts, retries
-from swamr.board.seat import Seat, Step
 
 PAGE = 10_000
 

@@ -18,9 +18,9 @@ from swamr.layout import Layout, name_in_project
 if TYPE_CHECKING:
     from pydantic import BaseModel
 
+    from swamr.board.caller import Board
     from swamr.board.client import BoardClient
     from swamr.board.models import Post
-    from swamr.board.seat import Board
 
 app = typer.Typer(help="The board: posts, claims, file locks and briefings.", no_args_is_help=True)
 
@@ -36,8 +36,8 @@ Limit = Annotated[int, typer.Option(min=1, metavar="N")]
 
 
 def open_board(folder: Path | None, *, make: bool = False) -> "Board":
-    from swamr.board.place import Place
-    from swamr.board.seat import Board
+    from swamr.board.caller import Board
+    from swamr.board.locations import Place
 
     place = Place.find(folder)
     if not make and not place.has_board():
@@ -339,7 +339,7 @@ def copy(
     """Copy a SQLite board to PostgreSQL. Keys stay valid. Stop its server first, or later writes stay behind."""
     from swamr.board.backend import open_backend
     from swamr.board.copy import copy_board
-    from swamr.board.place import Place
+    from swamr.board.locations import Place
 
     path = source or Path(Place.find(folder).database())
     if not path.is_file():

@@ -22,7 +22,7 @@ def diff(
     folder: Dir = None,
 ) -> None:
     """Print what a task has changed: on its branch, or in the commit that landed it."""
-    from swamr.runner.branches import span
+    from swamr.landing.submit import span
     from swamr.runner.context import Context, Options
 
     context = Context(Pipeline(folder), Options(), say)
@@ -47,7 +47,7 @@ def land(
     folder: Dir = None,
 ) -> None:
     """Put a branch through the task's QA and the merge queue, as its work. The branch itself is left as it is."""
-    from swamr.runner.branches import offer
+    from swamr.landing.submit import offer
     from swamr.runner.context import Context, Options
 
     pipeline = Pipeline(folder)
@@ -67,7 +67,7 @@ def land(
 
 def _see_through(pipeline: Pipeline, options: "Options", task: Task) -> str:
     """Have the live run take the offer up; or, if there is none or it ends first, be the run and return its summary."""
-    from swamr.runner.stopping import is_running
+    from swamr.runner.lock import is_running
 
     while True:
         try:
@@ -89,7 +89,7 @@ def clean(
     folder: Dir = None,
 ) -> None:
     """Remove leftover worktrees, and the branches and logs of tasks that have landed."""
-    from swamr.runner import branches
+    from swamr.landing import submit
     from swamr.runner.context import Context, Options
 
-    show("\n".join(branches.clean(Context(Pipeline(folder), Options(), say), force=force)) or "Nothing to clean.")
+    show("\n".join(submit.clean(Context(Pipeline(folder), Options(), say), force=force)) or "Nothing to clean.")

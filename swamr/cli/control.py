@@ -11,7 +11,8 @@ from swamr.files import MIB
 from swamr.layout import Layout
 from swamr.pipeline.api import Pipeline
 from swamr.pipeline.state import FINISHED, NEEDS_PERSON, Task
-from swamr.runner import stopping
+from swamr.runner.lock import is_running
+from swamr.runner.stop import request_stop
 from swamr.wording import counted
 
 
@@ -22,10 +23,10 @@ def stop(
 ) -> None:
     """Ask the run to start nothing more, and to end once its attempts have landed."""
     layout = Layout.find(folder)
-    if not stopping.is_running(layout):
+    if not is_running(layout):
         show("No run is under way.")
         return
-    stopping.request_stop(layout, now=now, wait=wait or now)
+    request_stop(layout, now=now, wait=wait or now)
     show("The run has ended." if wait or now else "The run will end after its attempts; `swamr stop --now` ends them.")
 
 
@@ -43,7 +44,7 @@ def logs(
         if not tail.print_new():
             raise SwamrError(f"{task.id} has no log of attempt {tail.attempt}: {_why_no_log(task, tail.attempt)}")
         return
-    if task.status not in FINISHED | NEEDS_PERSON and not stopping.is_running(pipeline.layout):
+    if task.status not in FINISHED | NEEDS_PERSON and not is_running(pipeline.layout):
         say(f"No run is under way; waiting for `swamr run` to take {task.id}.")
     import watchfiles
 

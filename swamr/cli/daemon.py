@@ -20,7 +20,7 @@ from swamr.pipeline.store import Store
 from swamr.resources import render
 
 if TYPE_CHECKING:
-    from swamr.runner.drop.folders import Folders
+    from swamr.inbox.folders import Folders
     from swamr.runner.run import Run
 
 _STDIN_LIMIT = 256 * MIB
@@ -47,8 +47,8 @@ def daemon(
     folder: Dir = None,
 ) -> None:
     """Get whatever is put into swamr/tasks/inbox/ done, and the plan's tasks too."""
+    from swamr.inbox.intake import serve_inbox
     from swamr.runner.context import Options
-    from swamr.runner.drop.intake import serve_inbox
 
     pipeline = _project(folder)
     if systemd:
@@ -99,8 +99,8 @@ def drop(
     folder: Dir = None,
 ) -> None:
     """Put a file, a folder or a message into the inbox, whole or not at all."""
-    from swamr.runner.drop import items, publishing
-    from swamr.runner.stopping import is_running
+    from swamr.inbox import items, publishing
+    from swamr.runner.lock import is_running
 
     pipeline = _project(folder)
     sources = [path for path in paths or () if str(path) != "-"]
@@ -126,7 +126,7 @@ def drop(
 
 def init_inbox(folder: Path | None, *, force: bool) -> None:
     """`swamr init --inbox`: give a project a drop folder. Where there is no project yet, make one with no plan."""
-    from swamr.pipeline.starter import write_config
+    from swamr.config.starter import write_config
 
     pipeline = Pipeline(Layout.at(folder).dir)
     layout, store = pipeline.layout, Store(pipeline.layout)
@@ -153,7 +153,7 @@ def _project(folder: Path | None) -> Pipeline:
 
 
 def _folders(pipeline: Pipeline) -> "Folders":
-    from swamr.runner.drop.folders import Folders
+    from swamr.inbox.folders import Folders
 
     folders = Folders.of(pipeline.layout, pipeline.config)
     folders.make()

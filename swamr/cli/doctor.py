@@ -8,18 +8,18 @@ from typing import Annotated
 
 import typer
 
-from swamr.agents.breaker import Breaker
-from swamr.agents.checks import Finding, check_executor
-from swamr.agents.history import History
 from swamr.agents.presets import presets
 from swamr.agents.registry import load_executors
-from swamr.agents.routing import NONE_CONFIGURED
 from swamr.cli.common import Dir, Json, show, show_json
 from swamr.cli.run import Temporal
 from swamr.config import Config, load_config
 from swamr.errors import SwamrError
 from swamr.layout import Layout
+from swamr.onboarding.checks import Finding, check_executor
 from swamr.pipeline.api import Pipeline
+from swamr.routing.breaker import Breaker
+from swamr.routing.history import History
+from swamr.routing.router import NONE_CONFIGURED
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,7 @@ def _executors(patient: Patient) -> Iterator[Finding]:
 
 
 def _temporal(patient: Patient) -> Iterator[Finding]:
-    from swamr.runner.temporal.checks import check_temporal
+    from swamr.temporal.checks import check_temporal
 
     yield from check_temporal(patient.temporal or "", patient.config, patient.layout, patient.executor)
 

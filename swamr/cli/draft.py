@@ -18,8 +18,8 @@ from swamr.resources import render
 
 if TYPE_CHECKING:
     from swamr.agents.executor import Executor
+    from swamr.onboarding.drafting import Drafting, Round
     from swamr.plan import Plan
-    from swamr.runner.drafting import Drafting, Round
 
 GOAL_LIMIT = 50_000
 
@@ -54,7 +54,7 @@ def plan(
     folder: Dir = None,
 ) -> None:
     """Have an agent study a copy of the project and draft a plan, for you to read. Nothing is built."""
-    from swamr.runner.drafting import Drafting
+    from swamr.onboarding.drafting import Drafting
 
     if not goal.strip() or len(goal) > GOAL_LIMIT:
         raise SwamrError(f"say what to build in 1 to {GOAL_LIMIT} characters; for more, name a file in the project")
@@ -122,8 +122,8 @@ def _best_round(drafting: "Drafting", goal: str, most: int) -> "Round":
 
 
 def _describe(drafted: "Plan", path: Path) -> None:
+    from swamr.onboarding.drafting import gaps
     from swamr.plan import width
-    from swamr.runner.drafting import gaps
 
     show(f"Wrote {path}: {drafted.name}. Tasks: {len(drafted.tasks)}, up to {width(drafted)} at once.")
     if commands := [(task.id, command) for task in drafted.tasks for command in (task.run, *task.verify) if command]:

@@ -17,7 +17,7 @@ from swamr.pipeline.state import FINISHED
 from swamr.wording import counted
 
 if TYPE_CHECKING:
-    from swamr.pipeline.source import Loaded
+    from swamr.pipeline.plan_file import Loaded
     from swamr.plan.model import Order, Plan
 
 
@@ -92,7 +92,7 @@ def _state(pipeline: Pipeline, loaded: "Loaded") -> list[str]:
 
 
 def _config(layout: Layout) -> list[str]:
-    from swamr.pipeline.starter import kinds
+    from swamr.config.starter import kinds
 
     lines = [f"Wrote {os.path.relpath(layout.config)}. Its suggestions are commented out until you choose them."]
     found = kinds(layout.root)

@@ -24,7 +24,7 @@ def status(
     folder: Dir = None,
 ) -> None:
     """Show progress by phase, what is under way, what is next, and what waits on what."""
-    from swamr.runner.drop.folders import folder_counts
+    from swamr.inbox.folders import folder_counts
 
     pipeline = Pipeline(folder)
     if run_id:

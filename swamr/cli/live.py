@@ -12,8 +12,8 @@ from swamr.pipeline.events import Event
 from swamr.pipeline.picking import headline, waits_for
 from swamr.pipeline.state import FINISHED, NEEDS_PERSON, State, Task
 from swamr.runner.context import Context
+from swamr.runner.hooks import Companion, Running
 from swamr.runner.schedule import lower_bound, reachable
-from swamr.runner.seams import Companion, Running
 from swamr.wording import duration
 
 if TYPE_CHECKING:

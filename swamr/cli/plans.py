@@ -10,9 +10,9 @@ from swamr.cli.common import Dir, Json, TaskId, say, show, show_json
 from swamr.config import load_config
 from swamr.errors import SwamrError, listed
 from swamr.layout import Layout
-from swamr.pipeline import diagram
-from swamr.pipeline.explain import explain
 from swamr.pipeline.store import Store
+from swamr.report import diagram
+from swamr.report.explain import explain
 
 OrderOption = Annotated[
     Literal["auto", "explicit", "phases", "sequential"] | None,
@@ -28,15 +28,15 @@ def check(
     folder: Dir = None,
 ) -> None:
     """Read a plan and report its problems, each with its line. Nothing is written."""
-    from swamr.pipeline import source
+    from swamr.pipeline import plan_file
     from swamr.plan import PlanError, lint, width
 
     layout = Layout.find_or_new(folder)
     store = Store(layout)
     known = store.read().plan if plan is None and store.exists() else None
-    path = plan or (source.plan_path(store) if known else source.default_plan(layout))
+    path = plan or (plan_file.plan_path(store) if known else plan_file.default_plan(layout))
     try:
-        read, _ = source.read_file(path, load_config(layout.config), order or (known.order if known else "auto"))
+        read, _ = plan_file.read_file(path, load_config(layout.config), order or (known.order if known else "auto"))
     except PlanError as error:
         found, facts = error.diagnostics, {}
     else:
@@ -63,13 +63,13 @@ def sync(
     folder: Dir = None,
 ) -> None:
     """Merge the edited plan into the state. Attempts, feedback, and finished or running work all stay."""
-    from swamr.pipeline import source
+    from swamr.pipeline import plan_file
 
     layout = Layout.find(folder)
     store, config = Store(layout), load_config(layout.config)
-    loaded = source.synchronise(store, config, order=order, dry_run=dry_run)
+    loaded = plan_file.synchronise(store, config, order=order, dry_run=dry_run)
     writes = (write_back or config.plan.write_back) and not dry_run
-    written = source.write_progress(store, config) if writes else []
+    written = plan_file.write_progress(store, config) if writes else []
     for problem in loaded.plan.diagnostics:
         say(str(problem))
     if as_json:
@@ -82,7 +82,7 @@ def sync(
     if lines and dry_run:
         show("This was a dry run, so nothing changed.")
     if written:
-        show(f"ticked in {source.plan_path(store)}: {listed(written, 40)}")
+        show(f"ticked in {plan_file.plan_path(store)}: {listed(written, 40)}")
     elif write_back and not dry_run:
         show("No completed task has a box or a status left to tick.")
 

@@ -24,7 +24,7 @@ def report(
     folder: Dir = None,
 ) -> None:
     """Report progress for a job summary, a pull request, a test viewer or a browser. It needs only state.json."""
-    from swamr.pipeline.progress import FORMATS, summarise
+    from swamr.report.formats import FORMATS, summarise
 
     pipeline = Pipeline(folder)
     state = pipeline.state()

@@ -6,16 +6,16 @@ from typing import Annotated, Any
 
 import typer
 
-from swamr.agents.history import History
 from swamr.agents.registry import load_executors
-from swamr.agents.reports import Row, breaker_facts, by_category, recent_runs, run_report
-from swamr.agents.routing import Choice, Router
-from swamr.agents.signals import SIGNALS, WEIGHTS
-from swamr.agents.traits import traits
 from swamr.cli.common import Dir, Json, TaskId, show, show_json
 from swamr.errors import listed
 from swamr.layout import Layout
 from swamr.pipeline.api import Pipeline
+from swamr.routing.history import History
+from swamr.routing.router import Choice, Router
+from swamr.routing.scoring import SIGNALS, WEIGHTS
+from swamr.routing.statistics import Row, breaker_facts, by_category, recent_runs, run_report
+from swamr.routing.traits import traits
 from swamr.wording import duration
 
 

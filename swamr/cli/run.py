@@ -112,7 +112,7 @@ def perform(
     with Progress() as progress:
         progress.context = Context(pipeline, options, progress.note)
         if temporal and remote:
-            from swamr.runner.temporal.placement import remote_run
+            from swamr.temporal.backend import remote_run
 
             runner = remote_run(progress.context, temporal, remote)
         else:

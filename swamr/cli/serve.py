@@ -11,7 +11,7 @@ from swamr.errors import SwamrError
 if TYPE_CHECKING:
     import socket
 
-    from swamr.board.place import Place
+    from swamr.board.locations import Place
     from swamr.server.access import Access
 
 PORT = 8080
@@ -31,7 +31,7 @@ def serve(
     folder: Dir = None,
 ) -> None:
     """Serve the board and the dashboard."""
-    from swamr.board.place import Place
+    from swamr.board.locations import Place
     from swamr.server.listen import bind
 
     place = Place.find(folder)
@@ -68,8 +68,8 @@ def _serve(
     git_dir: Path | None = None,
     browser: bool = False,
 ) -> None:
-    from swamr.board.place import Served
-    from swamr.board.seat import Board
+    from swamr.board.caller import Board
+    from swamr.board.locations import Served
     from swamr.server import listen
 
     usual, url = place.database(), listen.address(listener)
@@ -106,7 +106,7 @@ def ui(
     folder: Dir = None,
 ) -> None:
     """Open the dashboard. If no server is running, this is one until Ctrl-C."""
-    from swamr.board.place import Place
+    from swamr.board.locations import Place
     from swamr.pipeline.api import Pipeline
     from swamr.server.listen import bind
 

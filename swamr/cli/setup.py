@@ -21,7 +21,7 @@ def instructions() -> None:
 
 
 def _agent_names() -> list[str]:
-    from swamr.agents.setup import HOSTS
+    from swamr.onboarding.setup import HOSTS
 
     return list(HOSTS)
 
@@ -37,7 +37,7 @@ def setup(
     folder: Dir = None,
 ) -> None:
     """Add swamr's instructions, MCP server and slash commands to an agent's files in this project."""
-    from swamr.agents.setup import Setup, find_host
+    from swamr.onboarding.setup import Setup, find_host
 
     hosts = list({host.name: host for host in map(find_host, agents)}.values())
     root, options = _place(folder)

@@ -15,9 +15,9 @@ from swamr.cli.common import Dir, Json, say, show, show_json
 from swamr.errors import SwamrError, listed
 
 if TYPE_CHECKING:
+    from swamr.board.caller import Board
     from swamr.board.client import BoardClient
     from swamr.board.models import Message
-    from swamr.board.seat import Board
     from swamr.board.teams import Team
 
 app = typer.Typer(help="Teams of agents: a leader, a number of places, and mail.", no_args_is_help=True)
@@ -69,7 +69,7 @@ def create(
 def list_teams(as_json: Json = False, folder: Dir = None) -> None:
     """List the teams."""
     from swamr.board import teams
-    from swamr.board.place import Place
+    from swamr.board.locations import Place
 
     found = []
     if Place.find(folder).has_board():
@@ -100,7 +100,7 @@ def join(
 ) -> None:
     """Take a place in a team, start an agent in it, and tell the leader."""
     from swamr.board import teams
-    from swamr.board.place import Place
+    from swamr.board.locations import Place
     from swamr.board.sessions import Launch, Session
 
     if not Place.find(folder).has_board():

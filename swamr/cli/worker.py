@@ -18,6 +18,6 @@ def worker(
     trust: Trust = False,
 ) -> None:
     """Make attempts on this machine for a `swamr run --temporal` on another."""
-    from swamr.runner.temporal.worker import work
+    from swamr.temporal.worker import work
 
     work(address=temporal, remote=remote, config_file=config, workdir=workdir, slots=slots, trust=trust, say=say)

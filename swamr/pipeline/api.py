@@ -14,16 +14,16 @@ from swamr.config import Config, load_config
 from swamr.errors import ConflictError, SwamrError, did_you_mean
 from swamr.files import digest
 from swamr.layout import Layout
-from swamr.pipeline import picking, reports
-from swamr.pipeline.change import Change, check_name
+from swamr.pipeline import picking, updates
 from swamr.pipeline.events import Event
 from swamr.pipeline.results import Brief, Pick, Update
 from swamr.pipeline.state import HELD, MAX_TASKS, Phase, State, Task
 from swamr.pipeline.store import Store, utc_now
+from swamr.pipeline.transaction import Change, check_name
 from swamr.pipeline.validation import load_checked
 
 if TYPE_CHECKING:
-    from swamr.pipeline.source import Loaded
+    from swamr.pipeline.plan_file import Loaded
     from swamr.plan.model import Order
 
 TEXT_LIMIT = 100_000
@@ -60,13 +60,14 @@ class Pipeline:
 
         For the same plan this keeps what is done. Another plan needs `force`, which keeps a backup.
         """
-        from swamr.pipeline import source, starter
+        from swamr.config import starter
+        from swamr.pipeline import plan_file
         from swamr.plan.model import Order
 
         if order and order not in get_args(Order):
             raise SwamrError(f"there is no order {order}; use {', '.join(get_args(Order))}")
-        path = Path(plan) if plan else source.default_plan(self.layout)
-        loaded = source.initialise(self._store, self.config, path, order, force=force)
+        path = Path(plan) if plan else plan_file.default_plan(self.layout)
+        loaded = plan_file.initialise(self._store, self.config, path, order, force=force)
         starter.write_config(self.layout)
         return loaded
 
@@ -110,7 +111,7 @@ class Pipeline:
         with self._edit(holder) as change:
             tasks = list(islice(picking.for_pulling(change.state, change.now, holder, agent), limit))
             for task in tasks:
-                reports.claim(change, task)
+                updates.claim(change, task)
             return _pick(change.state, change.now, tasks, self._plan_changed(change.state))
 
     def update(
@@ -131,8 +132,8 @@ class Pipeline:
 
         `force` overrides another's lease and skips QA, and is recorded.
         """
-        report = reports.Report(
-            reports.parse_status(status),
+        report = updates.Report(
+            updates.parse_status(status),
             attempts,
             _texts("an output file", output_files),
             _optional_text("the feedback", qa_feedback),
@@ -143,12 +144,12 @@ class Pipeline:
         with self._edit(holder) as change:
             task = change.state.task(task_id)
             checks = [*self.config.qa.commands, *task.verify]
-            warnings = reports.apply(change, task, report, checked=bool(checks))
+            warnings = updates.apply(change, task, report, checked=bool(checks))
             update = Update.model_construct(task=task.model_copy(deep=True), warnings=warnings)
         if report.status == "completed" and update.task.status == "verifying" and not update.task.in_a_run:
             failure = self._judge(update.task, checks, cwd or self.layout.callers_root())
             with self._edit(holder) as change:
-                task = reports.conclude(change, update.task, report, failure)
+                task = updates.conclude(change, update.task, report, failure)
                 update = Update.model_construct(task=task.model_copy(deep=True), ok=task.status == "completed")
         if update.task.status == "completed":
             if self.config.qa.reviewer and report.status == "completed":
@@ -160,14 +161,14 @@ class Pipeline:
         """Renew a lease."""
         with self._edit(holder) as change:
             task = change.state.task(task_id)
-            reports.check_holder(change, task)
+            updates.check_holder(change, task)
             if task.status not in HELD:
                 raise SwamrError(f"{task_id} is {task.status}, so it has no lease; claim it with `swamr next --claim`")
             if task.lease and task.lease.holder != holder:
                 raise ConflictError(
                     f"the lease of {task_id} is {task.lease.holder}'s; it has run out, so claim the task"
                 )
-            reports.claim(change, task)
+            updates.claim(change, task)
             return task.model_copy(deep=True)
 
     def add(
@@ -231,11 +232,11 @@ class Pipeline:
 
     def sync(self, *, dry_run: bool = False, write_back: bool = False) -> "Loaded":
         """Merge the edited plan into the state. With `write_back`, also tick what is completed in the plan's file."""
-        from swamr.pipeline import source
+        from swamr.pipeline import plan_file
 
-        loaded = source.synchronise(self._store, self.config, dry_run=dry_run)
+        loaded = plan_file.synchronise(self._store, self.config, dry_run=dry_run)
         if (write_back or self.config.plan.write_back) and not dry_run:
-            source.write_progress(self._store, self.config)
+            plan_file.write_progress(self._store, self.config)
         return loaded
 
     def validate(self) -> State:
@@ -270,7 +271,7 @@ class Pipeline:
         """The completion is already saved, so a plan that cannot be ticked is only worth a warning."""
         if not self.config.plan.write_back or not self.state().plan:
             return []
-        from swamr.pipeline.source import write_progress
+        from swamr.pipeline.plan_file import write_progress
 
         try:
             write_progress(self._store, self.config)

@@ -24,9 +24,9 @@ from swamr.errors import SwamrError
 from swamr.files import MIB, digest, locked, staged, write_atomic
 from swamr.layout import Layout
 from swamr.pipeline import events
-from swamr.pipeline.change import Change
 from swamr.pipeline.derived import derive
 from swamr.pipeline.state import State
+from swamr.pipeline.transaction import Change
 from swamr.pipeline.validation import MAX_BYTES, NewerStateError, load_checked, refuse_newer
 
 

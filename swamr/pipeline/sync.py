@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field, replace
 
 from swamr.errors import SwamrError, listed
-from swamr.pipeline.change import Change
-from swamr.pipeline.identity import align
+from swamr.pipeline.matching import align
 from swamr.pipeline.state import FINISHED, UNDER_WAY, Phase, State, Task
+from swamr.pipeline.transaction import Change
 from swamr.pipeline.validation import reference_problems
 from swamr.plan.model import Plan, PlanTask
 

@@ -4,7 +4,7 @@ from swamr.plan.advice import lint, width
 from swamr.plan.limits import MAX_BYTES
 from swamr.plan.model import Diagnostic, Order, Plan, PlanError, PlanPhase, PlanTask
 from swamr.plan.reader import read_plan
-from swamr.plan.ticking import write_back
+from swamr.plan.writer import write_back
 
 __all__ = [
     "MAX_BYTES",

@@ -4,8 +4,8 @@ import re
 from bisect import bisect_left, bisect_right
 from functools import cached_property
 
-from swamr.plan.draft import Draft, Group
 from swamr.plan.inline import stem, unmarked
+from swamr.plan.parsed import Draft, Group
 from swamr.plan.words import fold
 
 _NUMBERED = re.compile(r"(.*?)(\d{1,9})([a-z]?)")

@@ -3,9 +3,9 @@
 import re
 from collections import Counter
 
-from swamr.plan.draft import Draft, Group, Problems
 from swamr.plan.inline import slug, unmarked
 from swamr.plan.model import PlanPhase
+from swamr.plan.parsed import Draft, Group, Problems
 
 MAX_ID = 200
 

@@ -5,11 +5,11 @@ from itertools import groupby, pairwise
 
 from swamr.errors import did_you_mean
 from swamr.graph import cycles
-from swamr.plan.draft import Draft, Mention, Problems, Reading, Sketch
 from swamr.plan.edges import Proposals, add_inferred, drop_implied, graph_of, in_order
 from swamr.plan.index import Index
 from swamr.plan.limits import MAX_EDGES, within
 from swamr.plan.model import Order, PlanTask
+from swamr.plan.parsed import Draft, Mention, Problems, Reading, Sketch
 from swamr.plan.references import References, Referred
 from swamr.plan.words import Words
 

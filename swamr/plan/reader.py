@@ -2,13 +2,13 @@
 
 from pathlib import PurePath
 
-from swamr.plan.dialects.prose import read_markdown
-from swamr.plan.dialects.records import is_json, read_json
-from swamr.plan.draft import Problems, Reading
+from swamr.plan.dialects.detect import read_markdown
+from swamr.plan.dialects.json_plans import is_json, read_json
 from swamr.plan.limits import MAX_BYTES, Unreadable, within
 from swamr.plan.model import Order, Plan, PlanError, PlanPhase
 from swamr.plan.naming import name_phases, name_tasks
 from swamr.plan.order import Linker
+from swamr.plan.parsed import Problems, Reading
 from swamr.plan.words import Extension, Words
 
 _NO_TASKS = """no tasks found; write a checklist, "Task 1" headings, or a table such as

@@ -3,11 +3,11 @@
 import re
 from dataclasses import dataclass, field
 
-from swamr.plan.dialects.page import PHASE_NUMBER
-from swamr.plan.draft import Draft, Mention
+from swamr.plan.dialects.outline import PHASE_NUMBER
 from swamr.plan.index import Index
 from swamr.plan.inline import BREAK, MARKS, plain, stem
 from swamr.plan.limits import MAX_EDGES, within
+from swamr.plan.parsed import Draft, Mention
 from swamr.plan.words import LETTERS, Words, fold
 
 _LETTER = f"[0-9_{LETTERS}]"

@@ -1,1 +1,1 @@
-"""`swamr run`: one loop that starts attempts, settles their results, and lands their work."""
+"""The scheduler. Start reading at `loop.py`."""

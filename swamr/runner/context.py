@@ -11,8 +11,8 @@ from swamr.errors import SwamrError, listed
 from swamr.layout import Layout
 from swamr.pipeline.api import Pipeline, find_phase
 from swamr.pipeline.state import FINISHED, State, Task
+from swamr.workspace.pool import Worktrees
 from swamr.workspace.repository import Repository
-from swamr.workspace.worktrees import Worktrees
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -7,18 +7,18 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
 from swamr import graph
-from swamr.agents.routing import Router, Wait
+from swamr.attempt import delegation
+from swamr.attempt.model import OFFERED, SHELL, Spec
 from swamr.errors import SwamrError, listed
-from swamr.pipeline.change import Change
 from swamr.pipeline.picking import hold_ups
 from swamr.pipeline.results import Brief
 from swamr.pipeline.state import FINISHED, HELD, State, Task
+from swamr.pipeline.transaction import Change
 from swamr.processes import Control
-from swamr.runner import delegation
+from swamr.routing.router import Router, Wait
 from swamr.runner.context import Context
+from swamr.runner.hooks import Companion, Running
 from swamr.runner.schedule import clash, ranking
-from swamr.runner.seams import Companion, Running
-from swamr.runner.spec import OFFERED, SHELL, Spec
 
 # How long a slot is kept for a more urgent task that a landing is about to release.
 _KEEP_SLOT = timedelta(seconds=1)

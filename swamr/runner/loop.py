@@ -8,19 +8,19 @@ from contextlib import ExitStack
 from datetime import datetime, timedelta
 from functools import partial
 
+from swamr.attempt.model import Result, Stage
 from swamr.errors import SwamrError
-from swamr.pipeline.change import Change
+from swamr.landing.lander import Lander
 from swamr.pipeline.state import State
 from swamr.pipeline.store import Store
-from swamr.runner.accounts import Accounts
+from swamr.pipeline.transaction import Change
+from swamr.runner.budget import Accounts
 from swamr.runner.context import Context
 from swamr.runner.dispatch import Dispatch, Dispatcher, explain, what_waits
-from swamr.runner.landing import Lander
+from swamr.runner.hooks import Companion, Placement, Running
 from swamr.runner.mailbox import RESCAN_SECONDS, Mailbox, Message
-from swamr.runner.seams import Companion, Placement, Running
-from swamr.runner.settle import settle_result, still_held
-from swamr.runner.spec import Result, Stage
-from swamr.runner.stopping import Stop
+from swamr.runner.results import settle_result, still_held
+from swamr.runner.stop import Stop
 
 # `git stash` or a half-saved edit makes state.json unusable for a moment. That should not cost a night's run.
 _PATIENCE = timedelta(seconds=20)

@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from queue import Empty, SimpleQueue
 
-from swamr.pipeline.change import Change
+from swamr.pipeline.transaction import Change
 
 Message = Callable[[Change], None]
 

@@ -6,25 +6,26 @@ from dataclasses import dataclass
 from typing import Literal
 
 from swamr import processes
-from swamr.agents.history import History
 from swamr.agents.registry import Executor, load_executors, warnings
-from swamr.agents.routing import NONE_CONFIGURED, Router
+from swamr.attempt.workdir import Site
 from swamr.errors import SwamrError
+from swamr.inbox.folder_sync import keepers
+from swamr.landing.lander import Lander, reconcile
 from swamr.pipeline.state import FINISHED, NEEDS_PERSON, State, Task
 from swamr.pipeline.store import Store
-from swamr.runner.accounts import Accounts
-from swamr.runner.bench import Site
-from swamr.runner.companions import standard_companions
+from swamr.routing.history import History
+from swamr.routing.router import NONE_CONFIGURED, Router
+from swamr.runner.budget import Accounts
+from swamr.runner.builtin_hooks import standard_companions
 from swamr.runner.context import Context
 from swamr.runner.dispatch import Dispatcher, what_waits
-from swamr.runner.drop.keeper import keepers
-from swamr.runner.landing import Lander, reconcile
+from swamr.runner.hooks import Companion, Here, Placement, Running
+from swamr.runner.lock import sole_runner
 from swamr.runner.loop import Loop
 from swamr.runner.mailbox import Mailbox
-from swamr.runner.seams import Companion, Here, Placement, Running
-from swamr.runner.stopping import Stop, sole_runner
+from swamr.runner.stop import Stop
 from swamr.wording import counted, duration
-from swamr.workspace.worktrees import Worktrees
+from swamr.workspace.pool import Worktrees
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from swamr import graph
 from swamr.config.run import Mode
 from swamr.pipeline.state import FINISHED, NEEDS_PERSON, State, Task
-from swamr.runner.scopes import overlap
+from swamr.scopes import overlap
 
 _MEDIUM = 2
 

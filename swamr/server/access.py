@@ -11,10 +11,10 @@ from fastapi import Depends, Request
 from fastapi.concurrency import run_in_threadpool
 from fastapi.security import HTTPBearer
 
-from swamr.board import members, transitions
+from swamr.board import event_posts, members
+from swamr.board.caller import Board, Seat, Step
 from swamr.board.errors import UnauthorizedError
 from swamr.board.requests import DEFAULT_HUB, checked_name
-from swamr.board.seat import Board, Seat, Step
 from swamr.server.batches import Batches
 
 Arguments = ParamSpec("Arguments")
@@ -79,7 +79,7 @@ class Caller:
         else:
             seat = members.authenticate(self.board, self.hub, self.credential)
         if seat.hub == DEFAULT_HUB:
-            transitions.catch_up(self.board)
+            event_posts.catch_up(self.board)
         return seat
 
 

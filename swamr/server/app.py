@@ -12,10 +12,10 @@ from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.requests import ClientDisconnect
 
-from swamr.board import beads, transitions
+from swamr.board import beads, event_posts
+from swamr.board.caller import Board
 from swamr.board.errors import STATUSES, kind_of
 from swamr.board.models import ClaimedError, ClaimResult
-from swamr.board.seat import Board
 from swamr.errors import SwamrError
 from swamr.pipeline.api import Pipeline
 from swamr.server.access import Access
@@ -63,7 +63,7 @@ async def _follow(board: Board) -> None:
     mirrored, due = -1, 0.0
     while True:
         try:
-            await asyncio.to_thread(transitions.catch_up, board)
+            await asyncio.to_thread(event_posts.catch_up, board)
             if (board.events_seen != mirrored or clock() > due) and (pipeline := board.pipeline()):
                 mirrored, due = board.events_seen, clock() + RETRY_SECONDS
                 for warning in await asyncio.to_thread(beads.mirror, pipeline):

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from swamr.board.seat import Seat, Step
+from swamr.board.caller import Seat, Step
 from swamr.errors import SwamrError
 
 Result = TypeVar("Result")

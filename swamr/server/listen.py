@@ -8,7 +8,7 @@ from contextlib import suppress
 
 import uvicorn
 
-from swamr.board.seat import Board
+from swamr.board.caller import Board
 from swamr.errors import SwamrError
 from swamr.server.access import Access
 from swamr.server.app import create_app

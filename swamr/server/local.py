@@ -5,8 +5,8 @@ import secrets
 
 import httpx
 
+from swamr.board.caller import Board
 from swamr.board.client import BoardClient
-from swamr.board.seat import Board
 from swamr.server.access import Access
 from swamr.server.app import create_app
 

@@ -24,9 +24,9 @@ from swamr.board.project import ProjectBoard, has_board
 from swamr.errors import SwamrError, did_you_mean
 from swamr.pipeline.api import Pipeline
 from swamr.pipeline.picking import headline
-from swamr.pipeline.progress import summarise
-from swamr.pipeline.reports import parse_status
 from swamr.pipeline.state import HELD
+from swamr.pipeline.updates import parse_status
+from swamr.report.formats import summarise
 
 _INSTRUCTIONS = (
     "swamr keeps this project's plan. Call next, do that task, report it with update, and repeat until next gives no "

@@ -5,12 +5,12 @@ import sys
 import textwrap
 from datetime import UTC, datetime, timedelta
 
-from swamr.agents.history import AttemptRecord
 from swamr.agents.job import Job
 from swamr.agents.registry import load_executors
 from swamr.config import load_config
 from swamr.layout import Layout
 from swamr.pipeline.state import Task
+from swamr.routing.history import AttemptRecord
 
 NOON = datetime(2030, 6, 1, 12, tzinfo=UTC)
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from swamr.agents.acp import handshake
+from swamr.agents.acp.session import handshake
 from swamr.agents.execute import execute
 from tests.agents.jobs import agent, job, script
 from tests.support import wait_for

@@ -3,13 +3,13 @@ import sqlite3
 
 import pytest
 
-from swamr.agents.history import History
 from swamr.agents.job import Failure
-from swamr.agents.reports import by_category, executor_overview, run_report
-from swamr.agents.routing import Router
 from swamr.config import load_config
 from swamr.errors import SwamrError
 from swamr.layout import Layout
+from swamr.routing.history import History
+from swamr.routing.router import Router
+from swamr.routing.statistics import by_category, executor_overview, run_report
 from tests.agents.jobs import NOON, at, attempt, task
 from tests.agents.test_acp import COMMAND
 from tests.support import table

@@ -1,13 +1,13 @@
 import pytest
 
 from benchmarks.routing import TASKS, shares, simulate
-from swamr.agents.breaker import POLICY, Breaker
-from swamr.agents.history import WINDOW, History
 from swamr.agents.job import Failure
-from swamr.agents.routing import Router
-from swamr.agents.signals import SIGNALS, WEIGHTS
 from swamr.errors import SwamrError
 from swamr.layout import Layout
+from swamr.routing.breaker import POLICY, Breaker
+from swamr.routing.history import WINDOW, History
+from swamr.routing.router import Router
+from swamr.routing.scoring import SIGNALS, WEIGHTS
 from tests.agents.jobs import NOON, at, attempt, configured, task
 
 LIMITED = Failure(category="rate_limited", fault="provider", message="429")

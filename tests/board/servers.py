@@ -16,9 +16,9 @@ from pathlib import Path
 import httpx
 import uvicorn
 
+from swamr.board.caller import Board
 from swamr.board.client import BoardClient
-from swamr.board.place import Place
-from swamr.board.seat import Board
+from swamr.board.locations import Place
 from swamr.server import listen
 from swamr.server.access import Access
 from swamr.server.app import create_app

@@ -4,9 +4,9 @@ from contextlib import closing
 from sqlalchemy import exc, text
 
 from swamr.board import work
+from swamr.board.caller import SWAMR, Board, Seat
+from swamr.board.locations import Place
 from swamr.board.models import ClaimedError, ClaimResult
-from swamr.board.place import Place
-from swamr.board.seat import SWAMR, Board, Seat
 from swamr.server.batches import Batches
 
 

@@ -10,9 +10,9 @@ import psutil
 import pytest
 
 from swamr.board import mail, members, teams
-from swamr.board.place import Place
+from swamr.board.caller import Board
+from swamr.board.locations import Place
 from swamr.board.requests import NewMail
-from swamr.board.seat import Board
 from swamr.errors import ConflictError, SwamrError
 from tests.board.commands import swamr, swamr_json
 from tests.support import BIN, require, wait_for

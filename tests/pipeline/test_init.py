@@ -7,7 +7,7 @@ import pytest
 from swamr import Pipeline, SwamrError
 from swamr.agents.presets import presets
 from swamr.config import Config
-from swamr.pipeline.starter import kinds
+from swamr.config.starter import kinds
 from tests.pipeline.conftest import PLAN, snapshot
 from tests.support import table
 

@@ -2,9 +2,9 @@ import json
 
 import pytest
 
+from swamr.attempt.delegation import ProposalError, allowance, children
 from swamr.pipeline.state import Task
-from swamr.runner.delegation import ProposalError, allowance, children
-from swamr.runner.scopes import covers, overlap
+from swamr.scopes import covers, overlap
 
 SCOPES = [{"childId": "a", "paths": ["src/a.py"]}, {"childId": "b", "paths": ["docs/"]}]
 WISH = {"mode": "auto", "maxChildren": 2, "writeScopes": SCOPES}

@@ -6,7 +6,7 @@ import swamr
 from swamr import NewTask
 from swamr.errors import ConflictError
 from swamr.layout import Layout
-from swamr.runner.stopping import sole_runner
+from swamr.runner.lock import sole_runner
 
 TASKS = [
     NewTask("a", "Make a", run="echo a > a.txt"),

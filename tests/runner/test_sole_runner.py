@@ -10,15 +10,15 @@ import pytest
 
 from swamr.errors import ConflictError
 from swamr.layout import Layout
-from swamr.runner import stopping
-from swamr.runner.stopping import is_running, sole_runner
+from swamr.runner import lock
+from swamr.runner.lock import is_running, sole_runner
 from swamr.workspace.git import Git
 
 # A child shares its parent's locks from `fork` until `exec`.
 KILLED_WHILE_FORKING = """
 import os, pathlib, sys, time
 from swamr.layout import Layout
-from swamr.runner.stopping import sole_runner
+from swamr.runner.lock import sole_runner
 
 with sole_runner(Layout(pathlib.Path(sys.argv[1])), print):
     if not os.fork():
@@ -31,7 +31,7 @@ with sole_runner(Layout(pathlib.Path(sys.argv[1])), print):
 
 @pytest.fixture(params=["dying", "reaped"])
 def just_killed(request, tmp_path, monkeypatch):
-    monkeypatch.setattr(stopping, "_LINGER_SECONDS", 60)
+    monkeypatch.setattr(lock, "_LINGER_SECONDS", 60)
     with subprocess.Popen([sys.executable, "-c", KILLED_WHILE_FORKING, tmp_path], stdout=subprocess.PIPE) as runner:
         assert runner.stdout.readline()
         runner.kill()

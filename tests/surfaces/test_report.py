@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 import pytest
 from markdown_it import MarkdownIt
 
-from swamr.pipeline.progress import FORMATS, summarise
+from swamr.report.formats import FORMATS, summarise
 from tests.support import require, table
 from tests.surfaces.states import AWKWARD, NOW, busy_state, state_of
 

@@ -7,10 +7,10 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from swamr.agents.setup import HOSTS, Setup, jsonc
-from swamr.agents.setup.marked import MARKDOWN
-from swamr.agents.setup.servers import Servers
 from swamr.errors import SwamrError
+from swamr.onboarding.setup import HOSTS, Setup, jsonc
+from swamr.onboarding.setup.marked import MARKDOWN
+from swamr.onboarding.setup.servers import Servers
 
 SERVER = ["swamr", "mcp"]
 

@@ -5,7 +5,7 @@ from collections import Counter
 
 import pytest
 
-from tests.drop.harness import Box
+from tests.inbox.harness import Box
 from tests.support import require, table, wait_for
 from tests.temporal.cluster import TEMPORAL, Cluster, free_port
 

@@ -2,9 +2,9 @@ import subprocess
 
 import pytest
 
-from swamr.workspace.queue import Candidate, MergeQueue
+from swamr.landing.queue import Candidate, MergeQueue
+from swamr.workspace.pool import Worktrees
 from swamr.workspace.repository import Repository
-from swamr.workspace.worktrees import Worktrees
 
 
 class Site:

@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from swamr.errors import SwamrError
-from swamr.workspace.queue import Candidate, MergeQueue
+from swamr.landing.queue import Candidate, MergeQueue
 
 
 class Check:

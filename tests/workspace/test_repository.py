@@ -51,7 +51,7 @@ def test_a_landing_outlives_its_killed_runner_and_the_next_one_waits_for_it(site
     script = f"""if True:
         from pathlib import Path
         from swamr.files import locked
-        from swamr.workspace.queue import Candidate, MergeQueue, Repository, Worktrees
+        from swamr.landing.queue import Candidate, MergeQueue, Repository, Worktrees
         with locked(Path("{tmp_path}/hold")) as hold:
             repository = Repository.discover(Path.cwd(), hold=hold)
             queue = MergeQueue(repository, Worktrees(repository, Path("{tmp_path}/worktrees")))

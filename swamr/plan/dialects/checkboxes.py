@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 
 from swamr.plan import inline
 from swamr.plan.dialects.fields import read_fields, read_title, split_title
-from swamr.plan.dialects.page import Page
-from swamr.plan.draft import Draft, Group, Mark
+from swamr.plan.dialects.outline import Page
 from swamr.plan.inline import BOX, MARKS, Lead, stem
 from swamr.plan.markdown import Block
+from swamr.plan.parsed import Draft, Group, Mark
 
 _T_NUMBER = re.compile(r"T-?\d", re.IGNORECASE)
 _BEFORE_ID = re.compile(rf"(?:[{MARKS}\s]|\[(?:[A-Za-z]{{1,12}}|US\d{{1,3}})\](?!\()|\(P\)|\\?\*\s){{0,12}}+")

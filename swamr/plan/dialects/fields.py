@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from itertools import islice
 
 from swamr.plan import inline, values
-from swamr.plan.dialects.page import Page
-from swamr.plan.draft import Draft, Mark, Mention
+from swamr.plan.dialects.outline import Page
 from swamr.plan.inline import BOX, BREAK, MARKS, plain
 from swamr.plan.markdown import Block
+from swamr.plan.parsed import Draft, Mark, Mention
 from swamr.plan.words import fold
 
 _FIELD = re.compile(

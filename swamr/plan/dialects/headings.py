@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 from swamr.plan import inline
 from swamr.plan.dialects.fields import find_fields, read_fields, read_title
-from swamr.plan.dialects.page import Page, Section
-from swamr.plan.draft import Draft, Mark
+from swamr.plan.dialects.outline import Page, Section
 from swamr.plan.inline import BOX, MARKS, stem
 from swamr.plan.markdown import Block
+from swamr.plan.parsed import Draft, Mark
 
 _TASK_FIELDS = {"depends_on", "status", "agent", "size", "criteria", "files", "verify", "run"}
 _TASK_STEMS = {"t", "task", "us", "story"}

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from swamr.errors import listed
 from swamr.plan import inline
 from swamr.plan.dialects.fields import Field, apply, is_none, read_title
-from swamr.plan.dialects.page import Page
-from swamr.plan.draft import Draft, Group, Mark, Sketch
+from swamr.plan.dialects.outline import Page
 from swamr.plan.inline import BOX, plain, stem, unmarked
 from swamr.plan.limits import MAX_TASKS, within
 from swamr.plan.markdown import Block, Row
+from swamr.plan.parsed import Draft, Group, Mark, Sketch
 from swamr.plan.words import fold
 
 _EXTEND = "rename its columns (ID, Task, Depends On), or add their names under [plan.words] in config.toml"

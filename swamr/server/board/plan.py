@@ -1,13 +1,13 @@
 """The plan's `next`, `update` and `touch`, with the calling member as the holder."""
 
 from swamr.board import leases
+from swamr.board.caller import Seat
 from swamr.board.errors import NotFoundError
 from swamr.board.requests import DEFAULT_HUB, NextTask, TaskUpdate, Touch
-from swamr.board.seat import Seat
 from swamr.pipeline.api import Pipeline
-from swamr.pipeline.reports import parse_status
 from swamr.pipeline.results import Pick, Update
 from swamr.pipeline.state import FINISHED, NEEDS_PERSON, Task
+from swamr.pipeline.updates import parse_status
 from swamr.server.access import Calling
 from swamr.server.board.routing import hub_router
 

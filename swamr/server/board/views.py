@@ -3,9 +3,9 @@
 from typing import Any
 
 from swamr.board import activity, briefing, members, score, work
+from swamr.board.caller import Seat
 from swamr.board.models import Briefing, Idleness, Liveness, Ping, Score, Suggestions, Work
 from swamr.board.requests import BriefingQuery, Minutes
-from swamr.board.seat import Seat
 from swamr.server.access import Calling
 from swamr.server.board.routing import Count, Id, hub_router
 

@@ -5,8 +5,8 @@ import os
 from typing import Any
 
 from swamr.errors import SwamrError
+from swamr.landing.submit import span
 from swamr.pipeline.api import Pipeline
-from swamr.runner.branches import span
 from swamr.runner.context import Context, Options
 
 LOG_LIMIT = 200_000

@@ -9,7 +9,7 @@ from swamr.pipeline import picking
 from swamr.pipeline.api import Pipeline
 from swamr.pipeline.lifecycle import TABLE
 from swamr.pipeline.state import FINISHED, NEEDS_PERSON, State, Task
-from swamr.runner.stopping import is_running
+from swamr.runner.lock import is_running
 
 EVENTS = 40
 _EVENT_BYTES = 64 * 1024

@@ -16,11 +16,11 @@ from fastapi.routing import APIRoute
 from pydantic import BaseModel
 from sse_starlette import EventSourceResponse
 
-from swamr.agents.reports import executor_overview
 from swamr.board.project import ProjectBoard
 from swamr.config import load_config
 from swamr.errors import ConflictError, SwamrError, UnknownTaskError
 from swamr.pipeline.api import Pipeline
+from swamr.routing.statistics import executor_overview
 from swamr.server.dashboard import details
 from swamr.server.dashboard.changes import changes
 from swamr.server.dashboard.overview import overview

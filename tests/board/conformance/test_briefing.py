@@ -1,7 +1,7 @@
 import pytest
 
 from swamr.board import briefing, posts
-from swamr.board.seat import SWAMR, Seat
+from swamr.board.caller import SWAMR, Seat
 
 
 def fill(server, hub, texts):

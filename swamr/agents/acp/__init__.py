@@ -1,0 +1,1 @@
+"""Running an agent over the Agent Client Protocol."""

@@ -1,9 +1,0 @@
-"""Putting swamr into an agent's own files, and taking it out again.
-
-Nothing is recorded elsewhere: each addition can be recognised in the file, so removal also works in a teammate's clone.
-"""
-
-from swamr.agents.setup.edits import Edit, Setup
-from swamr.agents.setup.hosts import HOSTS, find_host
-
-__all__ = ["HOSTS", "Edit", "Setup", "find_host"]

@@ -1,0 +1,70 @@
+"""What an agent leaves in its folder: a result, a question, outputs."""
+
+import shutil
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+from pydantic import BaseModel, ValidationError
+
+from swamr.errors import SwamrError
+from swamr.files import MIB, read_text
+from swamr.pipeline.qa import FEEDBACK_LIMIT
+from swamr.pipeline.updates import parse_status
+
+_RESULT, _REPORT, _QUESTION = "result.json", "result.md", "needs_human.md"
+_SHAPE = '{"status": "completed" | "failed" | "blocked", "summary": "…"}'
+_FURTHER_WORDS = {
+    **dict.fromkeys(["ok", "pass", "passed", "approved", "succeeded", "noop", "delegated"], "completed"),
+    **dict.fromkeys(["rejected", "needs_revision"], "failed"),
+    "needs_human": "blocked",
+}
+
+
+class _ResultFile(BaseModel):
+    status: str | None = None
+    summary: Any = None
+    children: list[Any] | None = None
+
+
+class Said(NamedTuple):
+    """`status` is None when the agent gave no verdict, and `unreadable` when the summary says what is wrong with it."""
+
+    status: Literal["completed", "failed", "blocked", "unreadable"] | None
+    summary: str = ""
+    children: tuple[Any, ...] = ()
+
+
+def clear(agent_dir: Path) -> None:
+    """Make the folder, and set an earlier attempt's verdict aside, so that it cannot pass for this one's."""
+    agent_dir.mkdir(parents=True, exist_ok=True)
+    for name in (_RESULT, _REPORT, _QUESTION):
+        path = agent_dir / name
+        if path.is_dir() and not path.is_symlink():
+            shutil.rmtree(path)
+        elif path.exists():
+            path.replace(agent_dir / f"previous-{name}")
+
+
+def left_something(agent_dir: Path) -> bool:
+    candidates = [agent_dir / _RESULT, agent_dir / _REPORT]
+    return any(path.is_file() for paths in (candidates, (agent_dir / "outputs").rglob("*")) for path in paths)
+
+
+def read(agent_dir: Path) -> Said:
+    try:
+        if (agent_dir / _QUESTION).is_file():
+            return Said("blocked", read_text(agent_dir / _QUESTION, MIB).strip()[:FEEDBACK_LIMIT])
+        if not (agent_dir / _RESULT).is_file():
+            return Said(None)
+        result = _ResultFile.model_validate_json(read_text(agent_dir / _RESULT, MIB))
+        summary, children = str(result.summary or "").strip()[:FEEDBACK_LIMIT], tuple(result.children or ())
+        if result.status is None:
+            return Said(None, summary, children)
+        status = parse_status(_FURTHER_WORDS.get(result.status.strip().lower(), result.status))
+    except SwamrError as error:
+        return Said("unreadable", f"{error}. Write {_RESULT} as {_SHAPE}.")
+    except ValidationError as error:
+        return Said("unreadable", f"{_RESULT} cannot be read: {error.errors()[0]['msg']}. Write it as {_SHAPE}.")
+    if status == "completed" or status == "blocked":
+        return Said(status, summary, children)
+    return Said("failed", summary)

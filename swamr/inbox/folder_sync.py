@@ -1,0 +1,187 @@
+"""The part of the drop folder that every run plays: it sees taken items through, and keeps their folders right."""
+
+import json
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from swamr.agents.registry import Executor
+from swamr.attempt.model import Spec
+from swamr.files import safe_name, write_atomic
+from swamr.inbox import archiving, items, ledger
+from swamr.inbox.folder_state import Standing, standing
+from swamr.inbox.folders import PLACES, RESERVED, Folders, is_folder, names_in
+from swamr.pipeline import archive
+from swamr.pipeline.events import Event
+from swamr.pipeline.state import FINISHED, NEEDS_PERSON, Phase, State, Task
+from swamr.pipeline.transaction import Change
+from swamr.runner.context import Context
+from swamr.runner.hooks import Companion, Running
+
+INVENTORY = "swamr-inventory"
+
+_PHASE = Phase(id="inbox", name="Inbox")
+_ABOUT_TO_START = ("pending", "failed")
+
+
+class Keeper(Companion):
+    def __init__(self, context: Context, executors: dict[str, Executor]) -> None:
+        """Where no agent is configured, the inventory worker joins `executors`. Only drop tasks are given to it."""
+        self._context = context
+        self.folders = Folders.of(context.layout, context.config)
+        self.private = self.folders.all
+        self.has_agent = any(executor.routed for executor in executors.values())
+        if not self.has_agent:
+            command = [sys.executable, "-I", str(Path(__file__).with_name("inventory.py"))]
+            executors[INVENTORY] = Executor(name=INVENTORY, command=command, routed=False)
+        self._recovered = False
+        self._shown: dict[str, tuple[str, int]] = {}
+        """The status and the attempt that each task's folder was last made to show."""
+        self._warned: set[str] = set()
+
+    def before(self, change: Change) -> None:
+        if not self._recovered:
+            self._recover(change)
+            self._recovered = True
+        tasks = dropped(change.state)
+        for task in tasks:
+            if task.status in _ABOUT_TO_START:
+                self._vet(change, task)
+            elif task.blocked_on == "setup":
+                self._keep_from_resuming(change, task)
+        finished = [task for task in tasks if task.status in FINISHED and self._is_shown(task)]
+        for task in archiving.retire(change, finished, self._context.layout, self.folders):
+            self._shown.pop(task.id, None)
+
+    def prepare(self, spec: Spec) -> None:
+        if spec.task.origin != "drop":
+            return
+        self._show(spec.task)
+        folder = self.folders.locate(spec.task.id) or self.folders.root / "running" / safe_name(spec.task.id)
+        spec.template, spec.task_dir = "prompts/drop.md", str(folder)
+        spec.notes += ledger.reminder(folder)
+
+    def after(self, state: State, events: Sequence[Event], running: Sequence[Running]) -> None:
+        # An attempt that is being stopped keeps its folder until it has ended.
+        busy = {each.spec.task.id for each in running}
+        changed = {event.task for event in events}
+        for task in dropped(state):
+            if task.id not in busy and (task.id in changed or not self._is_shown(task)):
+                self._show(task)
+
+    def admit(self, change: Change, task_id: str, name: str) -> Task:
+        """Record an item that has been taken. One that is named for its task has been moved back, for another try."""
+        task = change.state.tasks.get(task_id)
+        if not task:
+            earlier = archive.find(self._context.layout, task_id) if name == task_id else None
+            task = earlier or Task(id=task_id, description=items.readable(name), status="pending", origin="drop")
+            task.depends_on, task.inferred, task.inferred_from = [], [], {}
+            change.add(task, _PHASE)
+        if name == task_id and task.status in FINISHED:
+            change.reopen(task, "it was moved back into the inbox")
+        elif name == task_id and task.status in NEEDS_PERSON:
+            change.retry(task, "it was moved back into the inbox")
+        self._shown.pop(task_id, None)
+        if task.status in _ABOUT_TO_START:
+            self._vet(change, task)
+        return task
+
+    def _recover(self, change: Change) -> None:
+        self.folders.make()
+        finished = [task for task in dropped(change.state) if task.status in FINISHED]
+        for task_id in sorted(names_in(self.folders.taking)):
+            if names := names_in(wrapper := self.folders.taking / task_id):
+                self.admit(change, task_id, names[0])
+            elif is_folder(wrapper):
+                wrapper.rmdir()
+        # Now, and not after the pass, since only then may they be archived, and this pass may be the only one.
+        for task in finished:
+            if task.status in FINISHED:
+                self._show(task)
+        # These are from a state that was replaced, or from another program. They may have had their effects.
+        for place in ("running", "needs_revision"):
+            for name in names_in(self.folders.root / place):
+                if name not in change.state.tasks and name == safe_name(name) and self.folders.locate(name):
+                    change.add(task := Task(id=name, description=name, status="pending", origin="drop"), _PHASE)
+                    reason = f"its folder was in {place}/, but state.json had no record of it; see what was done"
+                    change.block(task, "question", reason)
+
+    def _vet(self, change: Change, task: Task) -> None:
+        """Hold back a task that must not start."""
+        folder = self.folders.locate(task.id)
+        if not folder:
+            change.block(task, "question", f"its folder is gone; move it into {self.folders.inbox}, or skip the task")
+            return
+        if doubt := ledger.doubt(task, folder):
+            change.block(task, "question", doubt)
+            # So the interruption is dealt with, and a person's retry is not held back for it again.
+            task.history[-1].outcome = "blocked"
+        elif not self._is_as_left(folder) and (problem := items.make_safe(folder, has_run=bool(task.attempts))):
+            task.qa_feedback = f"The item is unusable: {problem}."
+            change.skip(task, task.qa_feedback)
+        elif task.executor in (None, INVENTORY) and task.executor != (wanted := None if self.has_agent else INVENTORY):
+            task.executor, change.dirty = wanted, True
+        if not doubt:
+            ledger.mark_home(folder)
+
+    def _keep_from_resuming(self, change: Change, task: Task) -> None:
+        """The next run would retry a provider's failure unasked, which it must not do after outside effects."""
+        if (folder := self.folders.locate(task.id)) and (doubt := ledger.doubt(task, folder)):
+            task.blocked_on, task.blocked_reason, change.dirty = "question", doubt, True
+
+    def _is_as_left(self, folder: Path) -> bool:
+        """Whether nobody has had cause to add to the folder since it was made safe."""
+        return folder.parent in (self.folders.root / "running", self.folders.root / "needs_revision")
+
+    def _is_shown(self, task: Task) -> bool:
+        return self._shown.get(task.id) == (task.status, task.attempts)
+
+    def _show(self, task: Task) -> None:
+        """What cannot be put right now is tried again in each pass, and is no reason to stop the other tasks."""
+        try:
+            if folder := self.folders.locate(task.id):
+                self._put_right(task, folder, standing(task, self._context.config))
+        except OSError as error:
+            if task.id not in self._warned:
+                self._warned.add(task.id)
+                self._context.say(f"warning: the folder of {task.id} cannot be brought up to date: {error}")
+        else:
+            self._shown[task.id] = task.status, task.attempts
+            self._warned.discard(task.id)
+
+    def _put_right(self, task: Task, folder: Path, wanted: Standing) -> None:
+        """The files come before the move, so that whoever sees a folder arrive finds it complete."""
+        if task.attempts:
+            agent_dir = folder / RESERVED
+            for name in ("outputs", "effects", "scratch", "logs"):
+                (agent_dir / name).mkdir(parents=True, exist_ok=True)
+            identity = {"task_id": task.id, "original_name": task.description}
+            _write(agent_dir / "identity.json", json.dumps(identity, indent=2) + "\n")
+            _write(agent_dir / "integration.json", wanted.integration)
+            if wanted.revision_request:
+                _write(agent_dir / "revision_request.md", wanted.revision_request)
+            question = agent_dir / "needs_human.md"
+            if wanted.place == "done" or (wanted.place == "needs_human" and not question.exists()):
+                _write(question, wanted.reason)
+        for place in PLACES:
+            _write(self.folders.reason(task.id, place), wanted.reason if place == wanted.place else None)
+        self.folders.move(task.id, folder, wanted.place)
+
+
+def keepers(context: Context, executors: dict[str, Executor]) -> list[Keeper]:
+    """One, if the project has a drop folder or has had one."""
+    in_use = Folders.of(context.layout, context.config).taking.is_dir() or dropped(context.pipeline.state())
+    return [Keeper(context, executors)] if in_use else []
+
+
+def dropped(state: State) -> list[Task]:
+    return [task for task in state.tasks.values() if task.origin == "drop"]
+
+
+def _write(path: Path, text: str | None) -> None:
+    """Make a file hold the text, or with None not exist."""
+    if text is None:
+        path.unlink(missing_ok=True)
+    elif not path.is_file() or path.read_bytes() != text.encode():
+        path.parent.mkdir(exist_ok=True)
+        write_atomic(path, text.encode())

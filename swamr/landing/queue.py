@@ -1,0 +1,237 @@
+"""The merge queue: the only way by which work reaches the target branch.
+
+Waiting tasks are stacked on the target's tip, one squash commit each, without a checkout. The top is tested; if it is
+red, bisection finds a green commit with a red one right above it. The target then moves to the green commit in one
+step, and only if it is still where the stack began. So its tip is always a commit that was tested as it stands, and a
+crash at any point leaves either nothing or a landing that the `Swamr-Attempt` trailer proves.
+"""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from swamr.errors import SwamrError, listed
+from swamr.workspace.git import GitError
+from swamr.workspace.messages import one_line, squash_message
+from swamr.workspace.pool import Worktrees
+from swamr.workspace.repository import Repository
+
+# An editor's `git status` holds the index for a moment, and gives no sign when it lets go.
+_PAUSES = (0.0, 0.05, 0.2, 0.5)
+
+
+@dataclass(frozen=True)
+class Candidate:
+    task_id: str
+    attempt_id: str
+    title: str
+    summary: str
+    head: str
+    base: str | None = None
+    """The target's commit that the work rests on."""
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """`conflict` and `red` are the task's to mend. `obstructed` and `target_red` are the user's: try again later."""
+
+    candidate: Candidate
+    kind: Literal["landed", "conflict", "red", "obstructed", "target_red"]
+    commit: str = ""
+    files: tuple[str, ...] = ()
+    output: str = ""
+
+
+@dataclass(frozen=True)
+class _Squash:
+    candidate: Candidate
+    commit: str
+    tree: str
+
+
+class MergeQueue:
+    """For one thread at a time. `check` judges the files in a folder, and returns its output if they fail."""
+
+    def __init__(
+        self, repository: Repository, worktrees: Worktrees, *, check: Callable[[Path], str | None] | None = None
+    ) -> None:
+        self._repository = repository
+        self._worktrees = worktrees
+        self._check = check
+        self._green: set[str] = set()
+        self._no_mend: set[tuple[str, str]] = set()
+        self._histories: dict[str, tuple[str, dict[str, str]]] = {}
+        self._lineage: tuple[str, set[str]] = "", set()
+        """A target's tip, and the earlier tips that we moved it on from."""
+
+    def check_target(self, target: str) -> str | None:
+        """The output of the check, if the target fails it by itself."""
+        return self._test(self._tip(target))
+
+    def land(self, target: str, candidates: Sequence[Candidate]) -> Iterator[Verdict]:
+        """Yield one verdict for each candidate, as soon as it is known. `landed` is yielded after the fact."""
+        waiting = {candidate.attempt_id: candidate for candidate in candidates}
+        while waiting:
+            for verdict in self._round(target, list(waiting.values())):
+                del waiting[verdict.candidate.attempt_id]
+                yield verdict
+
+    def _round(self, target: str, waiting: list[Candidate]) -> Iterator[Verdict]:
+        """Settle at least one candidate, unless the user moves the target meanwhile."""
+        tip = self._tip(target)
+        history = self._history(target, tip)
+        if repeats := [candidate for candidate in waiting if one_line(candidate.attempt_id) in history]:
+            yield from (Verdict(repeat, "landed", history[one_line(repeat.attempt_id)]) for repeat in repeats)
+            return
+        stack, conflicts = self._stack(tip, waiting)
+        yield from conflicts
+        if not stack:
+            return
+        changes = self._changes(stack)
+        if obstructed := self._obstructed(target, stack, changes):
+            yield from obstructed
+            return
+        if (failure := self._test(stack[-1].commit, stack[-1].tree)) is None:
+            yield from self._advance(target, tip, stack, changes)
+        elif (own_failure := self._test(tip)) is not None:
+            yield from self._mend(target, tip, stack, own_failure)
+        else:
+            green, failure = self._bisect(stack, failure)
+            if green:
+                yield from self._advance(target, tip, stack[:green], changes)
+            if self._tip(target) == (stack[green - 1].commit if green else tip):
+                yield Verdict(stack[green].candidate, "red", output=failure)
+
+    def _mend(self, target: str, tip: str, stack: list[_Squash], failure: str) -> list[Verdict]:
+        """The target is red, and so is the whole stack. One task may still mend it alone."""
+        if len(stack) == 1:
+            self._no_mend.add((tip, stack[0].candidate.attempt_id))
+        for candidate in (squash.candidate for squash in stack):
+            if (tip, candidate.attempt_id) not in self._no_mend:
+                alone, _ = self._stack(tip, [candidate])
+                if alone and self._test(alone[0].commit, alone[0].tree) is None:
+                    return self._advance(target, tip, alone, self._changes(alone))
+                self._no_mend.add((tip, candidate.attempt_id))
+        if self._tip(target) != tip:
+            return []
+        return [Verdict(squash.candidate, "target_red", output=failure) for squash in stack]
+
+    def _tip(self, target: str) -> str:
+        if tip := self._repository.tip(target):
+            return tip
+        raise SwamrError(f"the target branch {target} does not exist; create it, or name another with --onto")
+
+    def _history(self, target: str, tip: str) -> dict[str, str]:
+        """The attempts on the target. It is read again only when someone else has moved the target."""
+        if target not in self._histories or self._histories[target][0] != tip:
+            self._histories[target] = tip, self._repository.landings(tip)
+        return self._histories[target][1]
+
+    def _stack(self, tip: str, waiting: list[Candidate]) -> tuple[list[_Squash], list[Verdict]]:
+        """A conflict with a task lower in the stack is no verdict yet, since that task may not land."""
+        stack: list[_Squash] = []
+        conflicts = []
+        for candidate in waiting:
+            top = stack[-1].commit if stack else tip
+            tree, files = self._merge(tip, top, candidate)
+            if not files:
+                message = squash_message(candidate.task_id, candidate.attempt_id, candidate.title, candidate.summary)
+                stack.append(_Squash(candidate, self._repository.commit_tree(tree, [top], message), tree))
+            elif not stack:
+                conflicts.append(Verdict(candidate, "conflict", files=tuple(files)))
+        return stack, conflicts
+
+    def _merge(self, tip: str, top: str, candidate: Candidate) -> tuple[str, list[str]]:
+        """A plain merge would bring back, under the task's name, any commit that the user has dropped meanwhile."""
+        base, head = candidate.base, candidate.head
+        if base and base not in self._under(tip) and self._repository.dropped(base, head, tip):
+            return self._repository.replay(base, head, top)
+        return self._repository.merge(top, head)
+
+    def _under(self, tip: str) -> set[str]:
+        """Commits that `tip` is known to contain. While only we move the target, that spares asking git."""
+        if self._lineage[0] != tip:
+            self._lineage = tip, {tip}
+        return self._lineage[1]
+
+    def _changes(self, stack: list[_Squash]) -> dict[str, dict[str, str]]:
+        """For each commit, git's letter for each path that it changes."""
+        changes: dict[str, dict[str, str]] = {squash.commit: {} for squash in stack}
+        commits = "".join(f"{commit}\n" for commit in changes)
+        fields = iter(self._repository.git.fields("diff-tree", "--stdin", "-r", "-z", "--name-status", stdin=commits))
+        for word in fields:
+            if word in changes:
+                current = changes[word]
+            else:
+                current[next(fields)] = word
+        return changes
+
+    def _obstructed(self, target: str, stack: list[_Squash], changes: dict[str, dict[str, str]]) -> list[Verdict]:
+        checkout = self._repository.checkouts().get(target)
+        if not checkout:
+            return []
+        if busy := checkout.busy():
+            return [Verdict(squash.candidate, "obstructed", output=busy) for squash in stack]
+        edits = checkout.status("no")
+        verdicts = []
+        for squash in stack:
+            if files := checkout.in_the_way(squash.commit, changes[squash.commit], edits):
+                reason = f"uncommitted files in {checkout.path} are in the way: {listed(files)}; commit or move them"
+                verdicts.append(Verdict(squash.candidate, "obstructed", files=tuple(files), output=reason))
+        return verdicts
+
+    def _test(self, commit: str, tree: str | None = None) -> str | None:
+        if not self._check:
+            return None
+        tree = tree or self._repository.git("rev-parse", f"{commit}^{{tree}}")
+        failure = None if tree in self._green else self._check(self._worktrees.view(commit))
+        if failure is None:
+            self._green.add(tree)
+        return failure
+
+    def _bisect(self, stack: list[_Squash], failure: str) -> tuple[int, str]:
+        """Given a green target and a red top, return how many commits may land, and the output of the next."""
+        green, red = 0, len(stack)
+        while red - green > 1:
+            middle = (green + red) // 2
+            if (output := self._test(stack[middle - 1].commit, stack[middle - 1].tree)) is None:
+                green = middle
+            else:
+                red, failure = middle, output
+        return green, failure
+
+    def _advance(
+        self, target: str, tip: str, stack: list[_Squash], changes: dict[str, dict[str, str]]
+    ) -> list[Verdict]:
+        """Move the target to the top of the stack. No verdicts means that it had moved, and the round is void."""
+        top = stack[-1].commit
+        for pause in _PAUSES:
+            time.sleep(pause)
+            if self._tip(target) != tip:
+                return []
+            # Tests take time, in which the user may have begun to edit.
+            if (self._check or pause) and (obstructed := self._obstructed(target, stack, changes)):
+                return obstructed
+            try:
+                self._move(target, tip, top, refresh=bool(pause))
+            except GitError as error:
+                refusal = str(error)
+                continue
+            history = self._history(target, tip)
+            history.update({one_line(squash.candidate.attempt_id): squash.commit for squash in stack})
+            self._histories[target] = top, history
+            self._lineage = top, self._under(tip)
+            self._lineage[1].add(top)
+            return [Verdict(each.candidate, "landed", each.commit, tuple(changes[each.commit])) for each in stack]
+        return [Verdict(squash.candidate, "obstructed", output=refusal) for squash in stack]
+
+    def _move(self, target: str, old: str, new: str, *, refresh: bool) -> None:
+        checkout = self._repository.checkouts().get(target)
+        if not checkout:
+            self._repository.git("update-ref", "-m", "swamr", f"refs/heads/{target}", new, old)
+            return
+        if refresh:  # Git takes a file that was saved unchanged for an edited one, until it looks again.
+            checkout.git.ask("update-index", "--refresh")
+        checkout.git.swap(target, old, new, along_with=("read-tree", "-m", "-u", old, new))

@@ -1,0 +1,99 @@
+"""Whether an executor could work now, found out without calling a model."""
+
+import re
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import Literal
+
+from swamr import processes
+from swamr.agents.executor import Executor
+from swamr.agents.registry import warnings
+from swamr.errors import SwamrError
+from swamr.routing.breaker import Breaker
+
+VERSION_SECONDS = 60
+
+_VERSION = re.compile(r"\d+(?:\.\d+)+")
+
+
+@dataclass(frozen=True)
+class Finding:
+    subject: str
+    status: Literal["ok", "warning", "error"]
+    message: str
+
+
+def check_executor(executor: Executor, breaker: Breaker, now: datetime) -> Iterator[Finding]:
+    name = executor.name
+    if missing := executor.missing():
+        yield Finding(name, "error", missing)
+    else:
+        yield _program(executor)
+        yield from _sandbox(executor)
+    yield from (Finding(name, "warning", warning) for warning in warnings({name: executor}))
+    if breaker.state == "CLOSED" or not breaker.cause:
+        yield Finding(name, "ok", "breaker CLOSED")
+        return
+    when = f"until {breaker.until:%Y-%m-%d %H:%M:%S %Z}" if breaker.cooling(now) else "and due a probe"
+    mend = "; `swamr doctor --reset-breakers` closes it" if breaker.cooling(now) else ""
+    cause = " ".join(breaker.cause.message.split())
+    yield Finding(name, "warning", f"breaker {breaker.state} {when} ({breaker.cause.category}): {cause}{mend}")
+
+
+def _program(executor: Executor) -> Finding:
+    """A user's own command is not run: there is no telling what it would do with `--version`."""
+    name, known, program = executor.name, executor.known, executor.launcher[0]
+    place = executor.bridge or shutil.which(program, path=executor.environment().get("PATH"))
+    update = f"; run `{executor.install}`" if executor.install else ""
+    if executor.transport == "acp":
+        from swamr.agents.acp.session import handshake
+
+        try:
+            title, version = handshake(executor)
+        except SwamrError as error:
+            return Finding(name, "error", f"{place or program} failed the ACP handshake: {error}{update}")
+        found = f"{place or program}, ACP handshake with {title} {version}".rstrip()
+        tested = known and ((known.acp and known.acp.tested) or known.tested)
+    elif known:
+        if not (version := _version(executor)):
+            return Finding(name, "error", f"{place or program} does not answer --version{update}")
+        found, tested = f"{place or program}, version {version}", known.tested
+    elif place:
+        return Finding(name, "ok", f"found {place}")
+    else:
+        return Finding(name, "warning", f"{program} is not here; it will be looked for in each task's worktree")
+    if tested and version and _numbers(version) < _numbers(tested):
+        return Finding(name, "warning", f"found {found}, which is older than the tested {tested}{update}")
+    return Finding(name, "ok", f"found {found}")
+
+
+def _version(executor: Executor) -> str:
+    with tempfile.TemporaryDirectory() as scratch:
+        try:
+            finished = processes.run(
+                [*executor.launcher, "--version"],
+                cwd=Path(scratch),
+                log=Path(scratch, "log"),
+                env=executor.environment(),
+                timeout=VERSION_SECONDS,
+            )
+        except (OSError, ValueError):
+            return ""
+    found = _VERSION.search(finished.tail)
+    return found[0] if found and finished.ok else ""
+
+
+def _numbers(version: str) -> list[int]:
+    return [int(number) for number in re.findall(r"\d{1,9}", version)]
+
+
+def _sandbox(executor: Executor) -> Iterator[Finding]:
+    needs = executor.known.linux_sandbox if executor.known and sys.platform == "linux" else {}
+    if executor.permissions == "workspace" and (absent := [needs[name] for name in needs if not shutil.which(name)]):
+        mend = f"install {' and '.join(absent)}, as with `sudo apt install {' '.join(absent)}`"
+        yield Finding(executor.name, "warning", f"its commands run outside its sandbox; {mend}")

@@ -1,0 +1,136 @@
+"""The plan's file: reading it into the state, and writing progress back to it."""
+
+import codecs
+import os
+import shlex
+from dataclasses import dataclass
+from pathlib import Path
+
+from swamr.config import Config
+from swamr.errors import SwamrError
+from swamr.files import digest, read_text, write_atomic
+from swamr.layout import Layout
+from swamr.pipeline.matching import is_same_plan, pair
+from swamr.pipeline.state import Source, State, Task
+from swamr.pipeline.store import Store
+from swamr.pipeline.sync import Difference, merge
+from swamr.pipeline.transaction import Change
+from swamr.plan import MAX_BYTES, read_plan, write_back
+from swamr.plan.model import Order, Plan
+
+
+@dataclass
+class Loaded:
+    """What reading a plan into the state did. `difference` is None when the state is new."""
+
+    plan: Plan
+    difference: Difference | None
+    backup: Path | None = None
+
+
+def default_plan(layout: Layout) -> Path:
+    for path in (layout.dir / "plan.md", Path("plan.md")):
+        if path.exists():
+            return Path(os.path.relpath(path))
+    raise SwamrError("there is no swamr/plan.md or plan.md here; name the plan, or write one with `swamr new`")
+
+
+def read_file(path: Path, config: Config, order: Order = "auto") -> tuple[Plan, str]:
+    """Return the plan in a file, and the digest by which later edits are noticed."""
+    text = read_text(path, MAX_BYTES)
+    return read_plan(text, str(path), order=order, words=config.plan.words), digest(text.encode())
+
+
+def initialise(store: Store, config: Config, path: Path, order: Order | None, *, force: bool) -> Loaded:
+    """Make the state from a plan, or merge the plan into the state that it made before."""
+    if store.exists() and not force:
+        return synchronise(store, config, path, order)
+    plan, mark = read_file(path, config, order or "auto")
+    with store.create(config, replace=force) as (change, backup):
+        store.layout.note_root()
+        merge(change, plan)
+        change.state.plan = _source(store.layout, path, plan, mark, order or "auto")
+        change.log("init", note=f"{len(plan.tasks)} tasks from {path}")
+    return Loaded(plan, None, backup)
+
+
+def synchronise(
+    store: Store, config: Config, path: Path | None = None, order: Order | None = None, *, dry_run: bool = False
+) -> Loaded:
+    known = store.read().plan
+    path = path or plan_path(store)
+    order = order or (known.order if known else "auto")
+    plan, mark = read_file(path, config, order)
+    source = _source(store.layout, path, plan, mark, order)
+    if dry_run:
+        return Loaded(
+            plan, _merge_edit(Change(store.read().model_copy(deep=True), store.clock(), config), plan, source)
+        )
+    with store.edit(config) as change:
+        return Loaded(plan, _merge_edit(change, plan, source))
+
+
+def _merge_edit(change: Change, plan: Plan, source: Source) -> Difference:
+    state = change.state
+    _require_same_plan(state, plan, source.path)
+    difference = merge(change, plan)
+    if difference.lines() or state.plan != source:
+        state.plan = source
+        change.log("sync", note="; ".join(difference.lines()))
+    return difference
+
+
+def _require_same_plan(state: State, plan: Plan, path: str) -> None:
+    if not is_same_plan(state, plan, path):
+        raise SwamrError(
+            f"{path} is another plan than the one in state.json ({state.project.name}); "
+            f"`swamr init {shlex.quote(path)} --force` starts afresh with it, and keeps a backup"
+        )
+
+
+def write_progress(store: Store, config: Config) -> list[str]:
+    """Tick the completed tasks in the plan's file, and return the ids of those that were not ticked before."""
+    path, words = plan_path(store), config.plan.words
+    with store.edit(config) as change:
+        state, text = change.state, read_text(path, MAX_BYTES)
+        done = _unticked(state, read_plan(text, str(path), order="explicit", words=words))
+        ticked = write_back(text, str(path), done, words=words) if done else text
+        if ticked == text:
+            return []
+        shown = [
+            (done[planned.id], planned)
+            for planned in read_plan(ticked, str(path), order="explicit", words=words).tasks
+            if planned.id in done and planned.status == "completed"
+        ]
+        bom = codecs.BOM_UTF8 if path.read_bytes().startswith(codecs.BOM_UTF8) else b""
+        write_atomic(path, bom + ticked.encode())
+        for task, planned in shown:
+            task.marked, task.body = "completed", planned.body
+        if state.plan and state.plan.digest == digest(text.encode()):
+            state.plan.digest = digest(ticked.encode())
+        change.dirty = True
+    return [task.id for task, _ in shown]
+
+
+def _unticked(state: State, plan: Plan) -> dict[str, Task]:
+    """The completed tasks that the file shows as open, by their ids there. The file may have changed since `sync`."""
+    _require_same_plan(state, plan, state.plan.path if state.plan else "")
+    return {
+        planned.id: task
+        for planned, task_id in pair(state, plan)
+        if (task := state.tasks[task_id]).status == "completed"
+        and planned.status != "completed"
+        and planned.description == task.description
+    }
+
+
+def plan_path(store: Store) -> Path:
+    """The file that the state was made from, as the caller would type it."""
+    source = store.read().plan
+    if source is None:
+        raise SwamrError("state.json was not made from a plan; name one with `swamr init PLAN`")
+    return Path(os.path.relpath(store.layout.root / source.path))
+
+
+def _source(layout: Layout, path: Path, plan: Plan, mark: str, order: Order) -> Source:
+    return Source(path=os.path.relpath(path.resolve(), layout.root), digest=mark, dialect=plan.dialect, order=order)

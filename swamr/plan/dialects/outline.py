@@ -1,0 +1,160 @@
+"""A Markdown plan as its readers see it: the blocks, the headings over each, and what the plan says of itself."""
+
+import re
+from dataclasses import dataclass
+
+from swamr.plan.inline import BOX, MARKS, plain, title, unmarked
+from swamr.plan.markdown import Block, Document
+from swamr.plan.model import PlanTask
+from swamr.plan.parsed import Draft, Group, Problems
+from swamr.plan.values import MARK, Statuses
+from swamr.plan.words import Words, fold
+
+PHASE_NUMBER = r"\d{1,4}(?:\.\d{1,3}){0,3}[a-z]?|[A-Z]\d{0,3}|[IVX]{2,4}|[一二三四五六七八九十]{1,3}"
+_BOLD_LEVEL = 7
+
+
+@dataclass(eq=False)
+class Section:
+    """A heading, and the blocks up to `end` that lie under it."""
+
+    block: Block
+    level: int
+    parent: "Section | None"
+    group: Group
+    is_track: bool
+    is_aside: bool
+    """Whether it is about risks, decisions, a summary or the like, where ids do not make tasks."""
+    end: int
+
+    def chain(self) -> list["Section"]:
+        """From the outermost heading down to this one."""
+        return [*(self.parent.chain() if self.parent else []), self]
+
+
+class Page:
+    def __init__(self, text: str, words: Words, problems: Problems) -> None:
+        self.document = Document(text)
+        self.blocks = self.document.blocks
+        self.words = words
+        self.problems = problems
+        self.statuses = Statuses(words)
+        self.no_phase = Group("Tasks")
+        self._phase = re.compile(
+            rf"(?:\d{{1,3}}[.)] )?第?({words.any_of('phase')}) ?#?({PHASE_NUMBER})(?![A-Za-z0-9])"
+            rf"|第({PHASE_NUMBER})(阶段|階段)"
+        )
+        self._track = re.compile(rf"(?i:parallel )?{words.any_of('track')} ?(?:(?i:{PHASE_NUMBER})\b|[:：])")
+        self.sections: list[Section] = []
+        self.section_of: list[Section | None] = []
+        self._outline()
+        self._title = self._title_section()
+        self._read_legend()
+
+    def draft(self, task_id: str, line: int, section: Section | None) -> Draft:
+        """Start a task under a heading."""
+        chain = [above for above in (section.chain() if section else []) if above is not self._title]
+        track = next((above.block.text for above in chain if above.is_track), "")
+        task = PlanTask(task_id, "", "", line)
+        return Draft(task, self._phase_of(chain), section.group if section else None, track)
+
+    def group(self, heading: str) -> Group:
+        """Split `🚀 Phase 2: API (done)` into its word, number and name."""
+        text = unmarked(self.statuses.split(plain(heading[:300]))[0])
+        if found := self._phase.match(text):
+            name = text[found.end() :].lstrip(" :：.-–—)、")
+            name = text if not name or name.startswith(("(", "（")) else name
+            return Group(name, fold(found[1] or found[4]), found[2] or found[3])
+        if found := re.match(r"(\d{1,3}(?:\.\d{1,3}){0,3})[.):]? (.+)", text):
+            return Group(found[2], number=found[1])
+        return Group(text.rstrip(":：") or "Tasks")
+
+    def _phase_of(self, chain: list[Section]) -> Group:
+        groups = [s.group for s in chain if not s.is_track and not self.words.says("task_list", s.group.name)]
+        if named := [s.group for s in chain if s.group.word]:
+            first = min(named, key=lambda group: self.words.rank("phase", group.word) > 0)
+            return [group for group in named if group.word == first.word][-1]
+        return next((group for group in groups if group.number), groups[-1] if groups else self.no_phase)
+
+    def _outline(self) -> None:
+        current: Section | None = None
+        named = re.compile(rf"\W{{0,8}}{self.words.any_of('task')} ?\w{{0,4}}-?\d")
+        has_tasks = any(named.match(b.text) if b.level else BOX.match(b.text) for b in self.blocks)
+        for block in self.blocks:
+            if level := block.level or self._bold_level(block, None if has_tasks else named):
+                while current and current.level >= level:
+                    current.end, current = block.index, current.parent
+                group = self.group(block.text)
+                track = bool(self._track.match(unmarked(block.text[:300])))
+                aside = not group.word and bool(self.words.pattern("aside").search(group.name))
+                inherited = current is not None and current.level > 1 and current.is_aside and not group.word
+                current = Section(
+                    block, level, current, group, track, level > 1 and (aside or inherited), len(self.blocks)
+                )
+                self.sections.append(current)
+            self.section_of.append(current)
+
+    def _bold_level(self, block: Block, task: re.Pattern[str] | None) -> int:
+        """A bold line serves as a heading if it names a phase, a track or, where nothing else does, a task."""
+        if block.kind != "paragraph" or block.parent or not re.fullmatch(r"\*\*[^*\n]{1,200}\*\*:?", block.text):
+            return 0
+        text = unmarked(block.text)
+        kinds = enumerate((self._phase, self._track, task), _BOLD_LEVEL)
+        return next((level for level, pattern in kinds if pattern and pattern.match(text)), 0)
+
+    def _title_section(self) -> Section | None:
+        tops = [section for section in self.sections if section.level == 1]
+        return tops[0] if tops and (len(tops) == 1 or not tops[0].group.word) else None
+
+    def _read_legend(self) -> None:
+        for block in self.blocks:
+            for row in block.rows if block.rows and len(block.rows[0].cells) in (2, 3) else []:
+                if len(row.cells) > 1 and MARK.fullmatch(plain(row.cells[0]).strip("\ufe0f")):
+                    self.statuses.learn(row.cells[0], row.cells[1])
+            section = self.section_of[block.index]
+            titled = f"{section.group.name if section else ''} {block.text[:40]}".casefold()
+            if block.kind in ("item", "paragraph") and re.search("legend|key|图例|凡例|status", titled):
+                for mark, meaning in re.findall(rf"({MARK.pattern})\ufe0f?([^{MARKS}]{{1,40}})", block.text):
+                    self.statuses.learn(mark, meaning)
+
+    def name(self) -> str:
+        text = title(self._title.block.text) if self._title else ""
+        return re.sub(r"(?i)^(?:\w{1,20} )?(?:plan|tasks|tasklist|roadmap) ?(?::|[-–—] ) ?(?=.)", "", text)
+
+    def summary(self) -> str:
+        """The paragraphs under Summary or Overview, or else a `Goal:` line near the top."""
+        paragraphs = [block.text for block in self._under("summary") if block.kind == "paragraph"]
+        return "\n\n".join(paragraphs) or self._opening_field("summary")
+
+    def tech_stack(self) -> dict[str, str]:
+        pairs: list[list[str]] = []
+        for block in self._under("tech_stack"):
+            pairs += [row.cells for row in block.rows[1:] if len(row.cells) > 1]
+            if block.kind in ("item", "paragraph"):
+                pairs += [re.split(r"[:：](?!/)|\s[-–—]\s", plain(line), maxsplit=1) for line in block.text.split("\n")]
+        stack: dict[str, list[str]] = {}
+        for pair in pairs or [[self._opening_field("tech_stack")]]:
+            layer, choice = pair[:2] if len(pair) > 1 else ("stack", pair[0])
+            if plain(choice):
+                stack.setdefault(unmarked(layer).lower() or "stack", []).append(plain(choice))
+        return {layer: ", ".join(choices) for layer, choices in stack.items()}
+
+    def _under(self, meaning: str) -> list[Block]:
+        """The blocks directly under the first heading of that meaning, if no phase came before a summary."""
+        for section in self.sections:
+            if section.group.word and meaning == "summary" and section is not self._title:
+                break
+            if self.words.says(meaning, section.group.name):
+                blocks = self.blocks[section.block.index + 1 : section.end]
+                return [block for block in blocks if self.section_of[block.index] is section]
+        return []
+
+    def _opening_field(self, meaning: str) -> str:
+        for block in self.blocks:
+            if self.section_of[block.index] not in (None, self._title):
+                break
+            for line in block.text.split("\n") if block.kind == "paragraph" else []:
+                label, _, value = plain(line).partition(":")
+                if self.words.says(meaning, label):
+                    return value.strip()
+        return ""

@@ -1,0 +1,1 @@
+"""Read-only views of a state: summaries, diagrams, explanations, HTML and JUnit."""

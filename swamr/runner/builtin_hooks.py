@@ -1,0 +1,87 @@
+"""The companions of an ordinary run: personas, the board, the notify command, and ticking the plan."""
+
+import os
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+from swamr import processes
+from swamr.agents.personas import persona
+from swamr.attempt.model import Spec
+from swamr.errors import SwamrError
+from swamr.pipeline.events import Event
+from swamr.pipeline.picking import waits_for
+from swamr.pipeline.state import NEEDS_PERSON, State
+from swamr.pipeline.store import Store
+from swamr.runner.board_hook import BoardLink
+from swamr.runner.context import Context
+from swamr.runner.hooks import Companion, Running
+
+_NOTIFY_SECONDS = 30
+
+
+class Personas(Companion):
+    """A persona is read from the user's checkout, which a worker does not have, and which no task's branch changes."""
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
+
+    def prepare(self, spec: Spec) -> None:
+        try:
+            spec.persona = persona(self._context.root, self._context.layout.dir, spec.task.agent)
+        except SwamrError as error:
+            self._context.say(f"warning: {spec.task.id} goes without its persona: {error}")
+
+
+class Notifier(Companion):
+    """Runs `run.notify`, one call at a time and never in the loop's way. The message is on stdin and in a variable."""
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._calls = ThreadPoolExecutor(1)
+
+    def after(self, state: State, events: Sequence[Event], running: Sequence[Running]) -> None:
+        for task_id in dict.fromkeys(event.task for event in events if event.source and event.status in NEEDS_PERSON):
+            task = state.tasks.get(task_id or "")
+            if task and task.status in NEEDS_PERSON:
+                message = f"{task.id} {waits_for(state, task, self._context.pipeline.clock())}"
+                self._calls.submit(self._notify, "needs_person", task.id, message)
+
+    def close(self, summary: str) -> None:
+        self._calls.submit(self._notify, "run_ended", "", summary)
+        self._calls.shutdown()
+
+    def _notify(self, event: str, task_id: str, message: str) -> None:
+        context, message = self._context, message.replace("\0", "")[:10_000]
+        log = context.layout.local / "notify.log"
+        env = {"SWAMR_EVENT": event, "SWAMR_TASK_ID": task_id, "SWAMR_MESSAGE": message}
+        command = [message if word == "{message}" else word for word in context.config.run.notify]
+        try:
+            done = processes.run(
+                command, cwd=context.root, log=log, env=os.environ | env, stdin=message, timeout=_NOTIFY_SECONDS
+            )
+        except OSError as error:
+            context.say(f"warning: run.notify cannot start: {error}")
+        else:
+            if not done.ok:
+                context.say(f"warning: run.notify failed; see {log}")
+
+
+class PlanTicker(Companion):
+    """Ticks the plan when the run ends. Any sooner, and the edit could stand in the way of a landing."""
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
+
+    def close(self, summary: str) -> None:
+        from swamr.pipeline.plan_file import write_progress
+
+        try:
+            write_progress(Store(self._context.layout), self._context.config)
+        except (SwamrError, OSError) as error:
+            self._context.say(f"warning: the plan was not ticked: {error}")
+
+
+def standard_companions(context: Context) -> list[Companion]:
+    found: list[Companion] = [Personas(context), BoardLink(context)]
+    found += [PlanTicker(context)] if context.config.plan.write_back else []
+    return found + ([Notifier(context)] if context.config.run.notify else [])

@@ -1,0 +1,74 @@
+"""The two places where other features join the loop."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import Protocol
+
+from swamr.attempt.model import Result, Spec, Stage
+from swamr.attempt.run import run_attempt
+from swamr.attempt.workdir import Site
+from swamr.pipeline.events import Event
+from swamr.pipeline.state import State, Task
+from swamr.pipeline.transaction import Change
+from swamr.processes import Control
+
+
+@dataclass
+class Running:
+    """An attempt that has a slot."""
+
+    spec: Spec
+    started: datetime
+    control: Control
+    reason: str = ""
+    """Why it went to its executor."""
+    stage: Stage = "working"
+
+
+class Placement(Protocol):
+    """Where attempts run."""
+
+    remote: bool
+    """Remote attempts outlive the runner: after a crash, `attempt` is called again for each, and must re-attach."""
+
+    def attempt(self, spec: Spec, control: Control, on_stage: Callable[[Stage], None]) -> Result:
+        """Block until the attempt has ended, and its branch is in our repository. Each call has a thread of its own."""
+
+
+@dataclass
+class Here:
+    site: Site
+    remote: bool = False
+
+    def attempt(self, spec: Spec, control: Control, on_stage: Callable[[Stage], None]) -> Result:
+        return run_attempt(spec, self.site, control, on_stage)
+
+
+class Companion:
+    """Takes part in each pass of the loop: a source of tasks, the board, a view. Override what you need."""
+
+    watched: Sequence[Path] = ()
+    """Folders in which a change wakes the loop."""
+    private: Sequence[Path] = ()
+    """Paths of its own, which never ride along in a task's commit."""
+    wake_at: datetime | None = None
+    expects_work = False
+    """Keeps a run that has nothing to do from ending."""
+
+    def before(self, change: Change) -> None:
+        """Under the lock, after results are settled and before anything starts."""
+
+    def holds(self, task: Task) -> str | None:
+        """Why a ready task must wait, as words that follow its id."""
+        return None
+
+    def prepare(self, spec: Spec) -> None:
+        """Add to a spec, once its start is saved."""
+
+    def after(self, state: State, events: Sequence[Event], running: Sequence[Running]) -> None:
+        """Once the pass is saved. `events` are all that are new, whichever process made them."""
+
+    def close(self, summary: str) -> None:
+        """The run has ended."""

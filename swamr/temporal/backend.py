@@ -1,0 +1,279 @@
+"""The coordinator's side: each attempt is a workflow, named after the attempt, so a restart finds it again."""
+
+import asyncio
+import os
+import shutil
+import threading
+import time
+from collections.abc import Callable, Coroutine, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+from pydantic import ValidationError
+from temporalio.client import WorkflowHandle
+from temporalio.common import WorkflowIDReusePolicy
+from temporalio.exceptions import WorkflowAlreadyStartedError
+from temporalio.service import RPCError, RPCStatusCode
+
+from swamr.attempt import result_file
+from swamr.attempt.model import OFFERED, Result, Spec, Stage
+from swamr.attempt.run import run_attempt
+from swamr.attempt.workdir import Site
+from swamr.errors import SwamrError
+from swamr.files import write_atomic
+from swamr.inbox import ledger
+from swamr.pipeline.events import Event
+from swamr.pipeline.state import State
+from swamr.processes import Control
+from swamr.runner.context import Context
+from swamr.runner.hooks import Companion, Running
+from swamr.runner.run import Run
+from swamr.temporal import service
+from swamr.temporal.bundle import THE_LOG, Assignment, Courier, files_in
+from swamr.temporal.executors import named_executors
+from swamr.temporal.service import RPC_TIMEOUT
+from swamr.temporal.workflow import AttemptWorkflow, Beat, Order, queue_of
+
+T = TypeVar("T")
+Handle = WorkflowHandle[Any, str]
+
+# How long a cancelled attempt has to send its half-done work back.
+_CANCEL_SECONDS = 20
+# Refs linger this long, so that the remote still has a recent base and the next push is small.
+_SWEEP_SECONDS = 30
+_LOOKS_A_SECOND = 50
+# A workflow starts, and its first task is scheduled, started and completed. Only then is there an activity.
+_EVENTS_BEFORE_ACTIVITY = 4
+
+
+class _LostError(Exception):
+    """The attempt has ended without a word from its worker."""
+
+
+def remote_run(context: Context, address: str, remote: str) -> Run:
+    run = Run(context, named_executors(context.config, context.layout, context.options.executor))
+
+    def place(site: Site) -> Temporal:
+        placement = Temporal(context, site, address, remote)
+        run.companions.insert(0, placement)
+        return placement
+
+    run.place = place
+    return run
+
+
+class Temporal(Companion):
+    """A placement, and the companion that removes its refs once the state has their results."""
+
+    remote = True
+
+    def __init__(self, context: Context, site: Site, address: str, remote: str) -> None:
+        if not (context.repository and site.worktrees):
+            raise SwamrError("--temporal needs a git repository, and no --in-place: code travels by the git remote")
+        self._context, self._site, self._address, self._private = context, site, address, site.worktrees.private
+        self._repository, self._courier = context.repository, Courier(context.repository, remote)
+        self._courier.check()
+        self._prefix = f"refs/swamr/{_project_key(context.layout.local / 'remote-key')}/"
+        self._loop = asyncio.new_event_loop()
+        threading.Thread(target=self._loop.run_forever, daemon=True).start()
+        self._client = self._call(service.connect(address))
+        self._alive: set[str] = set()
+        self._sweeper, self._sweep_due = ThreadPoolExecutor(1), float("inf")
+        self._unserved: set[str] = set()
+        self._down = False
+
+    def attempt(self, spec: Spec, control: Control, on_stage: Callable[[Stage], None]) -> Result:
+        if spec.executor == OFFERED:
+            return run_attempt(spec, self._site, control, on_stage)
+        try:
+            on_stage("queued")
+            commit = self._call(self._see_through(spec, control, on_stage))
+            return self._take_back(spec, commit) if commit else Result(kind="interrupted", message="interrupted")
+        except _LostError as error:
+            return Result(kind="interrupted", message=f"its worker was lost ({error})")
+        except (SwamrError, OSError, RPCError, ValidationError) as error:
+            return Result(kind="setup", message=str(error))
+
+    async def _see_through(self, spec: Spec, control: Control, on_stage: Callable[[Stage], None]) -> str | None:
+        """The commit that holds the result, or None if the attempt was called off without one."""
+        handle: Handle = self._client.get_workflow_handle(f"swamr-{spec.attempt_id}", result_type=str)
+        result = asyncio.create_task(self._start_and_wait(handle, spec))
+        watcher = asyncio.create_task(self._watch(handle, spec, on_stage))
+        flag = asyncio.Event()
+        cancelled = asyncio.create_task(flag.wait())
+        self._loop.add_reader(control.cancel, flag.set)
+        try:
+            await asyncio.wait([result, cancelled], return_when=asyncio.FIRST_COMPLETED)
+            self._loop.remove_reader(control.cancel)
+            if not result.done():
+                await self._call_off(handle, spec, result)
+            return result.result() if result.done() and not result.cancelled() else None
+        finally:
+            for task in (result, watcher, cancelled):
+                task.cancel()
+
+    async def _start_and_wait(self, handle: Handle, spec: Spec) -> str:
+        order: Order | None = None
+        while True:
+            try:
+                if not await _exists(handle):
+                    order = order or await asyncio.to_thread(self._send, spec)
+                    if spec.task.origin == "drop":
+                        ledger.mark_away(self._task_dir(spec))
+                    with suppress(WorkflowAlreadyStartedError):
+                        await self._client.start_workflow(
+                            AttemptWorkflow.run,
+                            order,
+                            id=handle.id,
+                            task_queue=queue_of(spec.executor),
+                            id_reuse_policy=WorkflowIDReusePolicy.REJECT_DUPLICATE,
+                            rpc_timeout=RPC_TIMEOUT,
+                        )
+                return await self._outcome(handle)
+            except RPCError as error:
+                if error.status in (RPCStatusCode.INVALID_ARGUMENT, RPCStatusCode.PERMISSION_DENIED):
+                    raise
+                self._note_reach(error)
+                await asyncio.sleep(1)
+
+    async def _outcome(self, handle: Handle) -> str:
+        """Wait for the activity, not the workflow: that needs a worker to end it, and the last one may have left."""
+        async for event in handle.fetch_history_events(wait_new_event=True):
+            if event.HasField("activity_task_completed_event_attributes"):
+                payloads = event.activity_task_completed_event_attributes.result.payloads
+                return str((await self._client.data_converter.decode(payloads))[0])
+            if event.HasField("activity_task_failed_event_attributes"):
+                cause = event.activity_task_failed_event_attributes.failure.message
+                raise SwamrError(f"Its worker could not make the attempt: {cause}")
+            if event.HasField("activity_task_timed_out_event_attributes"):
+                raise _LostError("it sent no heartbeat for run.worker_timeout_seconds")
+        raise _LostError("its workflow was ended")
+
+    async def _call_off(self, handle: Handle, spec: Spec, result: "asyncio.Task[str]") -> None:
+        """Let a worker that has the attempt send back what it has done. Then make sure that none takes it up."""
+        with suppress(RPCError):
+            seen = await handle.describe(rpc_timeout=RPC_TIMEOUT)
+            pending = seen.raw_description.pending_activities
+            begun = (
+                pending[0].HasField("last_started_time") if pending else seen.history_length > _EVENTS_BEFORE_ACTIVITY
+            )
+            if begun:
+                await handle.cancel(rpc_timeout=RPC_TIMEOUT)
+                await asyncio.wait([result], timeout=_CANCEL_SECONDS)
+            if not result.done():
+                result.cancel()
+                await handle.terminate(reason="called off by swamr", rpc_timeout=RPC_TIMEOUT)
+                if not begun:
+                    ledger.mark_home(self._task_dir(spec))
+
+    async def _watch(self, handle: Handle, spec: Spec, on_stage: Callable[[Stage], None]) -> None:
+        """Pass on the heartbeats. Temporal keeps only the latest, and tells nobody of a new one, so this must ask."""
+        log, seen, unclaimed = self._context.layout.log(spec.task.id, spec.task.attempts), Beat("queued"), 0
+        while True:
+            await asyncio.sleep(max(1, len(self._alive) / _LOOKS_A_SECOND))
+            try:
+                pending = (await handle.describe(rpc_timeout=RPC_TIMEOUT)).raw_description.pending_activities
+                self._note_reach(None)
+                if pending and (details := pending[0].heartbeat_details.payloads):
+                    (beat,) = await self._client.data_converter.decode(details, [Beat])
+                    _append(log, beat)
+                    if beat.stage != seen.stage:
+                        on_stage(cast(Stage, beat.stage))
+                    seen = beat
+                    self._unserved.discard(spec.executor)
+                elif (unclaimed := unclaimed + 1) % 3 == 0 and spec.executor not in self._unserved:
+                    await self._note_workers(spec.executor)
+            except RPCError as error:
+                self._note_reach(error)
+
+    async def _note_workers(self, executor: str) -> None:
+        if not await service.workers(self._client, executor) and executor not in self._unserved:
+            self._unserved.add(executor)
+            self._context.say(f"Waiting: {service.no_worker(self._client, executor)}")
+
+    def _note_reach(self, error: RPCError | None) -> None:
+        down = error is not None and error.status != RPCStatusCode.NOT_FOUND
+        if down != self._down:
+            self._down = down
+            news = f"Waiting: Temporal at {self._address} does not answer ({error}); the run goes on when it does"
+            self._context.say(news if down else "Temporal answers again.")
+
+    def _send(self, spec: Spec) -> Order:
+        folder = self._task_dir(spec)
+        if spec.task.attempts == 1:
+            shutil.rmtree(self._context.layout.task_dir(spec.task.id), ignore_errors=True)
+        result_file.clear(folder / ".agent")
+        head = self._repository.tip(spec.branch or "")
+        # A plan's task has only its logs beside `.agent/`, and the worker needs none of them.
+        files = {name: path for name, path in files_in(folder).items() if spec.task_dir or "/.agent/" in name}
+        ref = f"{self._prefix}{spec.attempt_id}"
+        assignment = Assignment(spec=spec, head=head, private=self._private)
+        commit = self._courier.send(f"{ref}/in", assignment, [spec.base, head], files)
+        return Order(f"{ref}/in", commit, f"{ref}/out", self._context.config.run.worker_timeout_seconds)
+
+    def _take_back(self, spec: Spec, commit: str) -> Result:
+        """Only the commit that the workflow returned is opened, whatever a worker that was cut off pushes later."""
+        log = self._context.layout.log(spec.task.id, spec.task.attempts)
+        self._courier.fetch(f"{self._prefix}{spec.attempt_id}/out")
+        message = self._courier.open(commit, {"task": self._task_dir(spec), "log": log})
+        ledger.mark_home(self._task_dir(spec))
+        result = Result.model_validate_json(message)
+        if result.head:
+            self._repository.git("update-ref", "-m", "swamr", f"refs/heads/{spec.branch}", f"{commit}^")
+        result.message = result.message.replace(THE_LOG, str(log))
+        return result
+
+    def _task_dir(self, spec: Spec) -> Path:
+        return Path(spec.task_dir or self._context.layout.task_dir(spec.task.id))
+
+    def _call(self, work: Coroutine[Any, Any, T]) -> T:
+        return asyncio.run_coroutine_threadsafe(work, self._loop).result()
+
+    def prepare(self, spec: Spec) -> None:
+        self._alive.add(spec.attempt_id)
+
+    def after(self, state: State, events: Sequence[Event], running: Sequence[Running]) -> None:
+        if settled := self._alive - {each.spec.attempt_id for each in running}:
+            self._alive -= settled
+            self._sweep_due = min(self._sweep_due, time.monotonic() + _SWEEP_SECONDS)
+        if time.monotonic() > self._sweep_due:
+            self._sweep_due = float("inf")
+            self._sweeper.submit(self._sweep)
+
+    def close(self, summary: str) -> None:
+        self._sweeper.submit(self._sweep)
+        self._sweeper.shutdown()
+
+    def _sweep(self) -> None:
+        try:
+            refs = self._courier.refs(self._prefix)
+            self._courier.delete([ref for ref in refs if ref.split("/")[-2] not in self._alive])
+        except SwamrError as error:
+            self._context.say(f"warning: the next run will remove swamr's refs from the remote: {error}")
+
+
+async def _exists(handle: Handle) -> bool:
+    try:
+        await handle.describe(rpc_timeout=RPC_TIMEOUT)
+    except RPCError as error:
+        if error.status != RPCStatusCode.NOT_FOUND:
+            raise
+        return False
+    return True
+
+
+def _append(log: Path, beat: Beat) -> None:
+    """Keep our copy of the log as long as the worker's, so that `logs --follow` stays in step. Gaps are blank."""
+    log.parent.mkdir(parents=True, exist_ok=True)
+    with log.open("ab") as file:
+        if (new := beat.size - file.tell()) > 0:
+            file.write(beat.tail.encode("latin-1")[-new:].rjust(new, b"\0"))
+
+
+def _project_key(path: Path) -> str:
+    """Projects may share a remote, and each sweeps only under its own key."""
+    if not path.exists():
+        write_atomic(path, os.urandom(6).hex().encode())
+    return path.read_text()

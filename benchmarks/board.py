@@ -31,7 +31,7 @@ WORDS = FREQUENT + [f"term{number}x" for number in range(5000)]
 SHARES = list(accumulate(1 / rank for rank in range(1, len(WORDS) + 1)))
 WANTED = "Invoices round twice in billing/rounding.py, so the cache keeps a wrong total after an error"
 TASKS = {
-    "a path, rare and common words": "Mend the rounding error of invoices in billing/rounding.py and update the cache",
+    "a path, rare and common words": "Fix the rounding error of invoices in billing/rounding.py and update the cache",
     "words alone": "Why do invoices get a wrong total from the cache service",
 }
 

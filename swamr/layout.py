@@ -53,7 +53,7 @@ class Layout:
         note = self.local / "root"
         return (self.dir / os.fsdecode(note.read_bytes())).resolve() if note.exists() else self.dir.parent
 
-    def note_root(self) -> None:
+    def record_root(self) -> None:
         """A folder that is not called `swamr` may lie anywhere, so the project is where `init` was called."""
         if self.dir.name != "swamr" and Path.cwd() not in (self.dir, self.dir.parent):
             (self.local / "root").write_bytes(os.fsencode(os.path.relpath(Path.cwd(), self.dir)))

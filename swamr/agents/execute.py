@@ -39,9 +39,9 @@ def execute(executor: Executor, job: Job) -> Reply:
         return Reply(failure=Failure(category="runtime_error", fault="setup", message=refusal))
     try:
         if executor.transport == "acp":
-            from swamr.agents.acp.session import converse
+            from swamr.agents.acp.session import run_acp
 
-            reply = converse(executor, job)
+            reply = run_acp(executor, job)
         else:
             reply = _run_headless(executor, job, Session.to_resume(executor, job))
     except (OSError, ValueError) as error:
@@ -50,13 +50,13 @@ def execute(executor: Executor, job: Job) -> Reply:
     if reply.failure and reply.failure.category == "context_overflow":
         reply.session = None
     if reply.failure and reply.failure.category == "permission_denied":
-        login = executor.known.login if executor.known else "check its login"
+        login = executor.preset_spec.login if executor.preset_spec else "check its login"
         reply.failure.message = f"{reply.failure.message.rstrip('.')}; {login}"
     return reply
 
 
 def _refusal(executor: Executor, job: Job) -> str | None:
-    known = executor.known
+    known = executor.preset_spec
     if known and executor.transport != "acp" and level(executor, job) not in known.levels:
         return f'{executor.name} skips every approval when headless; pass --trust, or set transport = "acp" for it'
     if known and (model := job.model or executor.model) and model.startswith("-"):
@@ -66,7 +66,9 @@ def _refusal(executor: Executor, job: Job) -> str | None:
 
 def _run_headless(executor: Executor, job: Job, session: Session | None) -> Reply:
     launch = prepare(executor, job, session)
-    said = Transcript(executor.known.output) if executor.known and executor.known.output else None
+    transcript = (
+        Transcript(executor.preset_spec.output) if executor.preset_spec and executor.preset_spec.output else None
+    )
     (job.agent_dir / "usage.json").unlink(missing_ok=True)
     try:
         finished = processes.run(
@@ -77,38 +79,45 @@ def _run_headless(executor: Executor, job: Job, session: Session | None) -> Repl
             stdin=launch.stdin,
             timeout=job.timeout_seconds or executor.timeout_seconds,
             idle_timeout=executor.idle_timeout_seconds,
-            on_line=said.read if said else None,
+            on_line=transcript.read if transcript else None,
             control=job.control,
         )
     except GaveUp:
         finished = processes.Finished(1, None, "")
-    if session and said and not finished.stopped and _did_not_resume(said):
+    if session and transcript and not finished.stopped and _did_not_resume(transcript):
         with processes.Log(job.log) as log:
             log.write("[swamr] the session could not be resumed; starting a new one\n")
         return _run_headless(executor, job, None)
-    reply = _from_transcript(executor, job, said, session) if said else _from_files(job, finished)
+    reply = _from_transcript(executor, job, transcript, session) if transcript else _from_files(job, finished)
     if finished.stopped:
         return stopped_reply(reply, finished.stopped, executor, job)
-    if not reply.failure and (finished.exit_code or (said and not said.finished)):
-        reply.failure = _exit_failure(executor, finished, began=not said or bool(said.session))
+    if not reply.failure and (finished.exit_code or (transcript and not transcript.finished)):
+        reply.failure = _exit_failure(executor, finished, began=not transcript or bool(transcript.session))
     return reply
 
 
-def _did_not_resume(said: Transcript) -> bool:
-    return not said.tokens and (said.failure.category == "unknown" if said.failure else not said.session)
+def _did_not_resume(transcript: Transcript) -> bool:
+    return not transcript.tokens and (
+        transcript.failure.category == "unknown" if transcript.failure else not transcript.session
+    )
 
 
-def _from_transcript(executor: Executor, job: Job, said: Transcript, resumed: Session | None) -> Reply:
-    reply = Reply(failure=said.failure, summary=said.summary.strip(), tokens=said.tokens, cost_usd=said.cost_usd)
+def _from_transcript(executor: Executor, job: Job, transcript: Transcript, resumed: Session | None) -> Reply:
+    reply = Reply(
+        failure=transcript.failure,
+        summary=transcript.summary.strip(),
+        tokens=transcript.tokens,
+        cost_usd=transcript.cost_usd,
+    )
     if reply.failure and reply.failure.category == "rate_limited":
-        reply.failure.retry_at = said.resets_at or reply.failure.retry_at
-    total = earlier = resumed.total if resumed and resumed.id == said.session else 0
-    figure = executor.known.cumulative if executor.known else None
+        reply.failure.retry_at = transcript.resets_at or reply.failure.retry_at
+    total = earlier = resumed.total if resumed and resumed.id == transcript.session else 0
+    figure = executor.preset_spec.cumulative if executor.preset_spec else None
     if figure and (reported := getattr(reply, figure)):
         total = reported
         setattr(reply, figure, type(reported)(reported - earlier) if reported >= earlier else reported)
-    if said.session:
-        reply.session = Session(said.session, total).saved(job)
+    if transcript.session:
+        reply.session = Session(transcript.session, total).saved(job)
     return reply
 
 
@@ -130,7 +139,7 @@ def _exit_failure(executor: Executor, finished: processes.Finished, began: bool)
     how = f"{KILLED} {killed_by}" if killed_by else f"exited with code {code}"
     tail = finished.tail.strip()[-MESSAGE_LIMIT:]
     message = f"{executor.name} {how}{'' if code else ' before it had finished'}" + (f": {tail}" if tail else "")
-    if category := (executor.known.exits if executor.known else _EXITS).get(code):
+    if category := (executor.preset_spec.exits if executor.preset_spec else _EXITS).get(code):
         return Failure(category=category, fault="provider", message=message)
     # An agent that never opened a session has refused its flags or its settings.
     return Failure(category="runtime_error", fault="work" if began else "setup", message=message)

@@ -24,7 +24,7 @@ class Executor(ExecutorConfig):
     """It is the [qa] reviewer."""
 
     @property
-    def known(self) -> Preset | None:
+    def preset_spec(self) -> Preset | None:
         return presets()[self.preset] if self.preset else None
 
     @property
@@ -32,7 +32,7 @@ class Executor(ExecutorConfig):
         """The start of its command line: the program, before any argument that a job adds."""
         if self.bridge:
             return ["bash", self.bridge]
-        if not (known := self.known):
+        if not (known := self.preset_spec):
             return self.command
         if self.transport == "acp" and known.acp:
             return [*(self.program or known.acp.command[:1]), *known.acp.command[1:]]
@@ -41,7 +41,7 @@ class Executor(ExecutorConfig):
     @property
     def install(self) -> str | None:
         """The shell command that installs or updates a preset's program."""
-        if not (known := self.known):
+        if not (known := self.preset_spec):
             return None
         return (self.transport == "acp" and known.acp and known.acp.install) or known.install
 
@@ -55,10 +55,10 @@ class Executor(ExecutorConfig):
                 for name, value in inherited.items()
                 if _matches(name, keep) and not _matches(name, self.drop_env)
             }
-        return {**(self.known.env if self.known else {}), **inherited, **self.env}
+        return {**(self.preset_spec.env if self.preset_spec else {}), **inherited, **self.env}
 
     def missing(self) -> str | None:
-        """Say what is not installed, and how to mend that."""
+        """Say what is not installed, and how to fix that."""
         if self.bridge and not Path(self.bridge).is_file():
             return f"the bridge of {self.name}, {self.bridge}, does not exist; correct its path"
         program = self.launcher[0]
@@ -71,8 +71,8 @@ class Executor(ExecutorConfig):
             return f"{self.name} cannot start: {program} is not executable; run `chmod +x` on it"
         if self.install:
             return f"{self.name} is not installed ({program} was not found); run `{self.install}`"
-        mend = "give each argument as a string of its own" if " " in program else "install it, or correct `command`"
-        return f"{self.name} cannot start: {program} was not found; {mend}"
+        fix = "give each argument as a string of its own" if " " in program else "install it, or correct `command`"
+        return f"{self.name} cannot start: {program} was not found; {fix}"
 
 
 def _matches(name: str, globs: list[str]) -> bool:

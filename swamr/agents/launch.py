@@ -70,7 +70,7 @@ def prepare(executor: Executor, job: Job, session: Session | None = None) -> Lau
     if executor.bridge:
         return Launch([*executor.launcher, _as_argument(job), str(job.worktree)], env, "")
     words = executor.command
-    if known := executor.known:
+    if known := executor.preset_spec:
         values |= {"model": model or "", "session": session.id if session else "", "prompt": _as_argument(job)}
         grant = known.levels.get(level(executor, job), Grant())
         adapter = known.acp if executor.transport == "acp" else None

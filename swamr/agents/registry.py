@@ -67,7 +67,7 @@ def warnings(executors: Mapping[str, Executor]) -> list[str]:
     """What a user should hear before any of these starts."""
     found = []
     for executor in executors.values():
-        if not (known := executor.known):
+        if not (known := executor.preset_spec):
             continue
         environment = executor.environment()
         found += [

@@ -73,11 +73,11 @@ def output_lines(output: object) -> str:
     return "".join(f"  {line}\n" for line in str(output or "")[-OUTPUT_LIMIT:].splitlines())
 
 
-def _claude(said: Transcript, event: Event) -> str:
+def _claude(transcript: Transcript, event: Event) -> str:
     if event["type"] in ("assistant", "user", "result"):
         # Not from the first event: a session in which nothing was said cannot be resumed.
-        said.session = event.get("session_id") or said.session
-        _claude_usage_so_far(said, event.get("message") or {})
+        transcript.session = event.get("session_id") or transcript.session
+        _claude_usage_so_far(transcript, event.get("message") or {})
     match event:
         case {"type": "assistant" | "user", "message": {"content": list(blocks)}}:
             return "".join(_claude_block(block, event["type"]) for block in blocks)
@@ -85,17 +85,17 @@ def _claude(said: Transcript, event: Event) -> str:
             return f"retrying after {event.get('error_status') or ''} {event.get('error')}\n"
         case {"type": "rate_limit_event", "rate_limit_info": {"status": "rejected", "resetsAt": int(seconds)}}:
             now = datetime.now(UTC)
-            said.resets_at = min(datetime.fromtimestamp(seconds, UTC), now + LONGEST_RESET)
+            transcript.resets_at = min(datetime.fromtimestamp(seconds, UTC), now + LONGEST_RESET)
         case {"type": "result"}:
-            return _claude_result(said, event)
+            return _claude_result(transcript, event)
     return ""
 
 
-def _claude_usage_so_far(said: Transcript, message: Event) -> None:
+def _claude_usage_so_far(transcript: Transcript, message: Event) -> None:
     """An attempt that is stopped gets no `result`, and its tokens still count. Each block repeats its message's."""
-    if message.get("usage") and message.get("id") != said.last_message:
-        said.last_message = message.get("id")
-        said.count(message["usage"], *_CLAUDE_TOKENS)
+    if message.get("usage") and message.get("id") != transcript.last_message:
+        transcript.last_message = message.get("id")
+        transcript.count(message["usage"], *_CLAUDE_TOKENS)
 
 
 def _claude_block(block: Event, speaker: str) -> str:
@@ -109,49 +109,49 @@ def _claude_block(block: Event, speaker: str) -> str:
     return ""
 
 
-def _claude_result(said: Transcript, event: Event) -> str:
-    said.finished = True
+def _claude_result(transcript: Transcript, event: Event) -> str:
+    transcript.finished = True
     if event.get("usage"):
-        said.tokens = None
-        said.count(event["usage"], *_CLAUDE_TOKENS)
+        transcript.tokens = None
+        transcript.count(event["usage"], *_CLAUDE_TOKENS)
     if (cost := event.get("total_cost_usd")) is not None:
-        said.cost_usd = float(cost)
+        transcript.cost_usd = float(cost)
     # `subtype` says "success" after an API error too.
     if event.get("is_error"):
         message = event.get("result") or "; ".join(event.get("errors") or []) or str(event.get("subtype"))
-        return said.fail(message, event.get("api_error_status"))
-    said.failure = None
-    said.say(event.get("result") or "")
+        return transcript.fail(message, event.get("api_error_status"))
+    transcript.failure = None
+    transcript.say(event.get("result") or "")
     return "".join(f"permission denied: {denial['tool_name']}\n" for denial in event.get("permission_denials") or [])
 
 
-def _codex(said: Transcript, event: Event) -> str:
-    said.reconnects = said.reconnects + 1 if event["type"] == "error" else 0
+def _codex(transcript: Transcript, event: Event) -> str:
+    transcript.reconnects = transcript.reconnects + 1 if event["type"] == "error" else 0
     match event:
         case {"type": "thread.started", "thread_id": str(thread)}:
-            said.session = thread
+            transcript.session = thread
         case {"type": "item.started", "item": {"type": "command_execution", "command": command}}:
             return tool_line("shell", command)
         case {"type": "item.completed", "item": dict(item)}:
-            return _codex_item(said, item)
+            return _codex_item(transcript, item)
         case {"type": "turn.completed"}:
-            said.finished = True
-            said.count(event.get("usage"), "input_tokens", "output_tokens")
+            transcript.finished = True
+            transcript.count(event.get("usage"), "input_tokens", "output_tokens")
         case {"type": "turn.failed", "error": {"message": str(message)}}:
-            said.finished = True
-            return said.fail(message)
+            transcript.finished = True
+            return transcript.fail(message)
         case {"type": "error", "message": str(message)}:
-            if said.reconnects >= RECONNECTS or "waiting for network" in message.lower():
-                said.failure = Failure(category="runtime_error", fault="provider", message=message)
+            if transcript.reconnects >= RECONNECTS or "waiting for network" in message.lower():
+                transcript.failure = Failure(category="runtime_error", fault="provider", message=message)
                 raise GaveUp
             return message + "\n"
     return ""
 
 
-def _codex_item(said: Transcript, item: Event) -> str:
+def _codex_item(transcript: Transcript, item: Event) -> str:
     match item["type"]:
         case "agent_message":
-            return said.say(item["text"])
+            return transcript.say(item["text"])
         case "command_execution":
             return output_lines(item.get("aggregated_output"))
         case "file_change":
@@ -163,47 +163,47 @@ def _codex_item(said: Transcript, item: Event) -> str:
     return ""
 
 
-def _gemini(said: Transcript, event: Event) -> str:
+def _gemini(transcript: Transcript, event: Event) -> str:
     match event:
         case {"type": "init", "session_id": str(session)}:
-            said.session = session
+            transcript.session = session
         case {"type": "message", "role": "assistant", "content": str(piece)}:
-            said.say(said.summary + piece)
+            transcript.say(transcript.summary + piece)
             return piece
         case {"type": "tool_use", "tool_name": name}:
-            gap, said.summary = "\n" if said.summary else "", ""
+            gap, transcript.summary = "\n" if transcript.summary else "", ""
             return gap + tool_line(name, event.get("parameters"))
         case {"type": "tool_result"}:
             return output_lines(event.get("output") or (event.get("error") or {}).get("message"))
         case {"type": "error", "message": message}:
             return f"warning: {message}\n"
         case {"type": "result"}:
-            said.finished = True
-            said.count(event.get("stats"), "input_tokens", "output_tokens")
+            transcript.finished = True
+            transcript.count(event.get("stats"), "input_tokens", "output_tokens")
             if event["status"] != "success":
-                return said.fail((event.get("error") or {}).get("message") or "it reported an error")
+                return transcript.fail((event.get("error") or {}).get("message") or "it reported an error")
             return "\n"
     return ""
 
 
-def _opencode(said: Transcript, event: Event) -> str:
-    said.session = event.get("sessionID") or said.session
+def _opencode(transcript: Transcript, event: Event) -> str:
+    transcript.session = event.get("sessionID") or transcript.session
     match event:
         case {"type": "text", "part": {"text": str(text)}}:
-            return said.say(text)
+            return transcript.say(text)
         case {"type": "tool_use", "part": {"tool": name, "state": dict(state)}}:
             return tool_line(name, state.get("input")) + output_lines(state.get("output") or state.get("error"))
         case {"type": "step_finish", "part": dict(part)}:
-            said.finished = True
-            said.count(part["tokens"], "input", "output", "reasoning")
-            said.count(part["tokens"].get("cache"), "read", "write")
+            transcript.finished = True
+            transcript.count(part["tokens"], "input", "output", "reasoning")
+            transcript.count(part["tokens"].get("cache"), "read", "write")
             # It reports 0 for a model whose price it does not know.
             if part.get("cost"):
-                said.cost_usd = (said.cost_usd or 0) + float(part["cost"])
+                transcript.cost_usd = (transcript.cost_usd or 0) + float(part["cost"])
         case {"type": "error", "error": dict(error)}:
-            said.finished = True
+            transcript.finished = True
             data = error.get("data") or {}
-            return said.fail(f"{error.get('name')}: {data.get('message', '')}", data.get("statusCode"))
+            return transcript.fail(f"{error.get('name')}: {data.get('message', '')}", data.get("statusCode"))
     return ""
 
 

@@ -51,13 +51,13 @@ def allowance(task: Task, executor: str, executor_limit: int, *, has_branch: boo
         return Allowance(why_not=f"its delegation cannot be read ({_first(error)})")
     if wish.mode != "auto" or wish.most == 0:
         return Allowance()
-    if why_not := _objection(wish, executor, executor_limit, has_branch):
+    if why_not := _refusal(wish, executor, executor_limit, has_branch):
         return Allowance(why_not=why_not)
     most = min(executor_limit, wish.most or executor_limit, len(wish.scopes))
     return Allowance(most, {scope.id: scope.paths for scope in wish.scopes})
 
 
-def _objection(wish: _Wish, executor: str, executor_limit: int, has_branch: bool) -> str | None:
+def _refusal(wish: _Wish, executor: str, executor_limit: int, has_branch: bool) -> str | None:
     if not wish.scopes:
         return "it may change files, and has no writeScopes to keep its children apart"
     for one, other in combinations(wish.scopes, 2):

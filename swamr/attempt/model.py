@@ -11,12 +11,12 @@ from swamr.pipeline.state import Project, Task
 
 # Built-in executors: one runs a task's Run command, and one only takes up the commit that `swamr land` offered.
 SHELL = "shell"
-OFFERED = "branch"
+EXTERNAL_BRANCH = "branch"
 
 Stage = Literal["queued", "set-up", "working", "checking"]
 
 
-class Spec(BaseModel):
+class AttemptSpec(BaseModel):
     attempt_id: str
     holder: str
     slot: int
@@ -55,7 +55,7 @@ class Child(BaseModel):
     scope: list[str]
 
 
-class Result(BaseModel):
+class AttemptResult(BaseModel):
     kind: Literal["passed", "failed", "question", "delegated", "provider", "setup", "interrupted"]
     """Only `failed` uses up a try."""
     message: str = ""

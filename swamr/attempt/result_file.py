@@ -20,13 +20,13 @@ _FURTHER_WORDS = {
 }
 
 
-class _ResultFile(BaseModel):
+class _Document(BaseModel):
     status: str | None = None
     summary: Any = None
     children: list[Any] | None = None
 
 
-class Said(NamedTuple):
+class ResultFile(NamedTuple):
     """`status` is None when the agent gave no verdict, and `unreadable` when the summary says what is wrong with it."""
 
     status: Literal["completed", "failed", "blocked", "unreadable"] | None
@@ -50,21 +50,21 @@ def left_something(agent_dir: Path) -> bool:
     return any(path.is_file() for paths in (candidates, (agent_dir / "outputs").rglob("*")) for path in paths)
 
 
-def read(agent_dir: Path) -> Said:
+def read(agent_dir: Path) -> ResultFile:
     try:
         if (agent_dir / _QUESTION).is_file():
-            return Said("blocked", read_text(agent_dir / _QUESTION, MIB).strip()[:FEEDBACK_LIMIT])
+            return ResultFile("blocked", read_text(agent_dir / _QUESTION, MIB).strip()[:FEEDBACK_LIMIT])
         if not (agent_dir / _RESULT).is_file():
-            return Said(None)
-        result = _ResultFile.model_validate_json(read_text(agent_dir / _RESULT, MIB))
+            return ResultFile(None)
+        result = _Document.model_validate_json(read_text(agent_dir / _RESULT, MIB))
         summary, children = str(result.summary or "").strip()[:FEEDBACK_LIMIT], tuple(result.children or ())
         if result.status is None:
-            return Said(None, summary, children)
+            return ResultFile(None, summary, children)
         status = parse_status(_FURTHER_WORDS.get(result.status.strip().lower(), result.status))
     except SwamrError as error:
-        return Said("unreadable", f"{error}. Write {_RESULT} as {_SHAPE}.")
+        return ResultFile("unreadable", f"{error}. Write {_RESULT} as {_SHAPE}.")
     except ValidationError as error:
-        return Said("unreadable", f"{_RESULT} cannot be read: {error.errors()[0]['msg']}. Write it as {_SHAPE}.")
+        return ResultFile("unreadable", f"{_RESULT} cannot be read: {error.errors()[0]['msg']}. Write it as {_SHAPE}.")
     if status == "completed" or status == "blocked":
-        return Said(status, summary, children)
-    return Said("failed", summary)
+        return ResultFile(status, summary, children)
+    return ResultFile("failed", summary)

@@ -10,8 +10,8 @@ from swamr.agents.execute import execute
 from swamr.agents.job import Job, Reply
 from swamr.agents.registry import unknown_executor
 from swamr.attempt import delegation, result_file
-from swamr.attempt.model import OFFERED, SHELL, Result, Spec, Stage
-from swamr.attempt.workdir import Bench, Site, Work, open_bench
+from swamr.attempt.model import EXTERNAL_BRANCH, SHELL, AttemptResult, AttemptSpec, Stage
+from swamr.attempt.workdir import AttemptHost, Changes, Workdir, open_workdir
 from swamr.errors import SwamrError
 from swamr.pipeline.qa import FEEDBACK_LIMIT, first_failure
 from swamr.processes import Control, Log
@@ -25,53 +25,64 @@ _NOTHING_DONE = (
 )
 
 
-def run_attempt(spec: Spec, site: Site, control: Control, on_stage: Callable[[Stage], None]) -> Result:
+def run_attempt(
+    spec: AttemptSpec, host: AttemptHost, control: Control, on_stage: Callable[[Stage], None]
+) -> AttemptResult:
     """Make the attempt. Whatever happens, its processes have ended and its work is on its branch when this returns."""
     try:
-        with open_bench(spec, site) as bench:
-            result = _Attempt(spec, site, bench, control, on_stage).run()
+        with open_workdir(spec, host) as workdir:
+            result = _Attempt(spec, host, workdir, control, on_stage).run()
     except (SwamrError, OSError) as error:
-        return Result(kind="setup", message=str(error).encode(errors="replace").decode())
+        return AttemptResult(kind="setup", message=str(error).encode(errors="replace").decode())
     if control.cancel.is_set() and result.kind not in ("passed", "question", "delegated"):
-        return Result(
+        return AttemptResult(
             kind="interrupted", message="interrupted", reply=result.reply.model_copy(update={"failure": None})
         )
     return result
 
 
 class _Attempt:
-    def __init__(self, spec: Spec, site: Site, bench: Bench, control: Control, on_stage: Callable[[Stage], None]):
-        self.spec, self.site, self.bench, self.control, self.on_stage = spec, site, bench, control, on_stage
+    def __init__(
+        self,
+        spec: AttemptSpec,
+        host: AttemptHost,
+        workdir: Workdir,
+        control: Control,
+        on_stage: Callable[[Stage], None],
+    ):
+        self.spec, self.host, self.workdir, self.control, self.on_stage = spec, host, workdir, control, on_stage
         self.task = spec.task
-        self.task_dir = Path(spec.task_dir or site.layout.task_dir(self.task.id))
+        self.task_dir = Path(spec.task_dir or host.layout.task_dir(self.task.id))
         self.agent_dir = self.task_dir / ".agent"
-        self.log = site.layout.log(self.task.id, self.task.attempts)
+        self.log = host.layout.log(self.task.id, self.task.attempts)
         self.reply = Reply()
         self.env = {
             "SWAMR_ATTEMPT": str(self.task.attempts),
             "SWAMR_SLOT": str(spec.slot),
-            "SWAMR_DIR": str(site.layout.dir),
+            "SWAMR_DIR": str(host.layout.dir),
         }
-        executor = site.executors.get(spec.executor)
+        executor = host.executors.get(spec.executor)
         limit = executor.max_children if executor and not spec.joining else 0
         self.allowance = delegation.allowance(self.task, spec.executor, limit, has_branch=bool(spec.branch))
 
-    def run(self) -> Result:
+    def run(self) -> AttemptResult:
         if self.task.attempts == 1:
             # What is there is from another plan's task of the same id.
-            shutil.rmtree(self.site.layout.task_dir(self.task.id), ignore_errors=True)
+            shutil.rmtree(self.host.layout.task_dir(self.task.id), ignore_errors=True)
         result_file.clear(self.agent_dir)
         broken = self._set_up()
-        # Once the branch has work on it, a broken set-up may be that work's doing, and so the agent's to mend.
+        # Once the branch has work on it, a broken set-up may be that work's doing, and so the agent's to fix.
         if broken and not self.task.output_files:
-            return Result(kind="setup", message=f"The set-up failed: {broken}")
+            return AttemptResult(kind="setup", message=f"The set-up failed: {broken}")
         self.on_stage("working")
-        failure = self._work([f"The set-up fails on your branch; mend that first. {broken}"] if broken else [])
-        work = self.bench.collect()
-        said = result_file.read(self.agent_dir)
-        result = self._before_qa(failure, said, work) or self._qa(work)
-        result.summary = (said.summary if said.status in (None, "completed") else "") or self.reply.summary[-500:]
-        result.reply, result.head, result.files = self.reply, work.head, work.files or []
+        failure = self._work([f"The set-up fails on your branch; fix that first. {broken}"] if broken else [])
+        changes = self.workdir.collect()
+        reported = result_file.read(self.agent_dir)
+        result = self._before_qa(failure, reported, changes) or self._qa(changes)
+        result.summary = (reported.summary if reported.status in (None, "completed") else "") or self.reply.summary[
+            -500:
+        ]
+        result.reply, result.head, result.files = self.reply, changes.head, changes.files or []
         return result
 
     def _set_up(self) -> str | None:
@@ -79,12 +90,12 @@ class _Attempt:
         if not (workspace.setup and self.spec.branch):
             return None
         self.on_stage("set-up")
-        with self.bench.preparing():
+        with self.workdir.preparing():
             return self._shell(workspace.setup, workspace.timeout_seconds)
 
     def _work(self, notes: list[str]) -> str | None:
         """Have the executor do the task, and return how it failed, if it did."""
-        if self.spec.executor == OFFERED:
+        if self.spec.executor == EXTERNAL_BRANCH:
             return None
         if self.spec.executor == SHELL and self.task.run:
             return self._shell([self.task.run], self.task.timeout_seconds or _SHELL_SECONDS)
@@ -97,44 +108,54 @@ class _Attempt:
         failure = self.reply.failure
         return f"{failure.message[:FEEDBACK_LIMIT]}\nFull log: {self.log}" if failure else None
 
-    def _before_qa(self, failure: str | None, said: result_file.Said, work: Work) -> Result | None:
+    def _before_qa(
+        self, failure: str | None, reported: result_file.ResultFile, changes: Changes
+    ) -> AttemptResult | None:
         """The result, if it is plain without running any check."""
         if self.reply.failure and (fault := self.reply.failure.fault) != "work":
-            return Result(kind=fault, message=self.reply.failure.message)
-        if said.status == "blocked":
-            return Result(kind="question", message=said.summary or "its agent needs a person, and did not say for what")
-        if said.status in ("failed", "unreadable"):
-            return Result(kind="failed", message=said.summary or failure or "The agent reported that it had failed.")
-        if objection := failure or work.objection:
-            return Result(kind="failed", message=objection)
-        if said.children and not self.spec.joining:
+            return AttemptResult(kind=fault, message=self.reply.failure.message)
+        if reported.status == "blocked":
+            return AttemptResult(
+                kind="question", message=reported.summary or "its agent needs a person, and did not say for what"
+            )
+        if reported.status in ("failed", "unreadable"):
+            return AttemptResult(
+                kind="failed", message=reported.summary or failure or "The agent reported that it had failed."
+            )
+        if violation := failure or changes.violation:
+            return AttemptResult(kind="failed", message=violation)
+        if reported.children and not self.spec.joining:
             try:
-                return Result(
-                    kind="delegated", children=delegation.children(self.task, self.allowance, [*said.children])
+                return AttemptResult(
+                    kind="delegated", children=delegation.children(self.task, self.allowance, [*reported.children])
                 )
             except delegation.ProposalError as error:
-                return Result(kind="failed", message=str(error))
-        if work.files == [] and self.spec.executor != SHELL and not result_file.left_something(self.agent_dir):
-            offered = self.spec.executor == OFFERED
-            return Result(
+                return AttemptResult(kind="failed", message=str(error))
+        if changes.files == [] and self.spec.executor != SHELL and not result_file.left_something(self.agent_dir):
+            offered = self.spec.executor == EXTERNAL_BRANCH
+            return AttemptResult(
                 kind="failed", message="The branch does not differ from the target." if offered else _NOTHING_DONE
             )
         return None
 
-    def _qa(self, work: Work) -> Result:
+    def _qa(self, changes: Changes) -> AttemptResult:
         qa = self.spec.qa
         commands = [*qa.commands, *self.task.verify]
         if commands or qa.reviewer:
             self.on_stage("checking")
         if failure := self._shell(commands, qa.timeout_seconds):
-            return Result(kind="failed", message=failure)
-        return self._review(qa.reviewer, work) if qa.reviewer and self.spec.executor != SHELL else Result(kind="passed")
+            return AttemptResult(kind="failed", message=failure)
+        return (
+            self._review(qa.reviewer, changes)
+            if qa.reviewer and self.spec.executor != SHELL
+            else AttemptResult(kind="passed")
+        )
 
-    def _review(self, reviewer: str, work: Work) -> Result:
+    def _review(self, reviewer: str, changes: Changes) -> AttemptResult:
         """The work is already committed, so nothing that a reviewer edits can land."""
         folder = self.agent_dir / "review"
         result_file.clear(folder)
-        diff = self.bench.diff(work)
+        diff = self.workdir.diff(changes)
         with Log(self.log) as log:
             log.write(f"[swamr] review by {reviewer}\n")
         job = self._job("prompts/review.md", folder, diff=diff[:_DIFF_LIMIT], cut=len(diff) > _DIFF_LIMIT)
@@ -143,20 +164,24 @@ class _Attempt:
             self.reply.tokens = (self.reply.tokens or 0) + reply.tokens
         if reply.cost_usd is not None:
             self.reply.cost_usd = (self.reply.cost_usd or 0) + reply.cost_usd
-        said = result_file.read(folder)
-        if said.status == "completed":
-            return Result(kind="passed")
-        if said.status == "failed":
-            return Result(kind="failed", message=f"The reviewer rejected the work: {said.summary or 'no reason given'}")
-        if said.status == "blocked":
-            return Result(kind="question", message=f"The reviewer asks: {said.summary}")
+        reported = result_file.read(folder)
+        if reported.status == "completed":
+            return AttemptResult(kind="passed")
+        if reported.status == "failed":
+            return AttemptResult(
+                kind="failed", message=f"The reviewer rejected the work: {reported.summary or 'no reason given'}"
+            )
+        if reported.status == "blocked":
+            return AttemptResult(kind="question", message=f"The reviewer asks: {reported.summary}")
         cause = (
-            reply.failure.message if reply.failure else said.summary or f"it wrote no status to {folder}/result.json"
+            reply.failure.message
+            if reply.failure
+            else reported.summary or f"it wrote no status to {folder}/result.json"
         )
         message = f"The reviewer {reviewer} gave no verdict: {cause}"
         if reply.failure and reply.failure.fault == "provider":
-            return Result(kind="provider", message=message)
-        return Result(kind="setup", message=message)
+            return AttemptResult(kind="provider", message=message)
+        return AttemptResult(kind="setup", message=message)
 
     def _job(self, template: str, agent_dir: Path, **values: object) -> Job:
         prompt = render(
@@ -164,9 +189,9 @@ class _Attempt:
             spec=self.spec,
             task=self.task,
             persona=self.spec.persona,
-            conflicts=self.bench.conflicts,
+            conflicts=self.workdir.conflicts,
             allowance=self.allowance,
-            worktree=self.bench.path,
+            worktree=self.workdir.path,
             task_dir=self.task_dir,
             agent_dir=agent_dir,
             **values,
@@ -177,20 +202,20 @@ class _Attempt:
             task_id=self.task.id,
             prompt=prompt,
             prompt_file=prompt_file,
-            worktree=self.bench.path,
+            worktree=self.workdir.path,
             task_dir=self.task_dir,
             agent_dir=agent_dir,
             log=self.log,
             branch=self.spec.branch or "",
             env=self.env,
-            trust=self.site.trust,
+            trust=self.host.trust,
             control=self.control,
         )
 
     def _execute(self, name: str, job: Job) -> Reply:
-        if name not in self.site.executors:
-            raise SwamrError(unknown_executor(name, self.site.executors))
-        return execute(self.site.executors[name], job)
+        if name not in self.host.executors:
+            raise SwamrError(unknown_executor(name, self.host.executors))
+        return execute(self.host.executors[name], job)
 
     def _shell(self, commands: list[str], timeout: float) -> str | None:
         if not commands:
@@ -199,10 +224,10 @@ class _Attempt:
             "SWAMR_TASK_ID": self.task.id,
             "SWAMR_TASK_DIR": str(self.task_dir),
             "SWAMR_AGENT_DIR": str(self.agent_dir),
-            "SWAMR_WORKTREE": str(self.bench.path),
+            "SWAMR_WORKTREE": str(self.workdir.path),
             "SWAMR_BRANCH": self.spec.branch or "",
         }
         env = {**os.environ, **self.env, **places}
         return first_failure(
-            commands, cwd=self.bench.path, log=self.log, timeout=timeout, env=env, control=self.control
+            commands, cwd=self.workdir.path, log=self.log, timeout=timeout, env=env, control=self.control
         )

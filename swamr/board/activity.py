@@ -7,7 +7,7 @@ from itertools import islice
 from sqlalchemy import func, select
 
 from swamr.board import leases, members, work
-from swamr.board.caller import Seat
+from swamr.board.caller import Caller
 from swamr.board.models import Activity, Failure, Idleness, Liveness, Orphan, Ping, Suggestion, Suggestions, Theme
 from swamr.board.posts import moment, newest
 from swamr.board.schema import mentions, posts
@@ -20,11 +20,11 @@ _TAGGED = ("claim", "result", "failed", "escalation")
 _WORKING_CHANNELS = ("general", "experiments", "ops", "outreach")
 
 
-def ping(seat: Seat, member_id: str, since: str | None) -> Ping:
-    start = moment(since) if since else seat.board.ago(15)
-    told = select(mentions.c.kind, func.count()).filter_by(hub_id=seat.hub, member_id=member_id)
-    with seat.reading() as db:
-        new = db.scalar(select(func.count()).where(posts.c.hub_id == seat.hub, posts.c.created_at > start)) or 0
+def ping(caller: Caller, member_id: str, since: str | None) -> Ping:
+    start = moment(since) if since else caller.board.ago(15)
+    told = select(mentions.c.kind, func.count()).filter_by(hub_id=caller.hub, member_id=member_id)
+    with caller.reading() as db:
+        new = db.scalar(select(func.count()).where(posts.c.hub_id == caller.hub, posts.c.created_at > start)) or 0
         kinds = dict(db.execute(told.where(mentions.c.created_at > start).group_by(mentions.c.kind)).all())
     return Ping(
         new_posts=new,
@@ -35,31 +35,31 @@ def ping(seat: Seat, member_id: str, since: str | None) -> Ping:
     )
 
 
-def idle(seat: Seat, minutes: float = 15) -> Idleness:
+def idle(caller: Caller, minutes: float = 15) -> Idleness:
     """Sort the agents seen in the last half hour by whether they hold a claim or have posted lately."""
-    holding = {post.member_id: post.task_key for post in work.open_claims(seat)}
-    latest = select(posts.c.member_id, func.max(posts.c.created_at)).filter_by(hub_id=seat.hub)
-    with seat.reading() as db:
-        window = posts.c.created_at > seat.board.ago(max(minutes, 24 * 60))
+    holding = {post.member_id: post.task_key for post in work.open_claims(caller)}
+    latest = select(posts.c.member_id, func.max(posts.c.created_at)).filter_by(hub_id=caller.hub)
+    with caller.reading() as db:
+        window = posts.c.created_at > caller.board.ago(max(minutes, 24 * 60))
         posted = dict(db.execute(latest.where(window).group_by(posts.c.member_id)).all())
     present = [
         Activity(**vars(member), last_post=posted.get(member.member_id), has_open_claim=holding.get(member.member_id))
-        for member in members.listing(seat)
-        if member.member_type == "agent" and (member.last_seen or "") > seat.board.ago(30)
+        for member in members.listing(caller)
+        if member.member_type == "agent" and (member.last_seen or "") > caller.board.ago(30)
     ]
-    cutoff = seat.board.ago(minutes)
+    cutoff = caller.board.ago(minutes)
     working = [agent for agent in present if agent.has_open_claim or (agent.last_post or "") > cutoff]
     resting = [agent for agent in present if agent not in working]
     nudge = f"{listed(agent.member_name for agent in resting)} could take work" if resting else "No agent is idle"
     return Idleness(idle=resting, working=working, idle_count=len(resting), working_count=len(working), nudge=nudge)
 
 
-def liveness(seat: Seat, minutes: float = 30) -> Liveness:
+def liveness(caller: Caller, minutes: float = 30) -> Liveness:
     """A member unseen for `minutes` is dying; for three times that, or always, dead."""
-    lately, long_ago = seat.board.ago(minutes), seat.board.ago(3 * minutes)
-    everyone = members.listing(seat)
+    lately, long_ago = caller.board.ago(minutes), caller.board.ago(3 * minutes)
+    everyone = members.listing(caller)
     gone = {member.member_id for member in everyone if (member.last_seen or "") <= lately}
-    orphans = [Orphan(**vars(post)) for post in work.open_claims(seat) if post.member_id in gone]
+    orphans = [Orphan(**vars(post)) for post in work.open_claims(caller) if post.member_id in gone]
     keys = listed(orphan.task_key for orphan in orphans)
     return Liveness(
         alive=[member for member in everyone if member.member_id not in gone],
@@ -70,15 +70,15 @@ def liveness(seat: Seat, minutes: float = 30) -> Liveness:
     )
 
 
-def summary(seat: Seat, limit: int) -> str:
+def summary(caller: Caller, limit: int) -> str:
     """The newest posts and the open claims, a line each, for a prompt."""
-    with seat.reading() as db:
-        recent = newest(db, seat.hub, limit)
+    with caller.reading() as db:
+        recent = newest(db, caller.hub, limit)
     lines = ["FLEET BOARD (Swarlo):"] if recent else []
     for post in recent:
         tag = f"{post.kind.upper()} " if post.kind in _TAGGED else ""
         lines.append(f"  #{post.channel} {post.member_name}: {tag}{one_line(post.content, 150)}")
-    if held := work.open_claims(seat)[:50]:
+    if held := work.open_claims(caller)[:50]:
         lines += ["", "OPEN CLAIMS (do not duplicate):"]
         lines += [f"  {post.task_key}: {post.member_name}: {one_line(post.content, 150)}" for post in held]
     return "\n".join(lines)
@@ -89,16 +89,16 @@ def one_line(text: str, width: int) -> str:
     return " ".join(text.split())[:width]
 
 
-def suggest(seat: Seat) -> Suggestions:
-    hour_ago = seat.board.ago(60)
-    with seat.reading() as db:
-        last = {name: newest(db, seat.hub, 1, posts.c.channel == name) for name in _WORKING_CHANNELS}
-        results = newest(db, seat.hub, 20, posts.c.kind == "result")
-        failed = newest(db, seat.hub, 5, posts.c.kind == "failed")
+def suggest(caller: Caller) -> Suggestions:
+    hour_ago = caller.board.ago(60)
+    with caller.reading() as db:
+        last = {name: newest(db, caller.hub, 1, posts.c.channel == name) for name in _WORKING_CHANNELS}
+        results = newest(db, caller.hub, 20, posts.c.kind == "result")
+        failed = newest(db, caller.hub, 5, posts.c.kind == "failed")
     words = Counter(word for post in results for word in re.findall(r"[^\W\d_]{5,40}", post.content.lower()))
-    resting = [agent.member_name for agent in idle(seat).idle]
+    resting = [agent.member_name for agent in idle(caller).idle]
     failures = [Failure(task_key=post.task_key, content=post.content[:100]) for post in failed]
-    found = _ready_tasks(seat)
+    found = _ready_tasks(caller)
     found += [
         Suggestion(
             reason=f"{post.task_key or 'Some work'} failed", suggestion=f"Look into: {one_line(post.content, 100)}"
@@ -118,10 +118,10 @@ def suggest(seat: Seat) -> Suggestions:
     )
 
 
-def _ready_tasks(seat: Seat) -> list[Suggestion]:
-    if not (plan := leases.plan_of(seat)):
+def _ready_tasks(caller: Caller) -> list[Suggestion]:
+    if not (plan := leases.plan_of(caller)):
         return []
-    ready = picking.for_pulling(plan.state(), seat.board.clock(), None, None)
+    ready = picking.for_pulling(plan.state(), caller.board.clock(), None, None)
     return [
         Suggestion(reason=f"{task.id} is ready", suggestion=f"Claim {task.id}: {task.description}", task_key=task.id)
         for task in islice(ready, SUGGESTED_TASKS)

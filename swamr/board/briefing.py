@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from sqlalchemy import Connection, bindparam
 
 from swamr.board import paths
-from swamr.board.caller import Seat
+from swamr.board.caller import Caller
 from swamr.board.models import Briefing, Post, Relevant
 from swamr.board.posts import POSTS, files_of
 from swamr.board.schema import posts
@@ -67,16 +67,18 @@ def _phrase(text: str) -> str:
     return " ".join(_WORD.findall(text))
 
 
-def brief(seat: Seat, task: str, limit: int) -> Briefing:
+def brief(caller: Caller, task: str, limit: int) -> Briefing:
     limit = min(limit, PAGE)
     files, keywords = paths_in(task), keywords_in(task)
-    with seat.reading() as db:
+    with caller.reading() as db:
         terms = [
-            _Term(text.lower(), is_path, frozenset(seat.board.backend.search(db, seat.hub, [_phrase(text)], COMMON)))
+            _Term(
+                text.lower(), is_path, frozenset(caller.board.backend.search(db, caller.hub, [_phrase(text)], COMMON))
+            )
             for texts, is_path in ((files, True), (keywords, False))
             for text in texts
         ]
-        rows = db.execute(_CANDIDATES, {"seqs": _candidates(seat, db, terms, limit)}).mappings()
+        rows = db.execute(_CANDIDATES, {"seqs": _candidates(caller, db, terms, limit)}).mappings()
         found = {row["seq"]: Post(**row) for row in rows}
     ranked = sorted(((_score(post, seq, terms), seq) for seq, post in found.items()), reverse=True)
     best = [
@@ -87,7 +89,7 @@ def brief(seat: Seat, task: str, limit: int) -> Briefing:
     return Briefing(task=task, extracted_paths=files, extracted_keywords=keywords, count=len(best), posts=best)
 
 
-def _candidates(seat: Seat, db: Connection, terms: list[_Term], limit: int) -> list[int]:
+def _candidates(caller: Caller, db: Connection, terms: list[_Term], limit: int) -> list[int]:
     promise: Counter[int] = Counter()
     for term in terms:
         worth = (30 if term.is_path else 4) if not term.common else (20 if term.is_path else 1)
@@ -97,7 +99,7 @@ def _candidates(seat: Seat, db: Connection, terms: list[_Term], limit: int) -> l
     # Rarest first: the further back a term's hits reach, the rarer it is.
     common = sorted((term for term in terms if term.common), key=lambda term: (not term.is_path, min(term.hits)))
     for size in range(len(common), 1, -1):
-        together = seat.board.backend.search(db, seat.hub, [_phrase(term.text) for term in common[:size]], limit)
+        together = caller.board.backend.search(db, caller.hub, [_phrase(term.text) for term in common[:size]], limit)
         chosen.update(together)
         if len(together) == limit:
             break

@@ -1,4 +1,4 @@
-"""An open board, one member's seat at it, and one write from that seat. The rules are functions of these."""
+"""An open board, the member who calls on it, and one transaction. The rules are functions of these."""
 
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -11,21 +11,21 @@ from sqlalchemy import Connection, select
 
 from swamr.board.backend import open_backend
 from swamr.board.errors import ForbiddenError
-from swamr.board.locations import Place
+from swamr.board.locations import BoardPaths
 from swamr.board.schema import hubs
 from swamr.board.webhooks import Webhooks
 from swamr.pipeline.api import Pipeline
 
 
-class Who(NamedTuple):
+class Identity(NamedTuple):
     member_id: str
     member_name: str
     member_type: str
 
 
 # No member's id may begin with @.
-OPERATOR = Who("@operator", "operator", "human")
-SWAMR = Who("@swamr", "swamr", "system")
+OPERATOR = Identity("@operator", "operator", "human")
+SWAMR = Identity("@swamr", "swamr", "system")
 
 
 def stamp(time: datetime) -> str:
@@ -35,13 +35,13 @@ def stamp(time: datetime) -> str:
 class Board:
     """Safe to share between threads. Any number of processes may have the same database open."""
 
-    def __init__(self, place: Place, database: str | None = None, git_dir: Path | None = None) -> None:
-        place.make()
-        self.place = place
-        self.root = place.layout.root
-        self.backend = open_backend(database or place.database())
-        self.git_dir = git_dir or place.folder / "git"
-        self.webhooks = Webhooks(place.config.webhook_hosts)
+    def __init__(self, locations: BoardPaths, database: str | None = None, git_dir: Path | None = None) -> None:
+        locations.make()
+        self.locations = locations
+        self.root = locations.layout.root
+        self.backend = open_backend(database or locations.database())
+        self.git_dir = git_dir or locations.folder / "git"
+        self.webhooks = Webhooks(locations.config.webhook_hosts)
         self.clock: Callable[[], datetime] = lambda: datetime.now(UTC)
         self.events_seen = 0
         """The size of the event log when this process last caught up with it."""
@@ -49,8 +49,8 @@ class Board:
 
     def pipeline(self) -> Pipeline | None:
         """The project's tasks, once it has any."""
-        if self._pipeline is None and self.place.layout.state.exists():
-            self._pipeline = Pipeline(self.place.layout.dir, clock=lambda: self.clock())
+        if self._pipeline is None and self.locations.layout.state.exists():
+            self._pipeline = Pipeline(self.locations.layout.dir, clock=lambda: self.clock())
         return self._pipeline
 
     def ago(self, minutes: float) -> str:
@@ -62,21 +62,21 @@ class Board:
 
 
 @dataclass(frozen=True)
-class Seat:
+class Caller:
     """Who is asking, and in which hub. Every query is confined to `hub`."""
 
     board: Board
     hub: str
-    who: Who
+    identity: Identity
     operator: bool = False
 
     def reading(self) -> AbstractContextManager[Connection]:
         return self.board.backend.reading()
 
     @contextmanager
-    def writing(self) -> Iterator["Write"]:
+    def writing(self) -> Iterator["Transaction"]:
         with self.board.backend.writing(self.hub) as db:
-            write = Write(self.board, self.hub, db)
+            write = Transaction(self.board, self.hub, db)
             yield write
         for action in write.afterwards:
             action()
@@ -86,12 +86,12 @@ class Seat:
             return
         with self.reading() as db:
             leader = db.scalar(select(hubs.c.leader).where(hubs.c.hub_id == self.hub))
-        if leader != self.who.member_id:
+        if leader != self.identity.member_id:
             raise ForbiddenError(f"only the hub's leader ({leader}) or the operator may {action}")
 
 
 @dataclass(frozen=True)
-class Write:
+class Transaction:
     """A transaction that has the hub to itself. What leaves the database waits in `afterwards` for the commit."""
 
     board: Board
@@ -106,5 +106,5 @@ class Write:
 
 
 Result = TypeVar("Result")
-Step = Callable[[Write], Result]
+Step = Callable[[Transaction], Result]
 """A write that may share its transaction. So if it refuses, it does that before it writes anything of its own."""

@@ -12,7 +12,7 @@ from typing import Any
 
 from sqlalchemy import Select, exists, insert, literal, select
 
-from swamr.board.caller import Seat
+from swamr.board.caller import Caller
 from swamr.board.errors import NotFoundError, TooLargeError
 from swamr.board.models import Commit
 from swamr.board.requests import BUNDLE_LIMIT
@@ -26,8 +26,8 @@ REF_LIMIT = 1000
 PAGE = 1000
 
 
-def _repository(seat: Seat) -> Path:
-    return seat.board.git_dir / f"{hashlib.sha256(seat.hub.encode()).hexdigest()[:32]}.git"
+def _repository(caller: Caller) -> Path:
+    return caller.board.git_dir / f"{hashlib.sha256(caller.hub.encode()).hexdigest()[:32]}.git"
 
 
 def _environment(repository: Path) -> dict[str, str]:
@@ -67,9 +67,9 @@ def _scratch(repository: Path) -> Iterator[Path]:
         yield scratch
 
 
-def push(seat: Seat, bundle: bytes) -> list[str]:
+def push(caller: Caller, bundle: bytes) -> list[str]:
     """Store a bundle, index every commit in it, and return its tips. After a kill part way, a repeat finishes it."""
-    repository = _repository(seat)
+    repository = _repository(caller)
     repository.mkdir(parents=True, exist_ok=True)
     with locked(repository / "push.lock"), tempfile.NamedTemporaryFile(dir=repository) as file:
         _git(repository, "init", "--bare", "--quiet", "--template=")
@@ -80,7 +80,7 @@ def push(seat: Seat, bundle: bytes) -> list[str]:
         except SwamrError as error:
             raise SwamrError(f"{error}; send what `git bundle create` wrote, with any history the hub lacks") from error
         new = ["rev-list", "--reverse", "--topo-order", "--no-commit-header", "--format=%H%x00%P%x00%<(500,trunc)%s"]
-        _index(seat, _git(repository, *new, *tips, "--not", "--glob=refs/tips/*"))
+        _index(caller, _git(repository, *new, *tips, "--not", "--glob=refs/tips/*"))
         # The refs come last: they mark what is indexed, and keep it from git's garbage collection.
         _git(repository, "update-ref", "--stdin", stdin="".join(f"update refs/tips/{tip} {tip}\n" for tip in tips))
     return tips
@@ -95,13 +95,13 @@ def _unbundle(repository: Path, bundle: str) -> list[str]:
     return tips
 
 
-def _index(seat: Seat, log: str) -> None:
+def _index(caller: Caller, log: str) -> None:
     records = [line.split("\0", 2) for line in log.split("\n") if line]
-    pusher = {"hub_id": seat.hub, "member_id": seat.who.member_id, "member_name": seat.who.member_name}
-    with seat.writing() as write:
+    pusher = {"hub_id": caller.hub, "member_id": caller.identity.member_id, "member_name": caller.identity.member_name}
+    with caller.writing() as write:
         for start in range(0, len(records), PAGE):
             batch = {name: (above.split(), subject) for name, above, subject in records[start : start + PAGE]}
-            known = select(commits.c.hash).where(commits.c.hub_id == seat.hub, commits.c.hash.in_(batch))
+            known = select(commits.c.hash).where(commits.c.hub_id == caller.hub, commits.c.hash.in_(batch))
             for name in write.db.scalars(known).all():
                 del batch[name]
             rows = [
@@ -112,75 +112,75 @@ def _index(seat: Seat, log: str) -> None:
             if rows:
                 write.db.execute(insert(commits).values(created_at=write.now), rows)
             if edges:
-                write.db.execute(insert(parents).values(hub_id=seat.hub), edges)
+                write.db.execute(insert(parents).values(hub_id=caller.hub), edges)
 
 
-def _load(seat: Seat, query: Select[*tuple[Any, ...]]) -> list[Commit]:
-    with seat.reading() as db:
-        return [Commit(**row) for row in db.execute(query.where(commits.c.hub_id == seat.hub)).mappings()]
+def _load(caller: Caller, query: Select[*tuple[Any, ...]]) -> list[Commit]:
+    with caller.reading() as db:
+        return [Commit(**row) for row in db.execute(query.where(commits.c.hub_id == caller.hub)).mappings()]
 
 
 def _newest(limit: int = PAGE) -> Select[*tuple[Any, ...]]:
     return select(commits).order_by(commits.c.seq.desc()).limit(limit)
 
 
-def find(seat: Seat, prefix: str) -> Commit:
+def find(caller: Caller, prefix: str) -> Commit:
     """The commit whose hash starts so."""
     if not re.fullmatch(r"[0-9a-f]{4,64}", prefix):
         raise SwamrError(f"{prefix[:70]!r} is not a commit's hash; give 4 to 64 lower-case hex digits")
-    found = _load(seat, select(commits).where(commits.c.hash >= prefix, commits.c.hash < f"{prefix}g").limit(2))
+    found = _load(caller, select(commits).where(commits.c.hash >= prefix, commits.c.hash < f"{prefix}g").limit(2))
     if not found:
-        raise NotFoundError(f"{seat.hub} has no commit {prefix}; push a bundle that holds it")
+        raise NotFoundError(f"{caller.hub} has no commit {prefix}; push a bundle that holds it")
     if len(found) > 1:
         raise SwamrError(f"more than one commit starts with {prefix}; give more digits")
     return found[0]
 
 
-def recent(seat: Seat, member_id: str | None, limit: int) -> list[Commit]:
-    return _load(seat, _newest(limit).where(commits.c.member_id == member_id) if member_id else _newest(limit))
+def recent(caller: Caller, member_id: str | None, limit: int) -> list[Commit]:
+    return _load(caller, _newest(limit).where(commits.c.member_id == member_id) if member_id else _newest(limit))
 
 
-def children(seat: Seat, name: str) -> list[Commit]:
-    below = select(parents.c.child).where(parents.c.hub_id == seat.hub, parents.c.parent == name)
-    return _load(seat, _newest().where(commits.c.hash.in_(below)))
+def children(caller: Caller, name: str) -> list[Commit]:
+    below = select(parents.c.child).where(parents.c.hub_id == caller.hub, parents.c.parent == name)
+    return _load(caller, _newest().where(commits.c.hash.in_(below)))
 
 
-def leaves(seat: Seat) -> list[Commit]:
+def leaves(caller: Caller) -> list[Commit]:
     return _load(
-        seat, _newest().where(~exists().where(parents.c.hub_id == seat.hub, parents.c.parent == commits.c.hash))
+        caller, _newest().where(~exists().where(parents.c.hub_id == caller.hub, parents.c.parent == commits.c.hash))
     )
 
 
-def lineage(seat: Seat, name: str) -> list[Commit]:
+def lineage(caller: Caller, name: str) -> list[Commit]:
     """A commit, its first parent, and so on."""
-    here = commits.c.hub_id == seat.hub
+    here = commits.c.hub_id == caller.hub
     link = [commits.c.hash, commits.c.parent_hash]
     line = select(*link, literal(1).label("depth")).where(here, commits.c.hash == name).cte(recursive=True)
     line = line.union_all(
         select(*link, line.c.depth + 1).where(here, commits.c.hash == line.c.parent_hash, line.c.depth < PAGE)
     )
-    return _load(seat, select(commits).join(line, line.c.hash == commits.c.hash).order_by(line.c.depth))
+    return _load(caller, select(commits).join(line, line.c.hash == commits.c.hash).order_by(line.c.depth))
 
 
-def _stored(seat: Seat, prefix: str) -> str:
-    name = find(seat, prefix).hash
-    if not _repository(seat).is_dir():
+def _stored(caller: Caller, prefix: str) -> str:
+    name = find(caller, prefix).hash
+    if not _repository(caller).is_dir():
         raise NotFoundError(f"{name} is in another server's git store; ask the server that it was pushed to")
     return name
 
 
-def fetch(seat: Seat, prefix: str) -> bytes:
+def fetch(caller: Caller, prefix: str) -> bytes:
     """A bundle of a commit's whole history."""
-    name = _stored(seat, prefix)
+    name = _stored(caller, prefix)
     ref = f"refs/tmp/bundle-{prefix[:8]}"
-    with _scratch(_repository(seat)) as scratch:
+    with _scratch(_repository(caller)) as scratch:
         _git(scratch, "update-ref", ref, name)
         return _output(scratch, ["bundle", "create", "--quiet", "-", ref], 10 * BUNDLE_LIMIT)
 
 
-def diff(seat: Seat, old: str, new: str) -> bytes:
-    arguments = ["diff", "--no-ext-diff", "--no-textconv", _stored(seat, old), _stored(seat, new), "--"]
-    return _output(_repository(seat), arguments, DIFF_LIMIT)
+def diff(caller: Caller, old: str, new: str) -> bytes:
+    arguments = ["diff", "--no-ext-diff", "--no-textconv", _stored(caller, old), _stored(caller, new), "--"]
+    return _output(_repository(caller), arguments, DIFF_LIMIT)
 
 
 def _output(repository: Path, arguments: list[str], limit: int) -> bytes:

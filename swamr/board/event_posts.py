@@ -6,7 +6,7 @@ from pathlib import Path
 
 from sqlalchemy import update
 
-from swamr.board.caller import SWAMR, Board, Seat, Write
+from swamr.board.caller import SWAMR, Board, Caller, Transaction
 from swamr.board.cursors import move_cursor, position
 from swamr.board.posts import draft, store
 from swamr.board.requests import DEFAULT_HUB
@@ -24,13 +24,13 @@ _ENDINGS = {"completed": "done", "integrating": "done", "failed": "failed", "esc
 
 def catch_up(board: Board) -> None:
     """Post the transitions that the board has not seen. With none, this costs one `stat`."""
-    log = board.place.layout.events
+    log = board.locations.layout.events
     size = log.stat().st_size if log.exists() else 0
     if size == board.events_seen or not (pipeline := board.pipeline()):
         return
     reader = _identity(log)
     while True:
-        with Seat(board, DEFAULT_HUB, SWAMR).writing() as write:
+        with Caller(board, DEFAULT_HUB, SWAMR).writing() as write:
             offset = position(write.db, write.hub, _SOURCE, reader)
             events = list(islice(pipeline.events(offset), BATCH))
             if not events:
@@ -51,7 +51,7 @@ def _identity(log: Path) -> str:
         return hashlib.sha256(file.readline()).hexdigest()[:16]
 
 
-def _post(write: Write, event: Event, task: Task) -> None:
+def _post(write: Transaction, event: Event, task: Task) -> None:
     status = event.status or ""
     if status not in HELD:
         opened = update(posts).filter_by(hub_id=write.hub, task_key=task.id, status="open")

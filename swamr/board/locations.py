@@ -24,12 +24,12 @@ class Served:
 
 
 @dataclass(frozen=True)
-class Place:
+class BoardPaths:
     layout: Layout
     config: BoardConfig
 
     @classmethod
-    def find(cls, folder: Path | None = None) -> "Place":
+    def find(cls, folder: Path | None = None) -> "BoardPaths":
         """The project's place. A board needs no plan, so where there is no project it is `swamr/` here."""
         layout = Layout.find_or_new(folder)
         return cls(layout, load_config(layout.config).board)

@@ -9,7 +9,7 @@ from pathlib import Path
 from sqlalchemy import Connection, func, insert, select
 
 from swamr.board import members
-from swamr.board.caller import Board, Seat, Who, Write
+from swamr.board.caller import Board, Caller, Identity, Transaction
 from swamr.board.cursors import move_cursor, position
 from swamr.board.models import Message
 from swamr.board.requests import NewMail
@@ -22,12 +22,12 @@ PAGE = 200
 _log = logging.getLogger("swamr.board")
 
 
-def send(seat: Seat, request: NewMail) -> list[Message]:
-    with seat.writing() as write:
-        return deliver(write, seat.who, request)
+def send(caller: Caller, request: NewMail) -> list[Message]:
+    with caller.writing() as write:
+        return deliver(write, caller.identity, request)
 
 
-def deliver(write: Write, sender: Who, request: NewMail) -> list[Message]:
+def deliver(write: Transaction, sender: Identity, request: NewMail) -> list[Message]:
     hub = write.db.execute(select(hubs).where(hubs.c.hub_id == write.hub)).first()
     if hub is None:
         raise SwamrError(f"nobody has joined {write.hub}, so there is nobody to write to; see `swamr team list`")
@@ -54,27 +54,27 @@ def _after(db: Connection, hub: str, recipient: str, message_id: int) -> list[Me
     return [Message(**row) for row in db.execute(query.order_by(mail.c.message_id).limit(PAGE)).mappings()]
 
 
-def unread(seat: Seat, reader: str, after: int | None = None) -> list[Message]:
+def unread(caller: Caller, reader: str, after: int | None = None) -> list[Message]:
     """The caller's oldest messages past the reader's cursor. Only `mark_read` moves it, so a lost answer loses none."""
-    with seat.reading() as db:
-        start = position(db, seat.hub, seat.who.member_id, reader) if after is None else after
-        found = _after(db, seat.hub, seat.who.member_id, start)
-    if found and _is_team(seat):
-        refresh_inbox(seat.board, seat.hub, seat.who.member_id)
+    with caller.reading() as db:
+        start = position(db, caller.hub, caller.identity.member_id, reader) if after is None else after
+        found = _after(db, caller.hub, caller.identity.member_id, start)
+    if found and _is_team(caller):
+        refresh_inbox(caller.board, caller.hub, caller.identity.member_id)
     return found
 
 
-def _is_team(seat: Seat) -> bool:
-    with seat.reading() as db:
-        return db.scalar(select(hubs.c.max_members).where(hubs.c.hub_id == seat.hub)) is not None
+def _is_team(caller: Caller) -> bool:
+    with caller.reading() as db:
+        return db.scalar(select(hubs.c.max_members).where(hubs.c.hub_id == caller.hub)) is not None
 
 
-def mark_read(seat: Seat, reader: str, message_id: int) -> int:
+def mark_read(caller: Caller, reader: str, message_id: int) -> int:
     """Move a cursor forwards, but never past the mail that there is, and return where it stands."""
-    box = seat.who.member_id
-    with seat.writing() as write:
-        last = select(func.max(mail.c.message_id)).where(mail.c.hub_id == seat.hub, mail.c.recipient == box)
-        reached = max(position(write.db, seat.hub, box, reader), min(message_id, write.db.scalar(last) or 0))
+    box = caller.identity.member_id
+    with caller.writing() as write:
+        last = select(func.max(mail.c.message_id)).where(mail.c.hub_id == caller.hub, mail.c.recipient == box)
+        reached = max(position(write.db, caller.hub, box, reader), min(message_id, write.db.scalar(last) or 0))
         move_cursor(write, box, reader, reached)
     return reached
 
@@ -85,8 +85,8 @@ def count_unread(db: Connection, hub: str, member_id: str) -> int:
 
 
 def refresh_inbox(board: Board, team: str, member_id: str) -> None:
-    """Append what a member's inbox file lacks. The database is the record, so the next call mends a missed one."""
-    path = board.place.inbox(team, member_id)
+    """Append what a member's inbox file lacks. The database is the record, so the next call fixes a missed one."""
+    path = board.locations.inbox(team, member_id)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with locked(path), path.open("ab") as file, board.backend.reading() as db:

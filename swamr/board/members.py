@@ -9,7 +9,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, Row, bindparam, delete, insert, select, update
 
 from swamr.board import claims, leases
-from swamr.board.caller import OPERATOR, Board, Seat, Who, Write
+from swamr.board.caller import OPERATOR, Board, Caller, Identity, Transaction
 from swamr.board.errors import ForbiddenError, NotFoundError, UnauthorizedError
 from swamr.board.models import Member, Registered
 from swamr.board.requests import DEFAULT_HUB, Registration, checked_name
@@ -19,7 +19,7 @@ from swamr.errors import ConflictError, SwamrError, did_you_mean, listed
 SEEN_WITHIN_MINUTES = 1 / 60
 """`last_seen` is this exact, so that a busy member's reads do not each cost a write to the disk."""
 
-_STANDING = [members.c[name] for name in (*Who._fields, "hub_id", "last_seen")]
+_STANDING = [members.c[name] for name in (*Identity._fields, "hub_id", "last_seen")]
 _BY_KEY = select(*_STANDING).where(members.c.key_hash == bindparam("key_hash"))
 
 
@@ -32,33 +32,33 @@ def _is(hub: str, member_id: str) -> ColumnElement[bool]:
     return (members.c.hub_id == hub) & (members.c.member_id == member_id)
 
 
-def authenticate(board: Board, hub: str, key: str) -> Seat:
+def authenticate(board: Board, hub: str, key: str) -> Caller:
     with board.backend.reading() as db:
         row = db.execute(_BY_KEY, {"key_hash": _hashed(key)}).first()
     if row is None:
         raise UnauthorizedError("the board does not know that key; join again for a new one")
     if row.hub_id != hub:
         raise ForbiddenError(f"that key is for the hub {row.hub_id}; join {hub} for a key of its own")
-    return _seated(board, row, operator=False)
+    return _caller_of(board, row, operator=False)
 
 
-def sit_as(board: Board, hub: str, member_id: str | None) -> Seat:
-    """The operator's seat, in its own name or a member's. In the project's own hub, a new name joins."""
+def caller_for(board: Board, hub: str, member_id: str | None) -> Caller:
+    """The operator as a caller, in its own name or a member's. In the project's own hub, a new name joins."""
     if member_id is None:
         if hub != DEFAULT_HUB:
             _check_hub(board, hub)
-        return Seat(board, hub, OPERATOR, operator=True)
+        return Caller(board, hub, OPERATOR, operator=True)
     query = select(*_STANDING).where(_is(hub, checked_name(member_id)))
     with board.backend.reading() as db:
         row = db.execute(query).first()
     if row is None and hub == DEFAULT_HUB:
-        with Seat(board, hub, OPERATOR).writing() as write:
+        with Caller(board, hub, OPERATOR).writing() as write:
             if not write.db.execute(query).first():
                 enroll(write, Registration(member_id=member_id))
             row = write.db.execute(query).one()
     if row is None:
         raise UnauthorizedError(f"{member_id} is not a member of {hub}; join it first")
-    return _seated(board, row, operator=True)
+    return _caller_of(board, row, operator=True)
 
 
 def _check_hub(board: Board, hub: str) -> None:
@@ -68,22 +68,22 @@ def _check_hub(board: Board, hub: str) -> None:
         raise NotFoundError(f"there is no hub {hub}{did_you_mean(hub, known) or '; its first member to join makes it'}")
 
 
-def _seated(board: Board, row: Row[*tuple[Any, ...]], *, operator: bool) -> Seat:
+def _caller_of(board: Board, row: Row[*tuple[Any, ...]], *, operator: bool) -> Caller:
     member_id, name, kind, hub, last_seen = row
-    seat = Seat(board, hub, Who(member_id, name, kind), operator)
+    caller = Caller(board, hub, Identity(member_id, name, kind), operator)
     if (last_seen or "") < board.ago(SEEN_WITHIN_MINUTES):
-        with seat.writing() as write:
+        with caller.writing() as write:
             note_seen(write, member_id)
-    return seat
+    return caller
 
 
-def note_seen(write: Write, member_id: str) -> None:
+def note_seen(write: Transaction, member_id: str) -> None:
     write.db.execute(update(members).where(_is(write.hub, member_id)).values(last_seen=write.now))
 
 
 def register(board: Board, request: Registration, *, key: str = "", invited: bool, may_rejoin: bool) -> Registered:
     """Give a member a new key. A newcomer must be `invited`; an id in use needs its `key`, or `may_rejoin`."""
-    with Seat(board, request.hub_id, OPERATOR).writing() as write:
+    with Caller(board, request.hub_id, OPERATOR).writing() as write:
         this = _is(write.hub, request.member_id)
         held = write.db.scalar(select(members.c.key_hash).where(this))
         own = held == _hashed(key)
@@ -103,7 +103,7 @@ def register(board: Board, request: Registration, *, key: str = "", invited: boo
         return registered
 
 
-def enroll(write: Write, request: Registration) -> Registered:
+def enroll(write: Transaction, request: Registration) -> Registered:
     """Add a new member. The first one makes the hub and leads it."""
     hub = write.db.execute(select(hubs).where(hubs.c.hub_id == write.hub)).first()
     if hub is None:
@@ -113,7 +113,7 @@ def enroll(write: Write, request: Registration) -> Registered:
     elif hub.leader is None:
         write.db.execute(update(hubs).where(hubs.c.hub_id == write.hub).values(leader=request.member_id))
     elif hub.max_members is not None:
-        _check_place(write, request.member_id, hub.leader, hub.max_members)
+        _check_member_limit(write, request.member_id, hub.leader, hub.max_members)
     registered, values = _issue(request)
     write.db.execute(insert(members).values(**values, created_at=write.now))
     return registered
@@ -125,7 +125,7 @@ def check_plain(name: str) -> None:
         raise SwamrError(f"{name[:60]!r} cannot name a team or its member; use up to 40 letters, digits, - and _")
 
 
-def _check_place(write: Write, name: str, leader: str, places: int) -> None:
+def _check_member_limit(write: Transaction, name: str, leader: str, places: int) -> None:
     check_plain(name)
     others = [member.member_id for member in roster(write.db, write.hub) if member.member_id != leader]
     if name.lower() in {taken.lower() for taken in (*others, leader, "leader", "all")}:
@@ -146,36 +146,36 @@ def roster(db: Connection, hub: str) -> list[Member]:
     return [Member(**row) for row in db.execute(query).mappings()]
 
 
-def listing(seat: Seat) -> list[Member]:
-    with seat.reading() as db:
-        return roster(db, seat.hub)
+def listing(caller: Caller) -> list[Member]:
+    with caller.reading() as db:
+        return roster(db, caller.hub)
 
 
-def named(db: Connection, hub: str, member_id: str) -> Who:
+def named(db: Connection, hub: str, member_id: str) -> Identity:
     row = db.execute(select(*_STANDING[:3]).where(_is(hub, member_id))).first()
     if row is None:
         known = [member.member_id for member in roster(db, hub)]
         hint = did_you_mean(member_id, known) or f"; its members are {listed(known) or 'none yet'}"
         raise SwamrError(f"{member_id} is not a member of {hub}{hint}")
-    return Who(*row)
+    return Identity(*row)
 
 
-def remove(seat: Seat, member_id: str) -> None:
-    if member_id != seat.who.member_id:
-        seat.must_lead("remove another member")
-    with seat.writing() as write:
+def remove(caller: Caller, member_id: str) -> None:
+    if member_id != caller.identity.member_id:
+        caller.must_lead("remove another member")
+    with caller.writing() as write:
         expel(write, member_id)
 
 
-def prune(seat: Seat, minutes: float) -> list[str]:
+def prune(caller: Caller, minutes: float) -> list[str]:
     """Remove the agents that were once seen, and not for `minutes`. People, the caller and the leader stay."""
-    seat.must_lead("prune members")
-    with seat.writing() as write:
-        spared = (seat.who.member_id, write.db.scalar(select(hubs.c.leader).where(hubs.c.hub_id == seat.hub)))
-        cutoff = seat.board.ago(minutes)
+    caller.must_lead("prune members")
+    with caller.writing() as write:
+        spared = (caller.identity.member_id, write.db.scalar(select(hubs.c.leader).where(hubs.c.hub_id == caller.hub)))
+        cutoff = caller.board.ago(minutes)
         gone = [
             member.member_id
-            for member in roster(write.db, seat.hub)
+            for member in roster(write.db, caller.hub)
             if member.last_seen
             and member.last_seen < cutoff
             and member.member_type != "human"
@@ -186,12 +186,12 @@ def prune(seat: Seat, minutes: float) -> list[str]:
     return gone
 
 
-def expel(write: Write, member_id: str) -> None:
+def expel(write: Transaction, member_id: str) -> None:
     """End a membership, with its key and its claims. A hub's lead passes to the member of longest standing."""
     if not write.db.execute(delete(members).where(_is(write.hub, member_id))).rowcount:
         raise NotFoundError(f"{member_id} is not a member of {write.hub}")
     claims.release_all(write, member_id)
-    write.afterwards.append(partial(leases.revoke, Seat(write.board, write.hub, OPERATOR), holder=member_id))
+    write.afterwards.append(partial(leases.revoke, Caller(write.board, write.hub, OPERATOR), holder=member_id))
     led = (hubs.c.hub_id == write.hub) & (hubs.c.leader == member_id)
     if hub := write.db.execute(select(hubs).where(led)).first():
         if hub.max_members is not None:

@@ -8,7 +8,7 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Select, bindparam, func, insert, select
 
-from swamr.board.caller import Seat, Step, Who, Write, stamp
+from swamr.board.caller import Caller, Identity, Step, Transaction, stamp
 from swamr.board.errors import NotFoundError
 from swamr.board.models import Post, Reply
 from swamr.board.requests import NewPost
@@ -28,18 +28,18 @@ _CHANNEL = (
 )
 
 
-def draft(write: Write, who: Who, channel: str, kind: str, content: str, **fields: Any) -> Post:
+def draft(write: Transaction, identity: Identity, channel: str, kind: str, content: str, **fields: Any) -> Post:
     return Post(
         post_id=str(uuid.uuid4()),
         channel=channel,
         kind=kind,
         content=content,
-        **who._asdict(),
+        **identity._asdict(),
         **{"created_at": write.now, **fields},
     )
 
 
-def store(write: Write, post: Post) -> Post:
+def store(write: Transaction, post: Post) -> Post:
     about = "\n".join([post.task_key or "", *files_of(post)])
     write.db.execute(_INSERT, {**vars(post), "hub_id": write.hub, "about": about})
     for member_id in post.mentions or ():
@@ -53,16 +53,16 @@ def files_of(post: Post) -> list[str]:
     return [path.replace("\0", "") for path in files if isinstance(path, str)] if isinstance(files, list) else []
 
 
-def publish(seat: Seat, channel: str, request: NewPost) -> Step[Post]:
-    def step(write: Write) -> Post:
-        post = draft(write, seat.who, channel, **dict(request), mentions=mentioned(write, request.content))
+def publish(caller: Caller, channel: str, request: NewPost) -> Step[Post]:
+    def step(write: Transaction) -> Post:
+        post = draft(write, caller.identity, channel, **dict(request), mentions=mentioned(write, request.content))
         call_webhooks(write, store(write, post), post.mentions or [])
         return post
 
     return step
 
 
-def mentioned(write: Write, content: str) -> list[str] | None:
+def mentioned(write: Transaction, content: str) -> list[str] | None:
     """The members that a text names with @, once each. An id wins over a name, and a closing full stop is no part."""
     words = dict.fromkeys(word.casefold() for word in _MENTION.findall(content))
     if not words:
@@ -75,7 +75,7 @@ def mentioned(write: Write, content: str) -> list[str] | None:
     return list(dict.fromkeys(filter(None, found))) or None
 
 
-def call_webhooks(write: Write, post: Post, member_ids: list[str]) -> None:
+def call_webhooks(write: Transaction, post: Post, member_ids: list[str]) -> None:
     if not member_ids:
         return
     hooks = select(members.c.member_id, members.c.webhook_url).where(
@@ -90,10 +90,10 @@ def load(db: Connection, query: Select[*tuple[Any, ...]], values: dict[str, Any]
     return [Post(**row) for row in db.execute(query, values).mappings()]
 
 
-def read(seat: Seat, channel: str, limit: int) -> list[Post]:
+def read(caller: Caller, channel: str, limit: int) -> list[Post]:
     """A channel's newest posts, newest first."""
-    with seat.reading() as db:
-        return load(db, _CHANNEL, {"hub": seat.hub, "channel": channel, "limit": limit})
+    with caller.reading() as db:
+        return load(db, _CHANNEL, {"hub": caller.hub, "channel": channel, "limit": limit})
 
 
 def newest(db: Connection, hub: str, limit: int, *conditions: ColumnElement[bool]) -> list[Post]:
@@ -102,31 +102,31 @@ def newest(db: Connection, hub: str, limit: int, *conditions: ColumnElement[bool
     return load(db, POSTS.where(posts.c.hub_id == hub, *conditions).order_by(*order).limit(limit))
 
 
-def replay(seat: Seat, since: str, channel: str | None, limit: int) -> list[Post]:
+def replay(caller: Caller, since: str, channel: str | None, limit: int) -> list[Post]:
     """The posts after a time, oldest first."""
-    query = POSTS.where(posts.c.hub_id == seat.hub, posts.c.created_at > moment(since))
+    query = POSTS.where(posts.c.hub_id == caller.hub, posts.c.created_at > moment(since))
     if channel:
         query = query.where(posts.c.channel == channel)
-    with seat.reading() as db:
+    with caller.reading() as db:
         return load(db, query.order_by(posts.c.created_at, posts.c.seq).limit(limit))
 
 
 def moment(text: str) -> str:
     """Spell a client's time as the board stores it. One without a zone is UTC."""
     # A client that does not encode its query sends the + of an offset as a space.
-    mended = re.sub(r"(:\d\d(?:\.\d+)?) (\d\d:?\d\d)$", r"\1+\2", text.strip())
+    fixed = re.sub(r"(:\d\d(?:\.\d+)?) (\d\d:?\d\d)$", r"\1+\2", text.strip())
     try:
-        time = datetime.fromisoformat(mended)
+        time = datetime.fromisoformat(fixed)
         return stamp(time if time.tzinfo else time.replace(tzinfo=UTC))
     except (ValueError, OverflowError) as error:
         raise SwamrError(f"since={text[:60]!r} is not a time; write it as 2026-03-02T09:00:00Z") from error
 
 
-def channels(seat: Seat) -> list[str]:
+def channels(caller: Caller) -> list[str]:
     # One step through the index for each channel, where DISTINCT would read an entry for each post.
-    after = select(func.min(posts.c.channel)).where(posts.c.hub_id == seat.hub, posts.c.channel > bindparam("last"))
+    after = select(func.min(posts.c.channel)).where(posts.c.hub_id == caller.hub, posts.c.channel > bindparam("last"))
     found = [""]
-    with seat.reading() as db:
+    with caller.reading() as db:
         while len(found) <= CHANNEL_LIMIT and (name := db.scalar(after, {"last": found[-1]})):
             found.append(name)
     return sorted({*found[1:], *STANDING_CHANNELS})
@@ -141,20 +141,24 @@ def _whole_id(db: Connection, hub: str, start: str) -> str | None:
     return found[0] if len(found) == 1 else None
 
 
-def reply(seat: Seat, start: str, content: str) -> Reply:
-    with seat.writing() as write:
-        if not (post_id := _whole_id(write.db, seat.hub, start)):
-            raise NotFoundError(f"{seat.hub} has no post {start}; `swamr board read --json` gives whole ids")
+def reply(caller: Caller, start: str, content: str) -> Reply:
+    with caller.writing() as write:
+        if not (post_id := _whole_id(write.db, caller.hub, start)):
+            raise NotFoundError(f"{caller.hub} has no post {start}; `swamr board read --json` gives whole ids")
         made = Reply(
-            reply_id=str(uuid.uuid4()), post_id=post_id, content=content, created_at=write.now, **seat.who._asdict()
+            reply_id=str(uuid.uuid4()),
+            post_id=post_id,
+            content=content,
+            created_at=write.now,
+            **caller.identity._asdict(),
         )
-        write.db.execute(insert(replies), {**vars(made), "hub_id": seat.hub})
+        write.db.execute(insert(replies), {**vars(made), "hub_id": caller.hub})
     return made
 
 
-def thread(seat: Seat, post_id: str, limit: int, offset: int) -> list[Reply]:
+def thread(caller: Caller, post_id: str, limit: int, offset: int) -> list[Reply]:
     """A post's replies, oldest first."""
-    with seat.reading() as db:
-        post_id = _whole_id(db, seat.hub, post_id) or post_id
-        query = select(replies).filter_by(hub_id=seat.hub, post_id=post_id).order_by(replies.c.seq)
+    with caller.reading() as db:
+        post_id = _whole_id(db, caller.hub, post_id) or post_id
+        query = select(replies).filter_by(hub_id=caller.hub, post_id=post_id).order_by(replies.c.seq)
         return [Reply(**row) for row in db.execute(query.limit(limit).offset(offset)).mappings()]

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from pydantic import ValidationError
 
 from swamr.board import beads
-from swamr.board.locations import Place
+from swamr.board.locations import BoardPaths
 from swamr.board.models import Briefing, Post
 from swamr.board.requests import DEFAULT_HUB, NewPost, checked_name
 from swamr.config import load_config
@@ -19,7 +19,7 @@ from swamr.pipeline.api import Pipeline
 from swamr.pipeline.state import Task
 
 if TYPE_CHECKING:
-    from swamr.board.caller import Seat
+    from swamr.board.caller import Caller
 
 BRIEFING_POSTS = 8
 _ROUTINE = ("claim", "message")
@@ -27,24 +27,24 @@ _ROUTINE = ("claim", "message")
 
 def has_board(layout: Layout) -> bool:
     """Whether the project has a board, or a beads mirror, for a `ProjectBoard` to keep up."""
-    place = Place(layout, load_config(layout.config).board)
-    return place.config.mirror_beads or place.has_board()
+    locations = BoardPaths(layout, load_config(layout.config).board)
+    return locations.config.mirror_beads or locations.has_board()
 
 
 class ProjectBoard:
     """Opens the project's board, making it if there is none. Threads may share one."""
 
     def __init__(self, pipeline: Pipeline) -> None:
-        from swamr.board.caller import OPERATOR, Board, Seat
+        from swamr.board.caller import OPERATOR, Board, Caller
 
         self._pipeline = pipeline
-        self._board = Board(Place(pipeline.layout, pipeline.config.board))
+        self._board = Board(BoardPaths(pipeline.layout, pipeline.config.board))
         self._board.clock = pipeline.clock
-        self._operator = Seat(self._board, DEFAULT_HUB, OPERATOR, operator=True)
+        self._operator = Caller(self._board, DEFAULT_HUB, OPERATOR, operator=True)
 
     def catch_up(self) -> list[str]:
         """Post the plan's new transitions and mirror them to beads. Return warnings to show."""
-        self._seat()
+        self._caller()
         return beads.mirror(self._pipeline)
 
     def claimed_files(self) -> dict[str, str]:
@@ -58,13 +58,13 @@ class ProjectBoard:
         from swamr.board import claims
 
         oldest = min(map(claims.heartbeat, claims.held(self._operator, files_only=True)), default=None)
-        lifetime = timedelta(minutes=self._board.place.config.claim_minutes)
+        lifetime = timedelta(minutes=self._board.locations.config.claim_minutes)
         return datetime.fromisoformat(oldest) + lifetime if oldest else None
 
     def briefing(self, task: str, limit: int = 15) -> Briefing:
         from swamr.board.briefing import brief
 
-        return brief(self._seat(), task, limit)
+        return brief(self._caller(), task, limit)
 
     def briefing_text(self, task: Task) -> str:
         """The posts that bear on a task, as quoted material for its prompt; empty when none does."""
@@ -100,30 +100,30 @@ class ProjectBoard:
             request = NewPost(content=content, kind=kind, task_key=task_key)
         except ValidationError as error:
             raise SwamrError("; ".join(f"{item['loc'][0]}: {item['msg']}" for item in error.errors())) from error
-        channel, seat = checked_name(channel), self._seat(member)
-        with seat.writing() as write:
-            return posts.publish(seat, channel, request)(write)
+        channel, caller = checked_name(channel), self._caller(member)
+        with caller.writing() as write:
+            return posts.publish(caller, channel, request)(write)
 
     def overview(self, limit: int = 50) -> dict[str, Any]:
         """The newest posts, the members with their `liveness` (alive, dying or dead), and the open claims."""
         from swamr.board import activity, posts, work
 
-        seat = self._seat()
-        with seat.reading() as db:
-            recent = posts.newest(db, seat.hub, limit)
-        health = activity.liveness(seat)
+        caller = self._caller()
+        with caller.reading() as db:
+            recent = posts.newest(db, caller.hub, limit)
+        health = activity.liveness(caller)
         groups = {"alive": health.alive, "dying": health.dying, "dead": health.dead}
         return {
             "posts": [post.model_dump() for post in recent],
             "members": [{**vars(member), "liveness": word} for word, group in groups.items() for member in group],
-            "claims": [post.model_dump() for post in work.open_claims(seat)],
+            "claims": [post.model_dump() for post in work.open_claims(caller)],
         }
 
     def close(self) -> None:
         self._board.close()
 
-    def _seat(self, member: str | None = None) -> "Seat":
+    def _caller(self, member: str | None = None) -> "Caller":
         from swamr.board import event_posts, members
 
         event_posts.catch_up(self._board)
-        return members.sit_as(self._board, DEFAULT_HUB, member)
+        return members.caller_for(self._board, DEFAULT_HUB, member)

@@ -6,7 +6,7 @@ from statistics import fmean
 from sqlalchemy import ColumnElement, Connection, delete, exists, func, insert, select
 
 from swamr.board import members, paths, work
-from swamr.board.caller import SWAMR, Seat
+from swamr.board.caller import SWAMR, Caller
 from swamr.board.models import Score
 from swamr.board.schema import posts, scores
 
@@ -19,20 +19,20 @@ _ON_FILE = (posts.c.task_key >= _LOW) & (posts.c.task_key < _HIGH)
 _OWN = posts.c.member_id != SWAMR.member_id
 
 
-def compute(seat: Seat) -> Score:
+def compute(caller: Caller) -> Score:
     """Work out the score, and add it to the history."""
-    hour_ago = seat.board.ago(60)
-    agents = [member for member in members.listing(seat) if member.member_type == "agent"]
+    hour_ago = caller.board.ago(60)
+    agents = [member for member in members.listing(caller) if member.member_type == "agent"]
     active = sum((member.last_seen or "") > hour_ago for member in agents)
-    here = posts.c.hub_id == seat.hub
-    with seat.reading() as db:
+    here = posts.c.hub_id == caller.hub
+    with caller.reading() as db:
         shipped, unclaimed, wait = _shipped(db, here), _unclaimed(db, here), _mean_wait(db, here)
         editors = select(posts.c.task_key).where(here, _ON_FILE, posts.c.kind == "claim").group_by(posts.c.task_key)
         shared = set(db.scalars(editors.having(func.count(posts.c.member_id.distinct()) > 1)))
-    held = work.open_claims(seat)
-    with seat.writing() as write:
+    held = work.open_claims(caller)
+    with caller.writing() as write:
         score = Score(
-            hub_id=seat.hub,
+            hub_id=caller.hub,
             agents_active=active,
             tasks_claimed=len(held),
             tasks_shipped=shipped,
@@ -43,15 +43,15 @@ def compute(seat: Seat) -> Score:
             coord_score=10 * shipped + 5 * active - 20 * len(shared) - 5 * unclaimed,
             computed_at=write.now,
         )
-        write.db.execute(insert(scores).values(hub_id=seat.hub, score=score.model_dump()))
-        old = select(scores.c.seq).filter_by(hub_id=seat.hub).order_by(scores.c.seq.desc()).offset(HISTORY_LIMIT)
+        write.db.execute(insert(scores).values(hub_id=caller.hub, score=score.model_dump()))
+        old = select(scores.c.seq).filter_by(hub_id=caller.hub).order_by(scores.c.seq.desc()).offset(HISTORY_LIMIT)
         write.db.execute(delete(scores).where(scores.c.seq.in_(old)))
     return score
 
 
-def history(seat: Seat, limit: int) -> list[Score]:
-    query = select(scores.c.score).filter_by(hub_id=seat.hub).order_by(scores.c.seq.desc()).limit(limit)
-    with seat.reading() as db:
+def history(caller: Caller, limit: int) -> list[Score]:
+    query = select(scores.c.score).filter_by(hub_id=caller.hub).order_by(scores.c.seq.desc()).limit(limit)
+    with caller.reading() as db:
         return [Score(**values) for values in db.scalars(query)]
 
 

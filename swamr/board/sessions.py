@@ -13,7 +13,7 @@ from pydantic import BaseModel
 
 from swamr.agents.executor import Executor
 from swamr.agents.registry import load_executors
-from swamr.board.locations import Place
+from swamr.board.locations import BoardPaths
 from swamr.config import load_config
 from swamr.errors import SwamrError
 from swamr.files import write_atomic
@@ -33,13 +33,13 @@ class Launch(BaseModel):
     env: dict[str, str] = {}
 
     @classmethod
-    def choose(cls, place: Place, command: list[str], executor: str | None, trust: bool) -> "Launch":
+    def choose(cls, locations: BoardPaths, command: list[str], executor: str | None, trust: bool) -> "Launch":
         """The command given, else the executor named, else [board] team_command, else the first executor."""
-        if command := command or ([] if executor else place.config.team_command):
-            if not shutil.which(place.layout.root / command[0] if os.sep in command[0] else command[0]):
+        if command := command or ([] if executor else locations.config.team_command):
+            if not shutil.which(locations.layout.root / command[0] if os.sep in command[0] else command[0]):
                 raise SwamrError(f"the agent cannot start: {command[0]} was not found; install it, or correct its name")
             return cls(command=command)
-        known = load_executors(load_config(place.layout.config), place.layout, executor)
+        known = load_executors(load_config(locations.layout.config), locations.layout, executor)
         if not (first := next((candidate for candidate in known.values() if candidate.routed), None)):
             raise SwamrError("no agent is configured; give --executor NAME, a command after `--`, or --no-spawn")
         if missing := first.missing():
@@ -59,10 +59,10 @@ def _tmux(*arguments: str) -> "subprocess.CompletedProcess[str]":
 
 
 class Session:
-    def __init__(self, place: Place, team: str, member: str) -> None:
-        self._place, self._team, self._member = place, team, member
+    def __init__(self, locations: BoardPaths, team: str, member: str) -> None:
+        self._locations, self._team, self._member = locations, team, member
         self.name = f"swamr-{team}-{member}"
-        self.folder = place.team(team) / "members" / member
+        self.folder = locations.team(team) / "members" / member
         self.log = self.folder / "session.log"
         self._record = self.folder / "session.json"
 
@@ -86,16 +86,16 @@ class Session:
 
     def start(self, launch: Launch) -> str:
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        inbox = str(self._place.inbox(self._team, self._member))
+        inbox = str(self._locations.inbox(self._team, self._member))
         (self.folder / "prompt.md").write_text(
             render("prompts/teammate.md", team=self._team, name=self._member, inbox=inbox)
         )
-        own = {"TEAM": self._team, "AS": self._member, "INBOX": inbox, "DIR": str(self._place.layout.dir)}
+        own = {"TEAM": self._team, "AS": self._member, "INBOX": inbox, "DIR": str(self._locations.layout.dir)}
         env = {**os.environ, **{f"SWAMR_{name}": value for name, value in own.items()}}
         # A tmux server that is already running has an environment of its own, and arguments are public. So all goes
         # in a file that only this user can read, which the session removes.
         order = self.folder / "launch.json"
-        order.write_text(launch.model_copy(update={"root": self._place.layout.root, "env": env}).model_dump_json())
+        order.write_text(launch.model_copy(update={"root": self._locations.layout.root, "env": env}).model_dump_json())
         command = [sys.executable, "-P", "-m", "swamr.board.teammate", str(order)]
         in_tmux = bool(shutil.which("tmux"))
         try:
@@ -111,7 +111,7 @@ class Session:
     def _in_tmux(self, command: list[str]) -> int:
         done = _tmux("new-session", "-d", "-s", self.name, "-P", "-F", "#{pane_pid}", "--", *command)
         if done.returncode or not done.stdout.strip().isdigit():
-            raise SwamrError(f"tmux could not start {self.name}: {done.stderr.strip()}; mend that, or use --no-spawn")
+            raise SwamrError(f"tmux could not start {self.name}: {done.stderr.strip()}; fix that, or use --no-spawn")
         return int(done.stdout)
 
     def _detached(self, command: list[str]) -> int:

@@ -6,7 +6,7 @@ from sqlalchemy import Connection, delete, insert, select, update
 
 from swamr.board import mail, members, schema, work
 from swamr.board.activity import liveness
-from swamr.board.caller import OPERATOR, Board, Seat, Who
+from swamr.board.caller import OPERATOR, Board, Caller, Identity
 from swamr.board.errors import NotFoundError
 from swamr.board.requests import DEFAULT_HUB, NewMail, Registration
 from swamr.board.schema import hubs
@@ -24,7 +24,7 @@ class Team:
 
 
 @dataclass(frozen=True)
-class Standing:
+class MemberStatus:
     """One member, as `swamr team status` shows it."""
 
     name: str
@@ -75,7 +75,7 @@ def create(board: Board, name: str, max_members: int, leader: str) -> Team:
     members.check_plain(leader)
     if name == DEFAULT_HUB:
         raise SwamrError(f"{DEFAULT_HUB} is the project's own hub; choose another name")
-    with Seat(board, name, OPERATOR).writing() as write:
+    with Caller(board, name, OPERATOR).writing() as write:
         this = hubs.c.hub_id == name
         write.db.execute(delete(hubs).where(this, hubs.c.max_members == 0))
         if write.db.execute(select(hubs).where(this)).first():
@@ -94,10 +94,10 @@ def join(board: Board, team: str, name: str, launch: Launch | None) -> str | Non
     """
     members.check_plain(team)
     members.check_plain(name)
-    session, seat = Session(board.place, team, name), Seat(board, team, Who(name, name, "agent"))
+    session, caller = Session(board.locations, team, name), Caller(board, team, Identity(name, name, "agent"))
     # tmux is asked first, to keep it out of the transaction. Only the winner of the name can start a session.
     running = session.running()
-    with seat.writing() as write:
+    with caller.writing() as write:
         _named(_teams(write.db), team)
         members.enroll(write, Registration(member_id=name, hub_id=team))
         members.note_seen(write, name)
@@ -107,21 +107,21 @@ def join(board: Board, team: str, name: str, launch: Launch | None) -> str | Non
     try:
         started = session.start(launch) if launch else None
     except BaseException:
-        members.remove(seat, name)
+        members.remove(caller, name)
         raise
     where = f", in the session {started}" if started else ""
-    mail.send(seat, NewMail(to="leader", type="joined", content=f"{name} joined {team}{where}"))
+    mail.send(caller, NewMail(to="leader", type="joined", content=f"{name} joined {team}{where}"))
     return started
 
 
 def leave(board: Board, team: str, name: str) -> None:
     """Free the place and the claims, tell the leader, and last end the session, which may be the caller's own."""
     find(board, team)
-    with Seat(board, team, OPERATOR).writing() as write:
-        who = members.named(write.db, team, name)
+    with Caller(board, team, OPERATOR).writing() as write:
+        identity = members.named(write.db, team, name)
         members.expel(write, name)
-        mail.deliver(write, who, NewMail(to="leader", type="left", content=f"{name} left {team}"))
-    Session(board.place, team, name).end()
+        mail.deliver(write, identity, NewMail(to="leader", type="left", content=f"{name} left {team}"))
+    Session(board.locations, team, name).end()
 
 
 def shut_down(board: Board, name: str) -> Team:
@@ -129,7 +129,7 @@ def shut_down(board: Board, name: str) -> Team:
     find(board, name)
     # Sessions go first: after a kill part way, the team is still there to be shut down again.
     _end_sessions(board, name)
-    with Seat(board, name, OPERATOR).writing() as write:
+    with Caller(board, name, OPERATOR).writing() as write:
         team = _named(_teams(write.db), name)
         write.db.execute(update(hubs).where(hubs.c.hub_id == name).values(max_members=0, leader=None))
         for member_id in (*team.members, team.leader):
@@ -139,32 +139,32 @@ def shut_down(board: Board, name: str) -> Team:
 
 
 def _end_sessions(board: Board, team: str) -> None:
-    for folder in board.place.team(team).glob("members/*"):
-        Session(board.place, team, folder.name).end()
+    for folder in board.locations.team(team).glob("members/*"):
+        Session(board.locations, team, folder.name).end()
 
 
-def status(board: Board, team: Team) -> list[Standing]:
-    seat = Seat(board, team.name, OPERATOR)
-    health, held = liveness(seat), work.open_claims(seat)
+def status(board: Board, team: Team) -> list[MemberStatus]:
+    caller = Caller(board, team.name, OPERATOR)
+    health, held = liveness(caller), work.open_claims(caller)
     words = {member.member_id: word for word in ("alive", "dying", "dead") for member in getattr(health, word)}
     sent = schema.mail.c
     reports = select(sent.type, sent.content).where(
         sent.hub_id == team.name, sent.type.in_(["ready", "progress", "completion"])
     )
     standings = []
-    with seat.reading() as db:
+    with caller.reading() as db:
         for name in (team.leader, *team.members):
             last = db.execute(reports.where(sent.sender == name).order_by(sent.message_id.desc()).limit(1)).first()
             standings.append(
-                Standing(
+                MemberStatus(
                     name=name,
                     role="leader" if name == team.leader else "member",
                     liveness=words.get(name, "dead"),
-                    session=Session(board.place, team.name, name).running(),
+                    session=Session(board.locations, team.name, name).running(),
                     unread=mail.count_unread(db, team.name, name),
                     claims=[post.task_key or "" for post in held if post.member_id == name],
                     last_report=f"{last.type}: {last.content}" if last else None,
-                    mailbox=str(board.place.inbox(team.name, name)),
+                    mailbox=str(board.locations.inbox(team.name, name)),
                 )
             )
     return standings

@@ -3,7 +3,7 @@
 from sqlalchemy import delete, func, insert, select
 
 from swamr.board import claims, leases, mail, members, paths
-from swamr.board.caller import Seat, Step
+from swamr.board.caller import Caller, Step
 from swamr.board.errors import FailedQaError
 from swamr.board.models import Assigned, ClaimedFile, ClaimResult, Post, Work
 from swamr.board.posts import call_webhooks, draft, newest, store
@@ -15,74 +15,79 @@ PAGE = 10_000
 _REPORT_KINDS = {"done": "result", "failed": "failed", "blocked": "blocked"}
 
 
-def claim(seat: Seat, channel: str, key: str, content: str) -> Step[ClaimResult]:
-    key = paths.normal_key(key, seat.board.root)
+def claim(caller: Caller, channel: str, key: str, content: str) -> Step[ClaimResult]:
+    key = paths.normal_key(key, caller.board.root)
     if key.startswith(paths.FILE):
         content = content or f"Editing {key.removeprefix(paths.FILE)}"
-    if plan := leases.plan_with(seat, key):
-        leases.take(seat, plan, seat.who, key)
+    if plan := leases.plan_with(caller, key):
+        leases.take(caller, plan, caller.identity, key)
     record = claims.claim_post if plan else claims.take
-    return lambda write: ClaimResult.won(record(write, seat.who, channel, key, content, None))
+    return lambda write: ClaimResult.won(record(write, caller.identity, channel, key, content, None))
 
 
-def assign(seat: Seat, channel: str, request: Assignment) -> ClaimResult:
+def assign(caller: Caller, channel: str, request: Assignment) -> ClaimResult:
     """Claim a key in another's name, and tell them by a post, by mail and by their webhook."""
-    key = paths.normal_key(request.task_key, seat.board.root)
-    with seat.reading() as db:
-        assignee = members.named(db, seat.hub, request.assignee_id)
+    key = paths.normal_key(request.task_key, caller.board.root)
+    with caller.reading() as db:
+        assignee = members.named(db, caller.hub, request.assignee_id)
     if request.take_over:
-        seat.must_lead("take a claim from its holder")
-    if plan := leases.plan_with(seat, key):
+        caller.must_lead("take a claim from its holder")
+    if plan := leases.plan_with(caller, key):
         if request.take_over:
-            leases.revoke(seat, key=key)
-        leases.take(seat, plan, assignee, key)
-    with seat.writing() as write:
+            leases.revoke(caller, key=key)
+        leases.take(caller, plan, assignee, key)
+    with caller.writing() as write:
         if request.take_over:
             claims.revoke(write, key)
         record = claims.claim_post if plan else claims.take
-        won = record(write, assignee, channel, key, request.content, seat.who.member_id)
+        won = record(write, assignee, channel, key, request.content, caller.identity.member_id)
         text = f"Assigned {key} to @{assignee.member_name}: {request.content}"
         metadata = {"assignee_id": assignee.member_id, "claim_post_id": won.post_id}
         told = [assignee.member_id]
-        store(write, draft(write, seat.who, channel, "assign", text, task_key=key, metadata=metadata, mentions=told))
+        store(
+            write,
+            draft(write, caller.identity, channel, "assign", text, task_key=key, metadata=metadata, mentions=told),
+        )
         mail.deliver(
-            write, seat.who, NewMail(to=assignee.member_id, content=request.content, type="task", task_key=key)
+            write, caller.identity, NewMail(to=assignee.member_id, content=request.content, type="task", task_key=key)
         )
         call_webhooks(write, won.model_copy(update={"mentions": told}), told)
     return ClaimResult.won(won)
 
 
-def touch(seat: Seat, key: str) -> str:
-    key = paths.normal_key(key, seat.board.root)
-    if plan := leases.plan_with(seat, key):
-        leases.touch(seat, plan, key)
+def touch(caller: Caller, key: str) -> str:
+    key = paths.normal_key(key, caller.board.root)
+    if plan := leases.plan_with(caller, key):
+        leases.touch(caller, plan, key)
     else:
-        claims.touch(seat, key := claims.meant(seat, key))
+        claims.touch(caller, key := claims.meant(caller, key))
     return key
 
 
-def report(seat: Seat, channel: str, request: Report) -> Post:
+def report(caller: Caller, channel: str, request: Report) -> Post:
     """End a claim. When QA refuses a plan's task, the failure is posted, and the caller must not hear `done`."""
-    key = paths.normal_key(request.task_key, seat.board.root)
-    if plan := leases.plan_with(seat, key):
-        update = leases.report(seat, plan, key, request)
+    key = paths.normal_key(request.task_key, caller.board.root)
+    if plan := leases.plan_with(caller, key):
+        update = leases.report(caller, plan, key, request)
         if not update.ok:
             raise FailedQaError(f"QA failed, so {key} is {update.task.status}: {update.task.qa_feedback}")
     else:
-        key = claims.meant(seat, key)
+        key = claims.meant(caller, key)
     metadata = (request.metadata or {}) | ({"affected_files": request.files} if request.files else {})
-    with seat.writing() as write:
-        claims.release(write, seat.who, key, request.status)
+    with caller.writing() as write:
+        claims.release(write, caller.identity, key, request.status)
         fields = {"task_key": key, "status": request.status, "metadata": metadata or None}
-        return store(write, draft(write, seat.who, channel, _REPORT_KINDS[request.status], request.content, **fields))
+        return store(
+            write, draft(write, caller.identity, channel, _REPORT_KINDS[request.status], request.content, **fields)
+        )
 
 
-def open_claims(seat: Seat, channel: str | None = None) -> list[Post]:
-    found = sorted([*claims.held(seat), *leases.held(seat)], key=lambda post: post.created_at, reverse=True)
+def open_claims(caller: Caller, channel: str | None = None) -> list[Post]:
+    found = sorted([*claims.held(caller), *leases.held(caller)], key=lambda post: post.created_at, reverse=True)
     return [post for post in found if channel in (None, post.channel)]
 
 
-def claimed_files(seat: Seat) -> list[ClaimedFile]:
+def claimed_files(caller: Caller) -> list[ClaimedFile]:
     return [
         ClaimedFile(
             file_path=(post.task_key or "").removeprefix(paths.FILE),
@@ -91,50 +96,50 @@ def claimed_files(seat: Seat) -> list[ClaimedFile]:
             channel=post.channel,
             claimed_at=post.created_at,
         )
-        for post in claims.held(seat, files_only=True)
+        for post in claims.held(caller, files_only=True)
     ]
 
 
-def expire(seat: Seat, minutes: float | None) -> list[str]:
+def expire(caller: Caller, minutes: float | None) -> list[str]:
     """End the claims not touched for `minutes`. Anyone may sweep up those that have run out anyway."""
-    lifetime = seat.board.place.config.claim_minutes
+    lifetime = caller.board.locations.config.claim_minutes
     if minutes is None or minutes >= lifetime:
-        return claims.expire(seat, minutes or lifetime)
-    seat.must_lead(f"end claims that are less than {lifetime:g} minutes old")
-    return sorted([*claims.expire(seat, minutes), *leases.revoke(seat, minutes=minutes)])
+        return claims.expire(caller, minutes or lifetime)
+    caller.must_lead(f"end claims that are less than {lifetime:g} minutes old")
+    return sorted([*claims.expire(caller, minutes), *leases.revoke(caller, minutes=minutes)])
 
 
-def retry(seat: Seat, most: int) -> list[str]:
+def retry(caller: Caller, most: int) -> list[str]:
     """Offer again, in their channels, the free keys whose last word is a failure; each at most `most` times."""
-    plan = leases.plan_of(seat)
+    plan = leases.plan_of(caller)
     tasks = plan.state().tasks if plan else {}
-    steps = (posts.c.hub_id == seat.hub) & posts.c.kind.in_([*_REPORT_KINDS.values(), "claim"])
+    steps = (posts.c.hub_id == caller.hub) & posts.c.kind.in_([*_REPORT_KINDS.values(), "claim"])
     last = select(func.max(posts.c.seq)).where(steps, posts.c.task_key != "").group_by(posts.c.task_key)
     retried = []
-    with seat.writing() as write:
-        for post in newest(write.db, seat.hub, PAGE, posts.c.kind == "failed", posts.c.seq.in_(last)):
+    with caller.writing() as write:
+        for post in newest(write.db, caller.hub, PAGE, posts.c.kind == "failed", posts.c.seq.in_(last)):
             key = post.task_key or ""
-            which = {"hub_id": seat.hub, "task_key": key}
+            which = {"hub_id": caller.hub, "task_key": key}
             times = (write.db.scalar(select(retries.c.times).filter_by(**which)) or 0) + 1
             if times <= most and key not in tasks:
                 write.db.execute(delete(retries).filter_by(**which))
                 write.db.execute(insert(retries).values(**which, times=times))
                 text = f"Retry {times} of {most}: {key} failed, and is free to claim. {post.content[:300]}"
-                store(write, draft(write, seat.who, post.channel, "message", text, task_key=key))
+                store(write, draft(write, caller.identity, post.channel, "message", text, task_key=key))
                 retried.append(key)
     return retried
 
 
-def mine(seat: Seat, member_id: str) -> Work:
+def mine(caller: Caller, member_id: str) -> Work:
     """A member's open claims, and the assignments behind them."""
-    own = [post for post in open_claims(seat) if post.member_id == member_id]
+    own = [post for post in open_claims(caller) if post.member_id == member_id]
     assigners = {post.post_id: (post.metadata or {}).get("assigned_by") for post in own}
     given = [post for post in own if assigners[post.post_id]]
-    with seat.reading() as db:
+    with caller.reading() as db:
         assigns = [
             found
             for post in given
-            for found in newest(db, seat.hub, 1, posts.c.task_key == post.task_key, posts.c.kind == "assign")
+            for found in newest(db, caller.hub, 1, posts.c.task_key == post.task_key, posts.c.kind == "assign")
         ]
     tasks = sorted([*own, *assigns], key=lambda post: post.created_at, reverse=True)
     assignments = [

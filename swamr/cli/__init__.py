@@ -27,7 +27,7 @@ def main() -> None:
         sys.exit(error.exit_code)
     except OSError as error:
         place = f"{os.fsdecode(error.filename)}: " if isinstance(error.filename, str | bytes | os.PathLike) else ""
-        say(f"error: {place}{error.strerror or error}; mend that and repeat the command")
+        say(f"error: {place}{error.strerror or error}; fix that and repeat the command")
         sys.exit(SwamrError.exit_code)
     finally:
         gc.freeze()

@@ -37,12 +37,12 @@ Limit = Annotated[int, typer.Option(min=1, metavar="N")]
 
 def open_board(folder: Path | None, *, make: bool = False) -> "Board":
     from swamr.board.caller import Board
-    from swamr.board.locations import Place
+    from swamr.board.locations import BoardPaths
 
-    place = Place.find(folder)
-    if not make and not place.has_board():
+    locations = BoardPaths.find(folder)
+    if not make and not locations.has_board():
         raise SwamrError("there is no board here yet; `swamr board join` or `swamr team create` makes one")
-    return Board(place)
+    return Board(locations)
 
 
 def _leader(board: "Board", hub: str) -> str | None:
@@ -339,9 +339,9 @@ def copy(
     """Copy a SQLite board to PostgreSQL. Keys stay valid. Stop its server first, or later writes stay behind."""
     from swamr.board.backend import open_backend
     from swamr.board.copy import copy_board
-    from swamr.board.locations import Place
+    from swamr.board.locations import BoardPaths
 
-    path = source or Path(Place.find(folder).database())
+    path = source or Path(BoardPaths.find(folder).database())
     if not path.is_file():
         raise SwamrError("there is no SQLite board to copy; name its file with --from")
     if "://" not in to:

@@ -22,11 +22,11 @@ def diff(
     folder: Dir = None,
 ) -> None:
     """Print what a task has changed: on its branch, or in the commit that landed it."""
-    from swamr.landing.submit import span
+    from swamr.landing.submit import diff_range
     from swamr.runner.context import Context, Options
 
     context = Context(Pipeline(folder), Options(), say)
-    base, head = span(context, context.pipeline.show(task_id))
+    base, head = diff_range(context, context.pipeline.show(task_id))
     repository = context.require_repository()
     text = "".join(f"{name}\n" for name in repository.changed(base, head)) if name_only else repository.diff(base, head)
     if not text:
@@ -47,12 +47,12 @@ def land(
     folder: Dir = None,
 ) -> None:
     """Put a branch through the task's QA and the merge queue, as its work. The branch itself is left as it is."""
-    from swamr.landing.submit import offer
+    from swamr.landing.submit import submit_commit
     from swamr.runner.context import Context, Options
 
     pipeline = Pipeline(folder)
     options = Options(only=[task_id], onto=onto, agents=False, wait=False)
-    task = offer(Context(pipeline, options, say), task_id, branch, holder)
+    task = submit_commit(Context(pipeline, options, say), task_id, branch, holder)
     summary = "" if task.status == "completed" else _see_through(pipeline, options, task)
     task = pipeline.show(task_id)
     if task.status == "completed":

@@ -131,10 +131,10 @@ def init_inbox(folder: Path | None, *, force: bool) -> None:
     pipeline = Pipeline(Layout.at(folder).dir)
     layout, store = pipeline.layout, Store(pipeline.layout)
     if force or not store.exists():
-        with store.create(pipeline.config, replace=force) as (change, backup):
-            layout.note_root()
-            change.state.project.name = os.fsencode(layout.root.name).decode(errors="replace")
-            change.log("init", note="a drop folder, with no plan")
+        with store.create(pipeline.config, replace=force) as (transaction, backup):
+            layout.record_root()
+            transaction.state.project.name = os.fsencode(layout.root.name).decode(errors="replace")
+            transaction.log("init", note="a drop folder, with no plan")
         if backup:
             show(f"The old state is kept as {os.path.relpath(backup)}.")
     write_config(layout)

@@ -1,4 +1,4 @@
-"""`swamr doctor`: a list of checks, each of which says what is wrong and how to mend it."""
+"""`swamr doctor`: a list of checks, each of which says what is wrong and how to fix it."""
 
 import shutil
 from collections.abc import Callable, Iterator

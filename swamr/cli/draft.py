@@ -83,7 +83,7 @@ def plan(
     _describe(best.plan, path)
     show(f"\nRead it and edit it, then: {_next_steps(layout, path, folder)}")
     if not best.clean:
-        say(f"The findings of round {best.number} remain for you to mend; {kept}")
+        say(f"The findings of round {best.number} remain for you to fix; {kept}")
         raise typer.Exit(1)
     shutil.rmtree(scratch, ignore_errors=True)
 

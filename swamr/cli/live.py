@@ -12,7 +12,7 @@ from swamr.pipeline.events import Event
 from swamr.pipeline.picking import headline, waits_for
 from swamr.pipeline.state import FINISHED, NEEDS_PERSON, State, Task
 from swamr.runner.context import Context
-from swamr.runner.hooks import Companion, Running
+from swamr.runner.hooks import RunHook, Running
 from swamr.runner.schedule import lower_bound, reachable
 from swamr.wording import duration
 
@@ -35,7 +35,7 @@ def seconds_per_size(state: State) -> float | None:
     return sum(seconds for seconds, _ in passed) / sum(weight for _, weight in passed) if passed else None
 
 
-class Progress(Companion):
+class Progress(RunHook):
     """Use it as a context manager around the run. `note` may be called from any thread."""
 
     def __init__(self) -> None:
@@ -70,7 +70,7 @@ class Progress(Companion):
             else:
                 say(text)
 
-    def after(self, state: State, events: Sequence[Event], running: Sequence[Running]) -> None:
+    def after_save(self, state: State, events: Sequence[Event], running: Sequence[Running]) -> None:
         for event in events:
             if told := _tell(event, state, running):
                 self.note(f"{datetime.fromisoformat(event.at).astimezone():%H:%M:%S} {told[0]}", told[1])

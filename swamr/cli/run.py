@@ -119,7 +119,7 @@ def perform(
             runner = Run(progress.context)
         if equip:
             equip(runner)
-        runner.companions.append(progress)
+        runner.hooks.append(progress)
         _heed_signals(runner, grace)
         return runner.execute()
 

@@ -11,7 +11,7 @@ from swamr.errors import SwamrError
 if TYPE_CHECKING:
     import socket
 
-    from swamr.board.locations import Place
+    from swamr.board.locations import BoardPaths
     from swamr.server.access import Access
 
 PORT = 8080
@@ -31,16 +31,16 @@ def serve(
     folder: Dir = None,
 ) -> None:
     """Serve the board and the dashboard."""
-    from swamr.board.locations import Place
+    from swamr.board.locations import BoardPaths
     from swamr.server.listen import bind
 
-    place = Place.find(folder)
-    access = _access(place, host, join_token, allow_rejoin)
+    locations = BoardPaths.find(folder)
+    access = _access(locations, host, join_token, allow_rejoin)
     database = db if not db or "://" in db else str(Path(db).expanduser().resolve())
-    _serve(place, bind(host, port), access, database, git_dir and git_dir.resolve())
+    _serve(locations, bind(host, port), access, database, git_dir and git_dir.resolve())
 
 
-def _access(place: "Place", host: str, join_token: str | None, allow_rejoin: bool) -> "Access":
+def _access(locations: "BoardPaths", host: str, join_token: str | None, allow_rejoin: bool) -> "Access":
     import socket
 
     from swamr.server.access import Access
@@ -56,12 +56,12 @@ def _access(place: "Place", host: str, join_token: str | None, allow_rejoin: boo
         raise SwamrError(
             "the join token travels in a header, so it must be printable ASCII; try `openssl rand -hex 16`"
         )
-    names = [*place.config.allowed_hosts, *([host, socket.gethostname()] if public else [])]
-    return Access(place.operator_token(), join_token, allow_rejoin, public, frozenset(map(str.lower, names)))
+    names = [*locations.config.allowed_hosts, *([host, socket.gethostname()] if public else [])]
+    return Access(locations.operator_token(), join_token, allow_rejoin, public, frozenset(map(str.lower, names)))
 
 
 def _serve(
-    place: "Place",
+    locations: "BoardPaths",
     listener: "socket.socket",
     access: "Access",
     database: str | None = None,
@@ -72,8 +72,8 @@ def _serve(
     from swamr.board.locations import Served
     from swamr.server import listen
 
-    usual, url = place.database(), listen.address(listener)
-    board = Board(place, database or usual, git_dir)
+    usual, url = locations.database(), listen.address(listener)
+    board = Board(locations, database or usual, git_dir)
 
     def ready() -> None:
         show(f"Board: {url} ({board.backend.name})")
@@ -82,7 +82,7 @@ def _serve(
             say("note: other commands here use this database only while it is served; [board] database keeps it")
 
     try:
-        with place.serving(Served(url, database or usual)):
+        with locations.serving(Served(url, database or usual)):
             listen.serve(listener, board, access, ready)
     finally:
         board.close(finish_webhooks=False)
@@ -106,15 +106,15 @@ def ui(
     folder: Dir = None,
 ) -> None:
     """Open the dashboard. If no server is running, this is one until Ctrl-C."""
-    from swamr.board.locations import Place
+    from swamr.board.locations import BoardPaths
     from swamr.pipeline.api import Pipeline
     from swamr.server.listen import bind
 
     pipeline = Pipeline(folder)
     pipeline.state()
-    place = Place(pipeline.layout, pipeline.config.board)
-    if port is None and (served := place.served()):
-        _offer(served.url, place.operator_token(), browser)
+    locations = BoardPaths(pipeline.layout, pipeline.config.board)
+    if port is None and (served := locations.served()):
+        _offer(served.url, locations.operator_token(), browser)
         return
     try:
         listener = bind("127.0.0.1", PORT if port is None else port)
@@ -122,4 +122,4 @@ def ui(
         if port is not None:
             raise
         listener = bind("127.0.0.1", 0)
-    _serve(place, listener, _access(place, "127.0.0.1", None, False), browser=browser)
+    _serve(locations, listener, _access(locations, "127.0.0.1", None, False), browser=browser)

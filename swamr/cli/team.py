@@ -39,8 +39,8 @@ def _which(board: "Board", name: str | None, member: str | None = None) -> "Team
     every = teams.listing(board)
     fitting = [team for team in every if member in (team.leader, *team.members)] or every
     if len(fitting) != 1:
-        mend = f"name one of {listed(team.name for team in fitting)}" if every else "`swamr team create` makes one"
-        raise SwamrError(f"there are {len(fitting) or 'no'} teams; {mend}")
+        fix = f"name one of {listed(team.name for team in fitting)}" if every else "`swamr team create` makes one"
+        raise SwamrError(f"there are {len(fitting) or 'no'} teams; {fix}")
     return fitting[0]
 
 
@@ -57,7 +57,7 @@ def create(
 
     with closing(open_board(folder, make=True)) as board:
         team = teams.create(board, name, max_members, leader)
-        inbox = board.place.inbox(name, leader)
+        inbox = board.locations.inbox(name, leader)
     if as_json:
         show_json({**asdict(team), "mailbox": inbox})
     else:
@@ -69,10 +69,10 @@ def create(
 def list_teams(as_json: Json = False, folder: Dir = None) -> None:
     """List the teams."""
     from swamr.board import teams
-    from swamr.board.locations import Place
+    from swamr.board.locations import BoardPaths
 
     found = []
-    if Place.find(folder).has_board():
+    if BoardPaths.find(folder).has_board():
         with closing(open_board(folder)) as board:
             found = teams.listing(board)
     if as_json:
@@ -100,16 +100,16 @@ def join(
 ) -> None:
     """Take a place in a team, start an agent in it, and tell the leader."""
     from swamr.board import teams
-    from swamr.board.locations import Place
+    from swamr.board.locations import BoardPaths
     from swamr.board.sessions import Launch, Session
 
-    if not Place.find(folder).has_board():
+    if not BoardPaths.find(folder).has_board():
         raise teams.unknown(team, [])
     with closing(open_board(folder)) as board:
         teams.find(board, team)
-        launch = Launch.choose(board.place, command or [], executor, trust) if spawn else None
+        launch = Launch.choose(board.locations, command or [], executor, trust) if spawn else None
         started = teams.join(board, team, name, launch)
-    session, inbox = Session(board.place, team, name), board.place.inbox(team, name)
+    session, inbox = Session(board.locations, team, name), board.locations.inbox(team, name)
     own = f"swamr mail --team {team} --as {name}"
     commands = {
         "Read its mail": f"{own} --wait",

@@ -46,7 +46,7 @@ def load_toml(path: Path, model: type[Model]) -> Model:
     try:
         document = tomllib.loads(text)
     except ValueError as error:
-        raise SwamrError(f"{path}: not valid TOML: {error}{_mend(text, str(error))}") from error
+        raise SwamrError(f"{path}: not valid TOML: {error}{_syntax_hint(text, str(error))}") from error
     except RecursionError as error:
         raise SwamrError(f"{path}: lists or tables are nested too deeply; no key needs more than three") from error
     try:
@@ -58,7 +58,7 @@ def load_toml(path: Path, model: type[Model]) -> Model:
         raise SwamrError("\n".join(lines)) from error
 
 
-def _mend(text: str, message: str) -> str:
+def _syntax_hint(text: str, message: str) -> str:
     """Quote the line that the parser stopped at, so that what an editor hides can be seen, and name the usual slips."""
     place = re.search(r"at line (\d+)", message)
     if not place:
@@ -72,10 +72,10 @@ def _mend(text: str, message: str) -> str:
         r"^\s*[\w-]+\s*:": "write key = value, with no colon",
         r"\\": "text with a backslash goes in 'single quotes'",
     }
-    mend = next(
-        (mend for slip, mend in slips.items() if re.search(slip, line)), "text needs quotes, and a key may appear once"
+    fix = next(
+        (fix for slip, fix in slips.items() if re.search(slip, line)), "text needs quotes, and a key may appear once"
     )
-    return f": {line[:80]!r}; {mend}"
+    return f": {line[:80]!r}; {fix}"
 
 
 def _explain(schema: dict[str, Any], place: tuple[int | str, ...], kind: str, message: str) -> str:

@@ -9,18 +9,19 @@ from swamr.inbox.items import taken_at
 from swamr.layout import Layout
 from swamr.pipeline import archive
 from swamr.pipeline.state import FINISHED, State, Task
-from swamr.pipeline.transaction import Change
+from swamr.pipeline.transaction import Transaction
 
 
-def retire(change: Change, finished: list[Task], layout: Layout, folders: Folders) -> list[Task]:
+def archive_finished(transaction: Transaction, finished: list[Task], layout: Layout, folders: Folders) -> list[Task]:
     """Archive the oldest of these tasks, with those that they delegated, and return all that left the state."""
-    state, settings = change.state, change.config.inbox
-    by_age = sorted(finished, key=lambda task: _ended(task, change.now))
+    state, settings = transaction.state, transaction.config.inbox
+    by_age = sorted(finished, key=lambda task: _ended(task, transaction.now))
     surplus = len(by_age) - settings.keep_finished
     due = [
         task
         for place, task in enumerate(by_age)
-        if place < surplus or (change.now - _ended(task, change.now)).total_seconds() >= settings.archive_after_seconds
+        if place < surplus
+        or (transaction.now - _ended(task, transaction.now)).total_seconds() >= settings.archive_after_seconds
     ]
     leaving = {member.id: (member, task) for task in due for member in _family_if_free(state, task)} if due else {}
     if not leaving:
@@ -32,7 +33,7 @@ def retire(change: Change, finished: list[Task], layout: Layout, folders: Folder
         del state.tasks[member.id]
     for phase in state.phases:
         phase.tasks = [task_id for task_id in phase.tasks if task_id not in leaving]
-    change.dirty = True
+    transaction.dirty = True
     return tasks
 
 

@@ -4,30 +4,30 @@ import json
 from typing import NamedTuple
 
 from swamr.config import Config
-from swamr.inbox.folders import Place
+from swamr.inbox.folders import FolderName
 from swamr.pipeline.state import HELD, Task
 
 
-class Standing(NamedTuple):
-    place: Place
+class FolderState(NamedTuple):
+    place: FolderName
     reason: str | None
     integration: str | None
     """The text of `integration.json`, once there is something to say."""
     revision_request: str | None
 
 
-def standing(task: Task, config: Config) -> Standing:
+def folder_state(task: Task, config: Config) -> FolderState:
     place, reason = _place(task, config)
     request = None
     if task.rounds and task.qa_feedback:
         request = (
             f"# Revision request\n\nThe work on {task.branch} could not land (round {task.rounds}). "
-            f"Mend it on that branch.\n\n{task.qa_feedback}\n"
+            f"Fix it on that branch.\n\n{task.qa_feedback}\n"
         )
-    return Standing(place, reason and f"{reason}\n\n{_way_on(task)}\n", _integration(task, place), request)
+    return FolderState(place, reason and f"{reason}\n\n{_next_step(task)}\n", _integration(task, place), request)
 
 
-def _place(task: Task, config: Config) -> tuple[Place, str | None]:
+def _place(task: Task, config: Config) -> tuple[FolderName, str | None]:
     feedback = task.qa_feedback or "No feedback was given."
     match task.status:
         case "integrating" | "completed":
@@ -46,13 +46,13 @@ def _place(task: Task, config: Config) -> tuple[Place, str | None]:
     return "needs_revision" if task.rounds and task.status not in HELD else "running", None
 
 
-def _way_on(task: Task) -> str:
+def _next_step(task: Task) -> str:
     if task.blocked_on == "approval":
         return f"`swamr diff {task.id}` shows the work, and `swamr approve {task.id}` lets it land."
-    return "To try again, add or mend what is needed in the folder, and move it back into inbox/."
+    return "To try again, add or fix what is needed in the folder, and move it back into inbox/."
 
 
-def _integration(task: Task, place: Place) -> str | None:
+def _integration(task: Task, place: FolderName) -> str | None:
     changed = bool(task.commit or (task.branch and task.output_files))
     if task.status == "completed":
         status, changed = "merged" if task.commit else "noop", bool(task.commit)

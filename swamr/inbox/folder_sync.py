@@ -6,17 +6,17 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from swamr.agents.registry import Executor
-from swamr.attempt.model import Spec
+from swamr.attempt.model import AttemptSpec
 from swamr.files import safe_name, write_atomic
 from swamr.inbox import archiving, items, ledger
-from swamr.inbox.folder_state import Standing, standing
-from swamr.inbox.folders import PLACES, RESERVED, Folders, is_folder, names_in
+from swamr.inbox.folder_state import FolderState, folder_state
+from swamr.inbox.folders import FOLDER_NAMES, RESERVED, Folders, is_folder, names_in
 from swamr.pipeline import archive
 from swamr.pipeline.events import Event
 from swamr.pipeline.state import FINISHED, NEEDS_PERSON, Phase, State, Task
-from swamr.pipeline.transaction import Change
+from swamr.pipeline.transaction import Transaction
 from swamr.runner.context import Context
-from swamr.runner.hooks import Companion, Running
+from swamr.runner.hooks import RunHook, Running
 
 INVENTORY = "swamr-inventory"
 
@@ -24,7 +24,7 @@ _PHASE = Phase(id="inbox", name="Inbox")
 _ABOUT_TO_START = ("pending", "failed")
 
 
-class Keeper(Companion):
+class FolderSync(RunHook):
     def __init__(self, context: Context, executors: dict[str, Executor]) -> None:
         """Where no agent is configured, the inventory worker joins `executors`. Only drop tasks are given to it."""
         self._context = context
@@ -39,21 +39,21 @@ class Keeper(Companion):
         """The status and the attempt that each task's folder was last made to show."""
         self._warned: set[str] = set()
 
-    def before(self, change: Change) -> None:
+    def before_dispatch(self, transaction: Transaction) -> None:
         if not self._recovered:
-            self._recover(change)
+            self._recover(transaction)
             self._recovered = True
-        tasks = dropped(change.state)
+        tasks = dropped(transaction.state)
         for task in tasks:
             if task.status in _ABOUT_TO_START:
-                self._vet(change, task)
+                self._check_item(transaction, task)
             elif task.blocked_on == "setup":
-                self._keep_from_resuming(change, task)
+                self._keep_from_resuming(transaction, task)
         finished = [task for task in tasks if task.status in FINISHED and self._is_shown(task)]
-        for task in archiving.retire(change, finished, self._context.layout, self.folders):
+        for task in archiving.archive_finished(transaction, finished, self._context.layout, self.folders):
             self._shown.pop(task.id, None)
 
-    def prepare(self, spec: Spec) -> None:
+    def extend_spec(self, spec: AttemptSpec) -> None:
         if spec.task.origin != "drop":
             return
         self._show(spec.task)
@@ -61,7 +61,7 @@ class Keeper(Companion):
         spec.template, spec.task_dir = "prompts/drop.md", str(folder)
         spec.notes += ledger.reminder(folder)
 
-    def after(self, state: State, events: Sequence[Event], running: Sequence[Running]) -> None:
+    def after_save(self, state: State, events: Sequence[Event], running: Sequence[Running]) -> None:
         # An attempt that is being stopped keeps its folder until it has ended.
         busy = {each.spec.task.id for each in running}
         changed = {event.task for event in events}
@@ -69,29 +69,29 @@ class Keeper(Companion):
             if task.id not in busy and (task.id in changed or not self._is_shown(task)):
                 self._show(task)
 
-    def admit(self, change: Change, task_id: str, name: str) -> Task:
+    def admit(self, transaction: Transaction, task_id: str, name: str) -> Task:
         """Record an item that has been taken. One that is named for its task has been moved back, for another try."""
-        task = change.state.tasks.get(task_id)
+        task = transaction.state.tasks.get(task_id)
         if not task:
             earlier = archive.find(self._context.layout, task_id) if name == task_id else None
             task = earlier or Task(id=task_id, description=items.readable(name), status="pending", origin="drop")
             task.depends_on, task.inferred, task.inferred_from = [], [], {}
-            change.add(task, _PHASE)
+            transaction.add(task, _PHASE)
         if name == task_id and task.status in FINISHED:
-            change.reopen(task, "it was moved back into the inbox")
+            transaction.reopen(task, "it was moved back into the inbox")
         elif name == task_id and task.status in NEEDS_PERSON:
-            change.retry(task, "it was moved back into the inbox")
+            transaction.retry(task, "it was moved back into the inbox")
         self._shown.pop(task_id, None)
         if task.status in _ABOUT_TO_START:
-            self._vet(change, task)
+            self._check_item(transaction, task)
         return task
 
-    def _recover(self, change: Change) -> None:
+    def _recover(self, transaction: Transaction) -> None:
         self.folders.make()
-        finished = [task for task in dropped(change.state) if task.status in FINISHED]
+        finished = [task for task in dropped(transaction.state) if task.status in FINISHED]
         for task_id in sorted(names_in(self.folders.taking)):
             if names := names_in(wrapper := self.folders.taking / task_id):
-                self.admit(change, task_id, names[0])
+                self.admit(transaction, task_id, names[0])
             elif is_folder(wrapper):
                 wrapper.rmdir()
         # Now, and not after the pass, since only then may they be archived, and this pass may be the only one.
@@ -101,33 +101,37 @@ class Keeper(Companion):
         # These are from a state that was replaced, or from another program. They may have had their effects.
         for place in ("running", "needs_revision"):
             for name in names_in(self.folders.root / place):
-                if name not in change.state.tasks and name == safe_name(name) and self.folders.locate(name):
-                    change.add(task := Task(id=name, description=name, status="pending", origin="drop"), _PHASE)
+                if name not in transaction.state.tasks and name == safe_name(name) and self.folders.locate(name):
+                    transaction.add(task := Task(id=name, description=name, status="pending", origin="drop"), _PHASE)
                     reason = f"its folder was in {place}/, but state.json had no record of it; see what was done"
-                    change.block(task, "question", reason)
+                    transaction.block(task, "question", reason)
 
-    def _vet(self, change: Change, task: Task) -> None:
+    def _check_item(self, transaction: Transaction, task: Task) -> None:
         """Hold back a task that must not start."""
         folder = self.folders.locate(task.id)
         if not folder:
-            change.block(task, "question", f"its folder is gone; move it into {self.folders.inbox}, or skip the task")
+            transaction.block(
+                task, "question", f"its folder is gone; move it into {self.folders.inbox}, or skip the task"
+            )
             return
-        if doubt := ledger.doubt(task, folder):
-            change.block(task, "question", doubt)
+        if needs_review_reason := ledger.needs_review_reason(task, folder):
+            transaction.block(task, "question", needs_review_reason)
             # So the interruption is dealt with, and a person's retry is not held back for it again.
             task.history[-1].outcome = "blocked"
         elif not self._is_as_left(folder) and (problem := items.make_safe(folder, has_run=bool(task.attempts))):
             task.qa_feedback = f"The item is unusable: {problem}."
-            change.skip(task, task.qa_feedback)
+            transaction.skip(task, task.qa_feedback)
         elif task.executor in (None, INVENTORY) and task.executor != (wanted := None if self.has_agent else INVENTORY):
-            task.executor, change.dirty = wanted, True
-        if not doubt:
+            task.executor, transaction.dirty = wanted, True
+        if not needs_review_reason:
             ledger.mark_home(folder)
 
-    def _keep_from_resuming(self, change: Change, task: Task) -> None:
+    def _keep_from_resuming(self, transaction: Transaction, task: Task) -> None:
         """The next run would retry a provider's failure unasked, which it must not do after outside effects."""
-        if (folder := self.folders.locate(task.id)) and (doubt := ledger.doubt(task, folder)):
-            task.blocked_on, task.blocked_reason, change.dirty = "question", doubt, True
+        if (folder := self.folders.locate(task.id)) and (
+            needs_review_reason := ledger.needs_review_reason(task, folder)
+        ):
+            task.blocked_on, task.blocked_reason, transaction.dirty = "question", needs_review_reason, True
 
     def _is_as_left(self, folder: Path) -> bool:
         """Whether nobody has had cause to add to the folder since it was made safe."""
@@ -140,7 +144,7 @@ class Keeper(Companion):
         """What cannot be put right now is tried again in each pass, and is no reason to stop the other tasks."""
         try:
             if folder := self.folders.locate(task.id):
-                self._put_right(task, folder, standing(task, self._context.config))
+                self._update_folder(task, folder, folder_state(task, self._context.config))
         except OSError as error:
             if task.id not in self._warned:
                 self._warned.add(task.id)
@@ -149,7 +153,7 @@ class Keeper(Companion):
             self._shown[task.id] = task.status, task.attempts
             self._warned.discard(task.id)
 
-    def _put_right(self, task: Task, folder: Path, wanted: Standing) -> None:
+    def _update_folder(self, task: Task, folder: Path, wanted: FolderState) -> None:
         """The files come before the move, so that whoever sees a folder arrive finds it complete."""
         if task.attempts:
             agent_dir = folder / RESERVED
@@ -163,15 +167,15 @@ class Keeper(Companion):
             question = agent_dir / "needs_human.md"
             if wanted.place == "done" or (wanted.place == "needs_human" and not question.exists()):
                 _write(question, wanted.reason)
-        for place in PLACES:
+        for place in FOLDER_NAMES:
             _write(self.folders.reason(task.id, place), wanted.reason if place == wanted.place else None)
         self.folders.move(task.id, folder, wanted.place)
 
 
-def keepers(context: Context, executors: dict[str, Executor]) -> list[Keeper]:
+def folder_syncs(context: Context, executors: dict[str, Executor]) -> list[FolderSync]:
     """One, if the project has a drop folder or has had one."""
     in_use = Folders.of(context.layout, context.config).taking.is_dir() or dropped(context.pipeline.state())
-    return [Keeper(context, executors)] if in_use else []
+    return [FolderSync(context, executors)] if in_use else []
 
 
 def dropped(state: State) -> list[Task]:

@@ -13,8 +13,8 @@ from swamr.files import safe_name, sync_folder
 from swamr.layout import Layout
 from swamr.pipeline.api import Pipeline
 
-Place = Literal["running", "needs_revision", "needs_human", "done", "failed", "dead_letter"]
-PLACES: tuple[Place, ...] = get_args(Place)
+FolderName = Literal["running", "needs_revision", "needs_human", "done", "failed", "dead_letter"]
+FOLDER_NAMES: tuple[FolderName, ...] = get_args(FolderName)
 RESERVED = ".agent"
 REASON = ".reason.txt"
 
@@ -38,7 +38,7 @@ class Folders:
 
     @property
     def all(self) -> list[Path]:
-        return [self.inbox, self.taking, *(self.root / place for place in PLACES)]
+        return [self.inbox, self.taking, *(self.root / place for place in FOLDER_NAMES)]
 
     def make(self) -> None:
         """Create what is missing. The root may hold other things of the user's, so git is told only of ours."""
@@ -49,13 +49,13 @@ class Folders:
                 ignore.write_text("".join(f"/{path.name}\n" for path in (ignore, *self.all)))
         except OSError as error:
             raise SwamrError(
-                f"cannot make {error.filename}: {error.strerror}; mend that, or set tasks_path under [inbox]"
+                f"cannot make {error.filename}: {error.strerror}; fix that, or set tasks_path under [inbox]"
             ) from error
 
     def locate(self, task_id: str) -> Path | None:
         """A task's folder, wherever it is now. One that lies in the inbox is not ours until it is taken."""
         name = safe_name(task_id)
-        for place in PLACES:
+        for place in FOLDER_NAMES:
             if is_folder(self.root / place / name):
                 return self.root / place / name
         wrapper = self.taking / name
@@ -76,7 +76,7 @@ class Folders:
             raise
         sync_folder(wrapper)
 
-    def move(self, task_id: str, folder: Path, place: Place) -> Path:
+    def move(self, task_id: str, folder: Path, place: FolderName) -> Path:
         wanted = self.root / place / safe_name(task_id)
         if folder != wanted:
             wanted.parent.mkdir(exist_ok=True)
@@ -85,7 +85,7 @@ class Folders:
                 folder.parent.rmdir()
         return wanted
 
-    def reason(self, task_id: str, place: Place) -> Path:
+    def reason(self, task_id: str, place: FolderName) -> Path:
         return self.root / place / f"{safe_name(task_id)}{REASON}"
 
 
@@ -95,7 +95,7 @@ def folder_counts(pipeline: Pipeline) -> dict[str, int]:
         if (folders := Folders.of(pipeline.layout, pipeline.config)).taking.is_dir():
             return {
                 place: sum(name[0] != "." and not name.endswith(REASON) for name in names_in(folders.root / place))
-                for place in ("inbox", *PLACES)
+                for place in ("inbox", *FOLDER_NAMES)
             }
     return {}
 

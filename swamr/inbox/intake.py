@@ -8,21 +8,21 @@ from datetime import timedelta
 
 from swamr.errors import listed
 from swamr.inbox import items
-from swamr.inbox.folder_sync import Keeper, dropped
+from swamr.inbox.folder_sync import FolderSync, dropped
 from swamr.inbox.folders import REASON, is_folder, names_in
 from swamr.pipeline import archive
 from swamr.pipeline.state import HELD, UNDER_WAY, Task
-from swamr.pipeline.transaction import Change
-from swamr.runner.hooks import Companion
+from swamr.pipeline.transaction import Transaction
+from swamr.runner.hooks import RunHook
 from swamr.runner.run import Run
 
 _NEEDS_SLOT = HELD | {"pending", "failed"}
 
 
-class Intake(Companion):
-    def __init__(self, run: Run, keeper: Keeper, settle_seconds: float) -> None:
-        self._context, self._stop, self._keeper = run.context, run.stop, keeper
-        self._folders, self._settle = keeper.folders, settle_seconds
+class Intake(RunHook):
+    def __init__(self, run: Run, folder_sync: FolderSync, settle_seconds: float) -> None:
+        self._context, self._stop, self._folder_sync = run.context, run.stop, folder_sync
+        self._folders, self._settle = folder_sync.folders, settle_seconds
         self.watched = [self._folders.inbox]
         self.expects_work = True
         self._queue: list[str] = []
@@ -31,19 +31,21 @@ class Intake(Companion):
         """When each item that was still changing is worth another look, on the monotonic clock."""
         self._refused: set[str] = set()
 
-    def before(self, change: Change) -> None:
+    def before_dispatch(self, transaction: Transaction) -> None:
         self.expects_work, self.wake_at = False, None
-        state = change.state
+        state = transaction.state
         room = self._context.slots - sum(t.status in _NEEDS_SLOT and not state.unmet(t) for t in dropped(state))
         if room <= 0 or self._stop.reason:
             return
         for name in self._candidates():
-            if self._has_settled(name) and (task := self._take(change, name)) and task.status in _NEEDS_SLOT:
+            if self._has_settled(name) and (task := self._take(transaction, name)) and task.status in _NEEDS_SLOT:
                 room -= 1
                 if not room:
                     return
         if self._unsettled:
-            self.wake_at = change.now + timedelta(seconds=max(0.01, min(self._unsettled.values()) - time.monotonic()))
+            self.wake_at = transaction.now + timedelta(
+                seconds=max(0.01, min(self._unsettled.values()) - time.monotonic())
+            )
 
     def close(self, summary: str) -> None:
         if self._unsettled and not self._stop.reason:
@@ -86,11 +88,11 @@ class Intake(Companion):
         self._unsettled.pop(name, None)
         return True
 
-    def _take(self, change: Change, name: str) -> Task | None:
-        returning = self._returning(change, name)
+    def _take(self, transaction: Transaction, name: str) -> Task | None:
+        returning = self._returning(transaction, name)
         if returning and returning.status in UNDER_WAY:
             return None
-        task_id = name if returning else self._free_id(change, name)
+        task_id = name if returning else self._free_id(transaction, name)
         try:
             self._folders.take(name, task_id)
         except FileNotFoundError:
@@ -105,13 +107,13 @@ class Intake(Companion):
             return None
         if returning:
             self._take_reason_too(task_id)
-        return self._keeper.admit(change, task_id, name)
+        return self._folder_sync.admit(transaction, task_id, name)
 
-    def _returning(self, change: Change, name: str) -> Task | None:
+    def _returning(self, transaction: Transaction, name: str) -> Task | None:
         """The task whose folder this is. A copy of a folder that is still in its place is a new item."""
         if not is_folder(self._folders.inbox / name):
             return None
-        task = change.state.tasks.get(name) or archive.find(self._context.layout, name)
+        task = transaction.state.tasks.get(name) or archive.find(self._context.layout, name)
         return task if task and task.origin == "drop" and not self._folders.locate(name) else None
 
     def _take_reason_too(self, task_id: str) -> None:
@@ -120,17 +122,19 @@ class Intake(Companion):
             reason = self._folders.inbox / f"{task_id}{REASON}"
             reason.rename(self._folders.taking / task_id / task_id / reason.name)
 
-    def _free_id(self, change: Change, name: str) -> str:
-        while (task_id := items.new_id(name, change.now)) in change.state.tasks or self._folders.locate(task_id):
+    def _free_id(self, transaction: Transaction, name: str) -> str:
+        while (task_id := items.new_id(name, transaction.now)) in transaction.state.tasks or self._folders.locate(
+            task_id
+        ):
             pass
         return task_id
 
 
 def serve_inbox(run: Run, *, ignore_settle: bool) -> None:
     """Have a run take items from the inbox, which must exist."""
-    keeper = next(companion for companion in run.companions if isinstance(companion, Keeper))
-    run.companions.append(Intake(run, keeper, 0 if ignore_settle else run.context.config.inbox.inbox_settle_seconds))
-    if not keeper.has_agent:
+    folder_sync = next(hook for hook in run.hooks if isinstance(hook, FolderSync))
+    run.hooks.append(Intake(run, folder_sync, 0 if ignore_settle else run.context.config.inbox.inbox_settle_seconds))
+    if not folder_sync.has_agent:
         run.context.say("No agent is configured, so each item only gets an inventory; pass --executor, or set [agent].")
     if run.context.in_place:
         run.context.say(f"warning: with no git repository, items are worked on one at a time, in {run.context.root}")

@@ -14,7 +14,7 @@ _AWAY = f"{RESERVED}/ledger-is-on-a-worker"
 _SHOWN = 20_000
 
 
-def doubt(task: Task, folder: Path) -> str | None:
+def needs_review_reason(task: Task, folder: Path) -> str | None:
     """Why a person must look before the task starts again: an attempt was cut off, and may have had effects."""
     outcome, note = (task.history[-1].outcome, task.history[-1].note or "") if task.history else (None, "")
     # These use up a try, but the agent had no more chance to finish its log than in a crash.

@@ -10,12 +10,12 @@ from swamr.errors import SwamrError
 from swamr.landing.queue import Candidate, MergeQueue, Verdict
 from swamr.pipeline.qa import first_failure
 from swamr.pipeline.state import State, Task
-from swamr.pipeline.transaction import Change
+from swamr.pipeline.transaction import Transaction
 from swamr.processes import Control
 from swamr.runner.context import Context
 from swamr.runner.mailbox import Mailbox
-from swamr.runner.results import awaits_landing, settle_verdict
-from swamr.workspace.pool import Worktrees
+from swamr.runner.results import apply_landing, awaits_landing
+from swamr.workspace.pool import WorktreePool
 from swamr.workspace.repository import Repository
 
 _LOOK_AGAIN_SECONDS = 2.0
@@ -28,7 +28,7 @@ class _WithdrawnError(Exception):
 
 
 class Lander:
-    def __init__(self, context: Context, repository: Repository, worktrees: Worktrees, mailbox: Mailbox) -> None:
+    def __init__(self, context: Context, repository: Repository, worktrees: WorktreePool, mailbox: Mailbox) -> None:
         self._context, self._repository, self._mailbox = context, repository, mailbox
         self._queue = MergeQueue(
             repository, worktrees, check=self._check if context.config.integration.commands else None
@@ -40,26 +40,26 @@ class Lander:
         self._pack_at = time.monotonic()
         self._batch: dict[str, Candidate] = {}
         """The candidates, by task id, that have no verdict yet."""
-        self.busy = self.vetting = False
+        self.busy = self.checking_target = False
 
-    def vet_target(self, if_red: Callable[[str], None]) -> None:
-        """Begin to test the target by itself. `vetting` is true until `if_red` has had any failure."""
+    def check_target(self, if_red: Callable[[str], None]) -> None:
+        """Begin to test the target by itself. `checking_target` is true until `if_red` has had any failure."""
 
         def vet() -> None:
             with suppress(_WithdrawnError):
                 if failure := self._queue.check_target(self._context.target or ""):
                     if_red(failure)
-            self._mailbox.send(self._rest)
+            self._mailbox.send(self._finish_batch)
 
         if self._context.config.integration.commands:
-            self.busy = self.vetting = True
+            self.busy = self.checking_target = True
             self._mailbox.spawn(vet)
 
     def moving(self, state: State) -> set[str]:
         """The ids of the tasks whose verdict is on its way."""
         return {*self._batch, *(task.id for task in _waiting(state) if task.history[-1].id not in self._stalled)}
 
-    def offer(self, state: State, *, last_chance: bool) -> None:
+    def start_batch(self, state: State, *, last_chance: bool) -> None:
         """Land all that waits as one batch, unless one is under way. `last_chance` looks at obstructed ones at once."""
         if self.busy:
             if not all(awaits_landing(state.tasks.get(id_), each.attempt_id) for id_, each in self._batch.items()):
@@ -73,7 +73,7 @@ class Lander:
         )
         if not due:
             return
-        # Tasks that cannot mend a red target one by one may do so together.
+        # Tasks that cannot fix a red target one by one may do so together.
         due = [*filter(self._waits_for_green, waiting), *due]
         target = self._target(due[-1])
         queue = self._into_parents if due[-1].parent else self._queue
@@ -87,15 +87,15 @@ class Lander:
 
     def reasons(self) -> dict[str, str]:
         """Why tasks sit in the queue."""
-        red = "cannot land, as the target fails the integration commands by itself; mend that first. "
+        red = "cannot land, as the target fails the integration commands by itself; fix that first. "
         return {
             verdict.candidate.task_id: (red if verdict.kind == "target_red" else "cannot land yet: ") + verdict.output
             for verdict, _, _ in self._stalled.values()
         }
 
-    def sweep(self, change: Change, *, now: bool) -> None:
+    def delete_landed_branches(self, transaction: Transaction, *, now: bool) -> None:
         """Remove the branches of completed tasks. Many at once cost no more than one."""
-        done = [task for task in change.state.tasks.values() if task.head and task.status == "completed"]
+        done = [task for task in transaction.state.tasks.values() if task.head and task.status == "completed"]
         if done and (now or len(done) >= _SWEEP_AT):
             try:
                 self._repository.delete_branches({task.branch: task.head for task in done if task.branch and task.head})
@@ -103,7 +103,7 @@ class Lander:
                 self._context.say(f"warning: {error}; `swamr clean` removes the branches that have landed")
             for task in done:
                 task.head = None
-            change.dirty = True
+            transaction.dirty = True
 
     def _target(self, task: Task) -> str:
         asked = None if task.parent else self._context.options.onto
@@ -129,31 +129,31 @@ class Lander:
         except _WithdrawnError:
             pass
         except (SwamrError, OSError) as error:
-            # A missing branch or a full disk is for the user to mend, and no reason to stop the agents.
+            # A missing branch or a full disk is for the user to fix, and no reason to stop the agents.
             reason = str(error)
             self._mailbox.send(lambda _: self._stall_batch(target, reason))
         if time.monotonic() >= self._pack_at:
             self._repository.pack()
             self._pack_at = time.monotonic() + _PACK_SECONDS
-        self._mailbox.send(self._rest)
+        self._mailbox.send(self._finish_batch)
 
     def _stall_batch(self, target: str, reason: str) -> None:
         for candidate in self._batch.values():
             verdict = Verdict(candidate, "obstructed", output=reason)
             self._stalled[candidate.attempt_id] = verdict, self._repository.tip(target), time.monotonic()
 
-    def _rest(self, _: Change) -> None:
-        self._batch, self.busy, self.vetting = {}, False, False
+    def _finish_batch(self, _: Transaction) -> None:
+        self._batch, self.busy, self.checking_target = {}, False, False
 
     def _hand_over(self, verdict: Verdict, target: str) -> None:
         tip = self._repository.tip(target)
 
-        def settle(change: Change) -> None:
+        def settle(transaction: Transaction) -> None:
             self._stalled.pop(verdict.candidate.attempt_id, None)
             if verdict.kind in ("obstructed", "target_red"):
                 self._stalled[verdict.candidate.attempt_id] = verdict, tip, time.monotonic()
             self._batch.pop(verdict.candidate.task_id, None)
-            settle_verdict(change, verdict, target)
+            apply_landing(transaction, verdict, target)
 
         self._mailbox.send(settle)
 
@@ -177,19 +177,19 @@ class Lander:
         return failure
 
 
-def reconcile(change: Change, repository: Repository, say: Callable[[str], None]) -> None:
+def reconcile(transaction: Transaction, repository: Repository, say: Callable[[str], None]) -> None:
     """Git owns what has landed. Record what landed just before a crash, whatever has become of its task since."""
-    tasks = [task for task in change.state.tasks.values() if task.target and task.history and not task.commit]
+    tasks = [task for task in transaction.state.tasks.values() if task.target and task.history and not task.commit]
     tasks = [task for task in tasks if task.history[-1].outcome == "passed" and task.status != "completed"]
     for target in {task.target for task in tasks if task.target}:
         commits = repository.landed(target, [task.history[-1].id for task in tasks if task.target == target])
         for task in tasks:
             if commit := commits.get(task.history[-1].id):
-                settle_verdict(change, Verdict(_candidate(task), "landed", commit), target)
+                apply_landing(transaction, Verdict(_candidate(task), "landed", commit), target)
                 say(f"{task.id} had already landed on {target} as {commit[:8]}.")
-    for task in _waiting(change.state):
+    for task in _waiting(transaction.state):
         if task.head and not repository.has_commit(task.head):
-            change.send_back(task, "Its work is not in this clone of the repository. Do it again.")
+            transaction.send_back(task, "Its work is not in this clone of the repository. Do it again.")
 
 
 def _waiting(state: State) -> list[Task]:

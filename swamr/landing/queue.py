@@ -15,7 +15,7 @@ from typing import Literal
 from swamr.errors import SwamrError, listed
 from swamr.workspace.git import GitError
 from swamr.workspace.messages import one_line, squash_message
-from swamr.workspace.pool import Worktrees
+from swamr.workspace.pool import WorktreePool
 from swamr.workspace.repository import Repository
 
 # An editor's `git status` holds the index for a moment, and gives no sign when it lets go.
@@ -35,7 +35,7 @@ class Candidate:
 
 @dataclass(frozen=True)
 class Verdict:
-    """`conflict` and `red` are the task's to mend. `obstructed` and `target_red` are the user's: try again later."""
+    """`conflict` and `red` are the task's to fix. `obstructed` and `target_red` are the user's: try again later."""
 
     candidate: Candidate
     kind: Literal["landed", "conflict", "red", "obstructed", "target_red"]
@@ -55,13 +55,13 @@ class MergeQueue:
     """For one thread at a time. `check` judges the files in a folder, and returns its output if they fail."""
 
     def __init__(
-        self, repository: Repository, worktrees: Worktrees, *, check: Callable[[Path], str | None] | None = None
+        self, repository: Repository, worktrees: WorktreePool, *, check: Callable[[Path], str | None] | None = None
     ) -> None:
         self._repository = repository
         self._worktrees = worktrees
         self._check = check
         self._green: set[str] = set()
-        self._no_mend: set[tuple[str, str]] = set()
+        self._no_fix: set[tuple[str, str]] = set()
         self._histories: dict[str, tuple[str, dict[str, str]]] = {}
         self._lineage: tuple[str, set[str]] = "", set()
         """A target's tip, and the earlier tips that we moved it on from."""
@@ -96,7 +96,7 @@ class MergeQueue:
         if (failure := self._test(stack[-1].commit, stack[-1].tree)) is None:
             yield from self._advance(target, tip, stack, changes)
         elif (own_failure := self._test(tip)) is not None:
-            yield from self._mend(target, tip, stack, own_failure)
+            yield from self._fix_red_target(target, tip, stack, own_failure)
         else:
             green, failure = self._bisect(stack, failure)
             if green:
@@ -104,16 +104,16 @@ class MergeQueue:
             if self._tip(target) == (stack[green - 1].commit if green else tip):
                 yield Verdict(stack[green].candidate, "red", output=failure)
 
-    def _mend(self, target: str, tip: str, stack: list[_Squash], failure: str) -> list[Verdict]:
-        """The target is red, and so is the whole stack. One task may still mend it alone."""
+    def _fix_red_target(self, target: str, tip: str, stack: list[_Squash], failure: str) -> list[Verdict]:
+        """The target is red, and so is the whole stack. One task may still fix it alone."""
         if len(stack) == 1:
-            self._no_mend.add((tip, stack[0].candidate.attempt_id))
+            self._no_fix.add((tip, stack[0].candidate.attempt_id))
         for candidate in (squash.candidate for squash in stack):
-            if (tip, candidate.attempt_id) not in self._no_mend:
+            if (tip, candidate.attempt_id) not in self._no_fix:
                 alone, _ = self._stack(tip, [candidate])
                 if alone and self._test(alone[0].commit, alone[0].tree) is None:
                     return self._advance(target, tip, alone, self._changes(alone))
-                self._no_mend.add((tip, candidate.attempt_id))
+                self._no_fix.add((tip, candidate.attempt_id))
         if self._tip(target) != tip:
             return []
         return [Verdict(squash.candidate, "target_red", output=failure) for squash in stack]
@@ -146,11 +146,11 @@ class MergeQueue:
     def _merge(self, tip: str, top: str, candidate: Candidate) -> tuple[str, list[str]]:
         """A plain merge would bring back, under the task's name, any commit that the user has dropped meanwhile."""
         base, head = candidate.base, candidate.head
-        if base and base not in self._under(tip) and self._repository.dropped(base, head, tip):
+        if base and base not in self._known_ancestors(tip) and self._repository.base_was_rewritten(base, head, tip):
             return self._repository.replay(base, head, top)
         return self._repository.merge(top, head)
 
-    def _under(self, tip: str) -> set[str]:
+    def _known_ancestors(self, tip: str) -> set[str]:
         """Commits that `tip` is known to contain. While only we move the target, that spares asking git."""
         if self._lineage[0] != tip:
             self._lineage = tip, {tip}
@@ -186,7 +186,7 @@ class MergeQueue:
         if not self._check:
             return None
         tree = tree or self._repository.git("rev-parse", f"{commit}^{{tree}}")
-        failure = None if tree in self._green else self._check(self._worktrees.view(commit))
+        failure = None if tree in self._green else self._check(self._worktrees.integration_worktree(commit))
         if failure is None:
             self._green.add(tree)
         return failure
@@ -222,7 +222,7 @@ class MergeQueue:
             history = self._history(target, tip)
             history.update({one_line(squash.candidate.attempt_id): squash.commit for squash in stack})
             self._histories[target] = top, history
-            self._lineage = top, self._under(tip)
+            self._lineage = top, self._known_ancestors(tip)
             self._lineage[1].add(top)
             return [Verdict(each.candidate, "landed", each.commit, tuple(changes[each.commit])) for each in stack]
         return [Verdict(squash.candidate, "obstructed", output=refusal) for squash in stack]
@@ -234,4 +234,4 @@ class MergeQueue:
             return
         if refresh:  # Git takes a file that was saved unchanged for an edited one, until it looks again.
             checkout.git.ask("update-index", "--refresh")
-        checkout.git.swap(target, old, new, along_with=("read-tree", "-m", "-u", old, new))
+        checkout.git.fast_forward_checkout(target, old, new, along_with=("read-tree", "-m", "-u", old, new))

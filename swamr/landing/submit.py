@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from swamr import processes
-from swamr.attempt.model import OFFERED
+from swamr.attempt.model import EXTERNAL_BRANCH
 from swamr.errors import ConflictError, SwamrError, listed
 from swamr.pipeline.state import FINISHED, HELD, NEEDS_PERSON, State, Task
 from swamr.pipeline.store import Store
@@ -14,7 +14,7 @@ from swamr.wording import counted
 from swamr.workspace.repository import Repository
 
 
-def span(context: Context, task: Task) -> tuple[str, str]:
+def diff_range(context: Context, task: Task) -> tuple[str, str]:
     """The two commits between which a task's work lies: as it landed, as it passed QA, or as its branch stands."""
     repository = context.require_repository()
     if task.commit:
@@ -23,18 +23,18 @@ def span(context: Context, task: Task) -> tuple[str, str]:
     if not head:
         raise SwamrError(f"{task.id} is {task.status} and has no branch; only `swamr run` and `swamr land` make one")
     tip, head = repository.tip(task.target or "") or repository.resolve("HEAD"), repository.resolve(head)
-    return task.base if task.base and repository.dropped(task.base, head, tip) else tip, head
+    return task.base if task.base and repository.base_was_rewritten(task.base, head, tip) else tip, head
 
 
-def offer(context: Context, task_id: str, revision: str | None, holder: str | None) -> Task:
+def submit_commit(context: Context, task_id: str, revision: str | None, holder: str | None) -> Task:
     """Mark a commit as the task's work, for a run to check and land. Return the task as it then is.
 
     The run works on a branch of its own, so the offered one is never moved or deleted. Offering again changes nothing.
     """
     repository = context.require_repository()
     repository.check()
-    with Store(context.layout).edit(context.config, holder) as change:
-        task = change.state.task(task_id)
+    with Store(context.layout).edit(context.config, holder) as transaction:
+        task = transaction.state.task(task_id)
         if not (revision := revision or task.branch):
             raise SwamrError(f"{task.id} has no branch of its own; name one with --branch")
         commit = repository.resolve(revision)
@@ -43,20 +43,20 @@ def offer(context: Context, task_id: str, revision: str | None, holder: str | No
             if not (task.commit and _is_merged(context, commit, tip)):
                 raise SwamrError(f"{task.id} is {task.status} already; to land more for it, `swamr reopen {task.id}`")
         elif commit != task.offered and not (task.head and repository.contains(task.head, commit)):
-            check_holder(change, task)
-            _check_offer(change.state, task)
+            check_holder(transaction, task)
+            _check_submission(transaction.state, task)
             if not repository.changed(tip, commit):
                 raise SwamrError(
                     f"{revision} has nothing that {context.choose_target()} lacks; commit the work there, "
                     "and stand on the target branch or name it with --onto"
                 )
             if task.status in HELD:
-                change.release(task, f"its holder offered {revision}")
+                transaction.release(task, f"its holder offered {revision}")
             elif task.status in NEEDS_PERSON:
-                change.retry(task, f"{revision} was offered")
+                transaction.retry(task, f"{revision} was offered")
             _set_aside(repository, task, commit)
             task.offered = commit
-            change.log("update", task, f"offered {revision}")
+            transaction.log("update", task, f"offered {revision}")
         return task.model_copy(deep=True)
 
 
@@ -64,12 +64,12 @@ def _set_aside(repository: Repository, task: Task, commit: str) -> None:
     """Free the task of a branch that is not the offer. One that only holds an earlier offer is not worth keeping."""
     tip = task.branch and repository.tip(task.branch)
     if task.branch and tip != commit:
-        if tip and all(attempt.executor in (None, OFFERED) for attempt in task.history):
+        if tip and all(attempt.executor in (None, EXTERNAL_BRANCH) for attempt in task.history):
             repository.delete_branches({task.branch: tip})
         task.branch = None
 
 
-def _check_offer(state: State, task: Task) -> None:
+def _check_submission(state: State, task: Task) -> None:
     if task.in_a_run:
         raise ConflictError(f"{task.id} is with a run, which lands its work by itself")
     if task.status == "integrating":
@@ -89,18 +89,18 @@ def _is_merged(context: Context, commit: str, tip: str) -> bool:
 def clean(context: Context, *, force: bool) -> Iterator[str]:
     """Remove worktrees, and the branches and logs of what has landed. Yield a line for each thing done or left."""
     layout = context.layout
-    with sole_runner(layout, context.say) as hold, Store(layout).edit(context.config) as change:
+    with sole_runner(layout, context.say) as lock_fd, Store(layout).edit(context.config) as transaction:
         if orphans := processes.end_recorded(layout.processes):
             yield f"Ended {counted(orphans, 'process')} that a run left behind."
-        if repository := Repository.discover(context.root, hold=hold):
+        if repository := Repository.discover(context.root, lock_fd=lock_fd):
             worktrees = context.worktrees(repository)
             repository.clear_stale_locks()
             yield from (f"Saved half-done work to {branch}." for branch in worktrees.salvage())
             if count := worktrees.remove_all():
                 yield f"Removed {counted(count, 'worktree')}."
-            yield from _clean_branches(context, repository, change.state, force)
-            change.dirty = _forget_deleted(repository, change.state)
-        done = [task for task in change.state.tasks.values() if force or task.commit]
+            yield from _clean_branches(context, repository, transaction.state, force)
+            transaction.dirty = _forget_deleted(repository, transaction.state)
+        done = [task for task in transaction.state.tasks.values() if force or task.commit]
         logs = [log for task in done for log in layout.task_dir(task.id).glob("attempt-*.log")]
         logs += layout.local.glob("integration/*.log") if force else []
         for log in logs:

@@ -40,14 +40,14 @@ def check_executor(executor: Executor, breaker: Breaker, now: datetime) -> Itera
         yield Finding(name, "ok", "breaker CLOSED")
         return
     when = f"until {breaker.until:%Y-%m-%d %H:%M:%S %Z}" if breaker.cooling(now) else "and due a probe"
-    mend = "; `swamr doctor --reset-breakers` closes it" if breaker.cooling(now) else ""
+    fix = "; `swamr doctor --reset-breakers` closes it" if breaker.cooling(now) else ""
     cause = " ".join(breaker.cause.message.split())
-    yield Finding(name, "warning", f"breaker {breaker.state} {when} ({breaker.cause.category}): {cause}{mend}")
+    yield Finding(name, "warning", f"breaker {breaker.state} {when} ({breaker.cause.category}): {cause}{fix}")
 
 
 def _program(executor: Executor) -> Finding:
     """A user's own command is not run: there is no telling what it would do with `--version`."""
-    name, known, program = executor.name, executor.known, executor.launcher[0]
+    name, known, program = executor.name, executor.preset_spec, executor.launcher[0]
     place = executor.bridge or shutil.which(program, path=executor.environment().get("PATH"))
     update = f"; run `{executor.install}`" if executor.install else ""
     if executor.transport == "acp":
@@ -93,7 +93,7 @@ def _numbers(version: str) -> list[int]:
 
 
 def _sandbox(executor: Executor) -> Iterator[Finding]:
-    needs = executor.known.linux_sandbox if executor.known and sys.platform == "linux" else {}
+    needs = executor.preset_spec.linux_sandbox if executor.preset_spec and sys.platform == "linux" else {}
     if executor.permissions == "workspace" and (absent := [needs[name] for name in needs if not shutil.which(name)]):
-        mend = f"install {' and '.join(absent)}, as with `sudo apt install {' '.join(absent)}`"
-        yield Finding(executor.name, "warning", f"its commands run outside its sandbox; {mend}")
+        fix = f"install {' and '.join(absent)}, as with `sudo apt install {' '.join(absent)}`"
+        yield Finding(executor.name, "warning", f"its commands run outside its sandbox; {fix}")

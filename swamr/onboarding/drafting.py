@@ -43,7 +43,7 @@ class Drafting:
         self.log, self.kept = scratch / "agent.log", scratch / "draft.md"
 
     def rounds(self, goal: str, most: int) -> Iterator[Round]:
-        """Yield each round. The last is clean, or ended by a fault that another would not mend, or the `most`th."""
+        """Yield each round. The last is clean, or ended by a fault that another would not fix, or the `most`th."""
         layout = self._layout
         progress = [layout.state, layout.local, layout.dir / "plan.md", layout.dir / "tasks", self._scratch]
         place = copy_project(layout.root, self._scratch / "project", without=progress)

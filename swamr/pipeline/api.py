@@ -19,7 +19,7 @@ from swamr.pipeline.events import Event
 from swamr.pipeline.results import Brief, Pick, Update
 from swamr.pipeline.state import HELD, MAX_TASKS, Phase, State, Task
 from swamr.pipeline.store import Store, utc_now
-from swamr.pipeline.transaction import Change, check_name
+from swamr.pipeline.transaction import Transaction, check_name
 from swamr.pipeline.validation import load_checked
 
 if TYPE_CHECKING:
@@ -96,7 +96,7 @@ class Pipeline:
 
     def warnings(self) -> list[str]:
         """What a reader of the state should know: that it was wound back, or that the plan has changed since."""
-        return list(filter(None, [self._store.wound_back()])) + self._plan_changed(self.state())
+        return list(filter(None, [self._store.stale_warning()])) + self._plan_changed(self.state())
 
     def next(self, *, claim: bool = False, holder: str | None = None, agent: str | None = None, limit: int = 1) -> Pick:
         """The tasks to do next. With `claim`, picking and leasing are one step, and a holder gets its own again."""
@@ -108,11 +108,11 @@ class Pipeline:
             return _pick(
                 state, now, list(islice(picking.for_pulling(state, now, holder, agent), limit)), self.warnings()
             )
-        with self._edit(holder) as change:
-            tasks = list(islice(picking.for_pulling(change.state, change.now, holder, agent), limit))
+        with self._edit(holder) as transaction:
+            tasks = list(islice(picking.for_pulling(transaction.state, transaction.now, holder, agent), limit))
             for task in tasks:
-                updates.claim(change, task)
-            return _pick(change.state, change.now, tasks, self._plan_changed(change.state))
+                updates.claim(transaction, task)
+            return _pick(transaction.state, transaction.now, tasks, self._plan_changed(transaction.state))
 
     def update(
         self,
@@ -141,15 +141,15 @@ class Pipeline:
             completed_at,
             force,
         )
-        with self._edit(holder) as change:
-            task = change.state.task(task_id)
+        with self._edit(holder) as transaction:
+            task = transaction.state.task(task_id)
             checks = [*self.config.qa.commands, *task.verify]
-            warnings = updates.apply(change, task, report, checked=bool(checks))
+            warnings = updates.apply(transaction, task, report, checked=bool(checks))
             update = Update.model_construct(task=task.model_copy(deep=True), warnings=warnings)
         if report.status == "completed" and update.task.status == "verifying" and not update.task.in_a_run:
             failure = self._judge(update.task, checks, cwd or self.layout.callers_root())
-            with self._edit(holder) as change:
-                task = updates.conclude(change, update.task, report, failure)
+            with self._edit(holder) as transaction:
+                task = updates.conclude(transaction, update.task, report, failure)
                 update = Update.model_construct(task=task.model_copy(deep=True), ok=task.status == "completed")
         if update.task.status == "completed":
             if self.config.qa.reviewer and report.status == "completed":
@@ -159,16 +159,16 @@ class Pipeline:
 
     def touch(self, task_id: str, holder: str) -> Task:
         """Renew a lease."""
-        with self._edit(holder) as change:
-            task = change.state.task(task_id)
-            updates.check_holder(change, task)
+        with self._edit(holder) as transaction:
+            task = transaction.state.task(task_id)
+            updates.check_holder(transaction, task)
             if task.status not in HELD:
                 raise SwamrError(f"{task_id} is {task.status}, so it has no lease; claim it with `swamr next --claim`")
             if task.lease and task.lease.holder != holder:
                 raise ConflictError(
                     f"the lease of {task_id} is {task.lease.holder}'s; it has run out, so claim the task"
                 )
-            updates.claim(change, task)
+            updates.claim(transaction, task)
             return task.model_copy(deep=True)
 
     def add(
@@ -189,8 +189,8 @@ class Pipeline:
         verify: Sequence[str] = (),
     ) -> Task:
         """Add a task that is not in the plan. `sync` leaves it alone."""
-        with self._edit() as change:
-            free = next(name for number in count(1) if (name := f"added-{number}") not in change.state.tasks)
+        with self._edit() as transaction:
+            free = next(name for number in count(1) if (name := f"added-{number}") not in transaction.state.tasks)
             task = Task(
                 id=free if id is None else id.strip(),
                 description=_text("the description", description.strip()),
@@ -207,28 +207,28 @@ class Pipeline:
                 run=_optional_text("the Run command", run),
                 verify=_texts("a Verify command", verify),
             )
-            change.add(task, find_phase(change.state, phase) if phase else Phase(id="added", name="Added"))
+            transaction.add(task, find_phase(transaction.state, phase) if phase else Phase(id="added", name="Added"))
             return task.model_copy(deep=True)
 
     def retry(self, task_id: str) -> Task:
         """Give a failed, escalated or blocked task fresh tries."""
-        return self._move(task_id, Change.retry)
+        return self._move(task_id, Transaction.retry)
 
     def answer(self, task_id: str, text: str) -> Task:
         """Like `retry`, with words for the next attempt."""
-        return self._move(task_id, lambda change, task: change.answer(task, _text("the answer", text)))
+        return self._move(task_id, lambda transaction, task: transaction.answer(task, _text("the answer", text)))
 
     def approve(self, task_id: str) -> Task:
         """Let a task that waits for approval into the merge queue."""
-        return self._move(task_id, Change.approve, unless="integrating")
+        return self._move(task_id, Transaction.approve, unless="integrating")
 
     def skip(self, task_id: str) -> Task:
         """Drop a task. Its dependents go ahead, and a running attempt is stopped."""
-        return self._move(task_id, Change.skip, unless="skipped")
+        return self._move(task_id, Transaction.skip, unless="skipped")
 
     def reopen(self, task_id: str) -> Task:
         """Make a finished task pending again."""
-        return self._move(task_id, Change.reopen)
+        return self._move(task_id, Transaction.reopen)
 
     def sync(self, *, dry_run: bool = False, write_back: bool = False) -> "Loaded":
         """Merge the edited plan into the state. With `write_back`, also tick what is completed in the plan's file."""
@@ -248,16 +248,16 @@ class Pipeline:
         """Restore the last good state over one that is damaged or wound back, or `accept` the one that went back."""
         return self._store.recover(self.config, accept=accept)
 
-    def _edit(self, holder: str | None = None) -> AbstractContextManager[Change]:
+    def _edit(self, holder: str | None = None) -> AbstractContextManager[Transaction]:
         if holder is not None:
             check_name("a holder's name", holder)
         return self._store.edit(self.config, holder)
 
-    def _move(self, task_id: str, move: Callable[[Change, Task], None], unless: str = "") -> Task:
-        with self._edit() as change:
-            task = change.state.task(task_id)
+    def _move(self, task_id: str, move: Callable[[Transaction, Task], None], unless: str = "") -> Task:
+        with self._edit() as transaction:
+            task = transaction.state.task(task_id)
             if task.status != unless:
-                move(change, task)
+                move(transaction, task)
             return task.model_copy(deep=True)
 
     def _judge(self, task: Task, commands: list[str], cwd: Path) -> str | None:
@@ -299,7 +299,7 @@ def find_phase(state: State, name: str) -> Phase:
 def _pick(state: State, now: datetime, tasks: list[Task], warnings: list[str]) -> Pick:
     if tasks:
         return Pick.model_construct(tasks=[Brief.of(state, task) for task in tasks], warnings=warnings)
-    lines = picking.hold_ups(state, now)
+    lines = picking.blockers(state, now)
     reason = "\n".join(["Nothing can start now.", *lines]) if lines else "The plan is finished."
     return Pick.model_construct(tasks=[], reason=reason, finished=not lines, warnings=warnings)
 

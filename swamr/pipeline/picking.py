@@ -39,26 +39,26 @@ def _needs_a_run(state: State, task: Task) -> bool:
 def waits_for(state: State, task: Task, now: datetime) -> str | None:
     """What keeps an unfinished task from starting, with the command that would help; None if nothing does."""
     if task.status == "blocked":
-        mend = {
+        fix = {
             "approval": f"`swamr diff {task.id}`, then `swamr approve {task.id}`",
-            "dependency": f"mend the plan and `swamr sync`, or `swamr retry {task.id}` to go without",
-            "setup": f"mend that, then `swamr retry {task.id}`",
+            "dependency": f"fix the plan and `swamr sync`, or `swamr retry {task.id}` to go without",
+            "setup": f"fix that, then `swamr retry {task.id}`",
         }.get(task.blocked_on or "", f"`swamr answer {task.id} TEXT`")
-        return f"is blocked: {headline(task.blocked_reason or 'it waits for a person')} ({mend})"
+        return f"is blocked: {headline(task.blocked_reason or 'it waits for a person')} ({fix})"
     if task.status == "escalated":
-        mend = f"`swamr show {task.id}`, then `swamr retry {task.id}` or `swamr skip {task.id}`"
-        return f"is out of tries: {headline(task.qa_feedback or 'no feedback')} ({mend})"
+        fix = f"`swamr show {task.id}`, then `swamr retry {task.id}` or `swamr skip {task.id}`"
+        return f"is out of tries: {headline(task.qa_feedback or 'no feedback')} ({fix})"
     if task.status == "integrating":
         return "is in the merge queue (`swamr run` lands it)"
     if task.lease and task.holder_at(now):
-        mend = " (if that run was killed, `swamr run` resumes it)" if task.in_a_run else ""
-        return f"is held by {task.lease.holder} until {task.lease.expires_at:%H:%M:%S} UTC{mend}"
+        fix = " (if that run was killed, `swamr run` resumes it)" if task.in_a_run else ""
+        return f"is held by {task.lease.holder} until {task.lease.expires_at:%H:%M:%S} UTC{fix}"
     if unmet := state.unmet(task):
         return f"waits for {listed(unmet)}"
     return None
 
 
-def hold_ups(state: State, now: datetime, most: int = 8) -> list[str]:
+def blockers(state: State, now: datetime, most: int = 8) -> list[str]:
     """One line for each task at the root of the waiting, those that need a person first, with what waits behind it."""
     unfinished = [task for task in state.in_order() if task.status not in FINISHED]
     roots = [task for task in unfinished if task.status in NEEDS_PERSON | UNDER_WAY or not state.unmet(task)]

@@ -14,7 +14,7 @@ from swamr.pipeline.matching import is_same_plan, pair
 from swamr.pipeline.state import Source, State, Task
 from swamr.pipeline.store import Store
 from swamr.pipeline.sync import Difference, merge
-from swamr.pipeline.transaction import Change
+from swamr.pipeline.transaction import Transaction
 from swamr.plan import MAX_BYTES, read_plan, write_back
 from swamr.plan.model import Order, Plan
 
@@ -46,11 +46,11 @@ def initialise(store: Store, config: Config, path: Path, order: Order | None, *,
     if store.exists() and not force:
         return synchronise(store, config, path, order)
     plan, mark = read_file(path, config, order or "auto")
-    with store.create(config, replace=force) as (change, backup):
-        store.layout.note_root()
-        merge(change, plan)
-        change.state.plan = _source(store.layout, path, plan, mark, order or "auto")
-        change.log("init", note=f"{len(plan.tasks)} tasks from {path}")
+    with store.create(config, replace=force) as (transaction, backup):
+        store.layout.record_root()
+        merge(transaction, plan)
+        transaction.state.plan = _source(store.layout, path, plan, mark, order or "auto")
+        transaction.log("init", note=f"{len(plan.tasks)} tasks from {path}")
     return Loaded(plan, None, backup)
 
 
@@ -64,19 +64,19 @@ def synchronise(
     source = _source(store.layout, path, plan, mark, order)
     if dry_run:
         return Loaded(
-            plan, _merge_edit(Change(store.read().model_copy(deep=True), store.clock(), config), plan, source)
+            plan, _merge_edit(Transaction(store.read().model_copy(deep=True), store.clock(), config), plan, source)
         )
-    with store.edit(config) as change:
-        return Loaded(plan, _merge_edit(change, plan, source))
+    with store.edit(config) as transaction:
+        return Loaded(plan, _merge_edit(transaction, plan, source))
 
 
-def _merge_edit(change: Change, plan: Plan, source: Source) -> Difference:
-    state = change.state
+def _merge_edit(transaction: Transaction, plan: Plan, source: Source) -> Difference:
+    state = transaction.state
     _require_same_plan(state, plan, source.path)
-    difference = merge(change, plan)
+    difference = merge(transaction, plan)
     if difference.lines() or state.plan != source:
         state.plan = source
-        change.log("sync", note="; ".join(difference.lines()))
+        transaction.log("sync", note="; ".join(difference.lines()))
     return difference
 
 
@@ -91,8 +91,8 @@ def _require_same_plan(state: State, plan: Plan, path: str) -> None:
 def write_progress(store: Store, config: Config) -> list[str]:
     """Tick the completed tasks in the plan's file, and return the ids of those that were not ticked before."""
     path, words = plan_path(store), config.plan.words
-    with store.edit(config) as change:
-        state, text = change.state, read_text(path, MAX_BYTES)
+    with store.edit(config) as transaction:
+        state, text = transaction.state, read_text(path, MAX_BYTES)
         done = _unticked(state, read_plan(text, str(path), order="explicit", words=words))
         ticked = write_back(text, str(path), done, words=words) if done else text
         if ticked == text:
@@ -108,7 +108,7 @@ def write_progress(store: Store, config: Config) -> list[str]:
             task.marked, task.body = "completed", planned.body
         if state.plan and state.plan.digest == digest(text.encode()):
             state.plan.digest = digest(ticked.encode())
-        change.dirty = True
+        transaction.dirty = True
     return [task.id for task, _ in shown]
 
 

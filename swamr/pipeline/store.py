@@ -26,7 +26,7 @@ from swamr.layout import Layout
 from swamr.pipeline import events
 from swamr.pipeline.derived import derive
 from swamr.pipeline.state import State
-from swamr.pipeline.transaction import Change
+from swamr.pipeline.transaction import Transaction
 from swamr.pipeline.validation import MAX_BYTES, NewerStateError, load_checked, refuse_newer
 
 
@@ -56,7 +56,7 @@ class Store:
         return cached[1]
 
     @contextmanager
-    def edit(self, config: Config, actor: str | None = None) -> Iterator[Change]:
+    def edit(self, config: Config, actor: str | None = None) -> Iterator[Transaction]:
         """Change the state under the lock. If the block raises, or changes nothing, nothing is written."""
         if not self.layout.state.exists():
             raise self._missing()
@@ -65,28 +65,28 @@ class Store:
         with self._lock():
             data, cached, self._for_writers = self._bytes(), self._for_writers, None
             state = cached[1] if cached and cached[0] == data else self._parse(data)
-            if warning := self._wound_back(state, data):
+            if warning := self._stale_warning(state, data):
                 raise SwamrError(warning)
-            change = Change(state, self.clock(), config, actor)
-            yield change
-            if change.dirty:
+            transaction = Transaction(state, self.clock(), config, actor)
+            yield transaction
+            if transaction.dirty:
                 if not state.revision:
                     self._back_up(self._copy)
                     write_atomic(self._adopted, digest(data).encode())
-                data = self._write(change)
+                data = self._write(transaction)
             self._for_writers = (data, state)
 
     @contextmanager
-    def create(self, config: Config, *, replace: bool) -> Iterator[tuple[Change, Path | None]]:
+    def create(self, config: Config, *, replace: bool) -> Iterator[tuple[Transaction, Path | None]]:
         """Start from a state with no tasks. What is replaced is kept as a backup, whose path is yielded too."""
         with self._lock():
             if self.exists() and not replace:
                 raise SwamrError(f"{self.layout.state} appeared meanwhile; repeat the command")
             if self.layout.state.exists():
                 refuse_newer(self.layout.state)
-            change = Change(State(tasks={}), self.clock(), config)
-            yield change, self._back_up(self.layout.state if self.layout.state.exists() else self._copy)
-            self._write(change)
+            transaction = Transaction(State(tasks={}), self.clock(), config)
+            yield transaction, self._back_up(self.layout.state if self.layout.state.exists() else self._copy)
+            self._write(transaction)
 
     def recover(self, config: Config, *, accept: bool) -> str:
         """Restore the copy, or accept the file as it is. The one that loses is kept as a backup."""
@@ -95,32 +95,32 @@ class Store:
         with self._lock():
             try:
                 state = load_checked(self.layout.state)
-                if not self._wound_back(state, self._bytes()):
+                if not self._stale_warning(state, self._bytes()):
                     return f"Nothing to recover: {self.layout.state} is sound and up to date."
             except SwamrError as error:
                 if accept or isinstance(error, NewerStateError):
                     raise
             if not accept:
                 if not self._copy.exists():
-                    raise SwamrError(f"there is no copy of {self.layout.state} here; mend it, or restore it from git")
+                    raise SwamrError(f"there is no copy of {self.layout.state} here; fix it, or restore it from git")
                 state = load_checked(self._copy)
             backup = self._back_up(self._copy if accept else self.layout.state)
             done = f"{'Accepted' if accept else 'Restored'} revision {state.revision}"
-            change = Change(state, self.clock(), config)
-            change.log("recover", note=done)
-            self._write(change)
+            transaction = Transaction(state, self.clock(), config)
+            transaction.log("recover", note=done)
+            self._write(transaction)
             return f"{done}." + (f" The other is kept as {backup}." if backup else "")
 
-    def wound_back(self) -> str | None:
+    def stale_warning(self) -> str | None:
         """The message that a writer would stop with, for readers to pass on as a warning."""
         # The copy is read first: a write in between can then only put the state ahead of it.
         kept = _revision(self._copy)
-        return self._wound_back(self.read(), self._bytes()) if self.read().revision < kept else None
+        return self._stale_warning(self.read(), self._bytes()) if self.read().revision < kept else None
 
     def events(self, offset: int) -> Iterator[events.Event]:
         return events.read(self.layout.events, offset, max(_revision(self.layout.state), _revision(self._copy)))
 
-    def _wound_back(self, state: State, data: bytes) -> str | None:
+    def _stale_warning(self, state: State, data: bytes) -> str | None:
         kept = _revision(self._copy)
         # A file with no revision was written by hand. It is old only if it is the very one that swamr started from.
         by_hand = "revision" not in state.model_fields_set
@@ -139,8 +139,8 @@ class Store:
 
     def _missing(self) -> SwamrError:
         restore = "`swamr recover` restores it, and `swamr init PLAN --force` starts afresh"
-        mend = restore if self._copy.exists() else "run `swamr init PLAN` first"
-        return SwamrError(f"{self.layout.state} does not exist; {mend}")
+        fix = restore if self._copy.exists() else "run `swamr init PLAN` first"
+        return SwamrError(f"{self.layout.state} does not exist; {fix}")
 
     def _bytes(self) -> bytes:
         if not self.layout.state.exists():
@@ -155,11 +155,11 @@ class Store:
         derive(state, self.clock())
         return state
 
-    def _write(self, change: Change) -> bytes:
-        state, local = change.state, self.layout.local
+    def _write(self, transaction: Transaction) -> bytes:
+        state, local = transaction.state, self.layout.local
         state.revision = max(state.revision, _revision(self.layout.state), _revision(self._copy)) + 1
-        state.project.started_at = state.project.started_at or change.now.replace(microsecond=0)
-        derive(state, change.now)
+        state.project.started_at = state.project.started_at or transaction.now.replace(microsecond=0)
+        derive(state, transaction.now)
         try:
             data = State.__pydantic_serializer__.to_json(state, indent=2) + b"\n"
         except PydanticSerializationError as error:
@@ -173,7 +173,7 @@ class Store:
                 staged(self._copy, data, scratch=local / "copy.tmp"),
                 staged(self.layout.state, data, scratch=local / "state.tmp"),
             ):
-                events.append(self.layout.events, change.events, state.revision)
+                events.append(self.layout.events, transaction.events, state.revision)
         except OSError as error:
             # Still an OSError, so that callers can tell the machine's fault from bad input.
             if _revision(self.layout.state) == state.revision:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from swamr.errors import SwamrError, listed
 from swamr.pipeline.matching import align
 from swamr.pipeline.state import FINISHED, UNDER_WAY, Phase, State, Task
-from swamr.pipeline.transaction import Change
+from swamr.pipeline.transaction import Transaction
 from swamr.pipeline.validation import reference_problems
 from swamr.plan.model import Plan, PlanTask
 
@@ -48,21 +48,21 @@ class Difference:
         return lines + (["reordered"] if self.reordered else [])
 
 
-def merge(change: Change, plan: Plan) -> Difference:
-    state, difference = change.state, Difference()
+def merge(transaction: Transaction, plan: Plan) -> Difference:
+    state, difference = transaction.state, Difference()
     tasks, difference.renumbered = align(state, plan)
     plan = replace(plan, tasks=tasks)
     before = [task.id for task in state.in_order()]
     for planned in plan.tasks:
         task = state.tasks.get(planned.id)
         if task is None:
-            state.tasks[planned.id] = _new_task(change, planned)
+            state.tasks[planned.id] = _new_task(transaction, planned)
             difference.added.append(planned.id)
         elif task.origin not in ("plan", None) and (task.origin, task.description) != ("added", planned.description):
             raise SwamrError(f"the plan's {task.id} has the id of a task that was added otherwise; give it another id")
         else:
-            _reword(change, task, planned, difference)
-    _drop_removed(change, {planned.id for planned in plan.tasks}, difference)
+            _reword(transaction, task, planned, difference)
+    _drop_removed(transaction, {planned.id for planned in plan.tasks}, difference)
     _arrange(state, plan)
     if problems := reference_problems(state):
         raise SwamrError("\n".join(["the plan clashes with tasks that are not in it, so nothing changed:", *problems]))
@@ -73,26 +73,26 @@ def merge(change: Change, plan: Plan) -> Difference:
     return difference
 
 
-def _new_task(change: Change, planned: PlanTask) -> Task:
+def _new_task(transaction: Transaction, planned: PlanTask) -> Task:
     task = Task(
         **{name: getattr(planned, name) for name in (*_WORDING, "id", "status", "line", "depends_on", "missing")},
         origin="plan",
         marked=planned.status,
         inferred=list(planned.inferred),
         inferred_from=planned.inferred,
-        completed_at=change.now.replace(microsecond=0) if planned.status == "completed" else None,
+        completed_at=transaction.now.replace(microsecond=0) if planned.status == "completed" else None,
     )
     if task.missing and task.status == "pending":
-        _block_on_missing(change, task)
+        _block_on_missing(transaction, task)
     return task
 
 
-def _block_on_missing(change: Change, task: Task) -> None:
-    change.block(task, "dependency", f"it depends on {listed(task.missing)}, which the plan does not have")
+def _block_on_missing(transaction: Transaction, task: Task) -> None:
+    transaction.block(task, "dependency", f"it depends on {listed(task.missing)}, which the plan does not have")
 
 
-def _reword(change: Change, task: Task, planned: PlanTask, difference: Difference) -> None:
-    children = {child.id: task.inferred_from.get(child.id, "") for child in change.state.children(task)}
+def _reword(transaction: Transaction, task: Task, planned: PlanTask, difference: Difference) -> None:
+    children = {child.id: task.inferred_from.get(child.id, "") for child in transaction.state.children(task)}
     wanted = {name: getattr(planned, name) for name in (*_WORDING, "missing")}
     wanted["depends_on"] = [*planned.depends_on, *children]
     if changed := [name for name, value in wanted.items() if getattr(task, name) != value]:
@@ -101,14 +101,14 @@ def _reword(change: Change, task: Task, planned: PlanTask, difference: Differenc
         setattr(task, name, wanted[name])
     task.origin, task.line, task.inferred_from = "plan", planned.line, planned.inferred | children
     task.inferred = list(task.inferred_from)
-    _follow_mark(change, task, planned, difference)
+    _follow_mark(transaction, task, planned, difference)
     if "missing" in changed and task.missing and (task.status == "pending" or task.blocked_on == "dependency"):
-        _block_on_missing(change, task)
+        _block_on_missing(transaction, task)
     elif task.blocked_on == "dependency" and not task.missing:
-        change.retry(task, "the plan now has its dependencies")
+        transaction.retry(task, "the plan now has its dependencies")
 
 
-def _follow_mark(change: Change, task: Task, planned: PlanTask, difference: Difference) -> None:
+def _follow_mark(transaction: Transaction, task: Task, planned: PlanTask, difference: Difference) -> None:
     """Act on a mark only when it changes, so that a box left ticked does not undo `swamr reopen`."""
     if task.status in UNDER_WAY:
         task.marked = "pending" if task.marked == "removed" else task.marked
@@ -116,21 +116,21 @@ def _follow_mark(change: Change, task: Task, planned: PlanTask, difference: Diff
     if planned.status == task.marked:
         return
     if task.status == "skipped" and task.marked in ("removed", "skipped") and planned.status != "skipped":
-        change.reopen(task, "back in the plan")
+        transaction.reopen(task, "back in the plan")
         difference.added.append(task.id)
     if (task.marked, planned.status, task.status) == ("completed", "pending", "completed"):
         difference.unticked.append(task.id)
     task.marked = planned.status
     if task.status not in FINISHED and planned.status == "completed":
-        change.tick(task)
+        transaction.tick(task)
         difference.ticked.append(task.id)
     elif task.status not in FINISHED and planned.status == "skipped":
-        change.skip(task, "cancelled in the plan")
+        transaction.skip(task, "cancelled in the plan")
         difference.skipped.append(task.id)
 
 
-def _drop_removed(change: Change, planned: set[str], difference: Difference) -> None:
-    tasks = change.state.tasks
+def _drop_removed(transaction: Transaction, planned: set[str], difference: Difference) -> None:
+    tasks = transaction.state.tasks
     for task in [task for task in tasks.values() if task.origin == "plan" and task.id not in planned]:
         if not task.attempts and task.status in ("pending", "blocked") and not (task.answers or task.qa_feedback):
             del tasks[task.id]
@@ -140,7 +140,7 @@ def _drop_removed(change: Change, planned: set[str], difference: Difference) -> 
             task.marked = "removed"
             difference.kept.append(task.id)
         if task.status not in FINISHED | UNDER_WAY:
-            change.skip(task, "removed from the plan")
+            transaction.skip(task, "removed from the plan")
     for task in tasks.values():
         if task.id not in planned:
             task.depends_on = [need for need in task.depends_on if need in tasks]

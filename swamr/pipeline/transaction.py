@@ -27,7 +27,7 @@ def check_name(kind: str, name: str) -> None:
         raise SwamrError(f"{kind} must be one line of 1 to {NAME_LIMIT} printable characters, not {name[:60]!r}")
 
 
-class Change:
+class Transaction:
     """One write's worth of moves. `actor` is who asks for them; whoever edits a field directly sets `dirty`."""
 
     def __init__(self, state: State, now: datetime, config: Config, actor: str | None = None) -> None:
@@ -86,7 +86,7 @@ class Change:
         self._fire(task, "start", executor)
         return attempt
 
-    def take_up(self, task: Task, holder: str) -> None:
+    def adopt_attempt(self, task: Task, holder: str) -> None:
         """Hold the attempt under way. One begun by hand gains a record, by which a late report can be refused."""
         if not task.lease:
             self.log("update", task, "took up the attempt")
@@ -172,23 +172,23 @@ class Change:
 
     def answer(self, task: Task, text: str) -> None:
         question = task.blocked_reason if task.blocked_on == "question" else None
-        self._afresh(task, "answer", text)
+        self._reset_retries(task, "answer", text)
         task.answers.append(Answer(question=question, text=text))
 
     def retry(self, task: Task, note: str | None = None) -> None:
-        self._afresh(task, "retry", note)
+        self._reset_retries(task, "retry", note)
 
     def resume(self, task: Task) -> None:
-        """A new run tries a broken set-up again, since the user may have mended it. The tries stay as they were."""
+        """A new run tries a broken set-up again, since the user may have fixed it. The tries stay as they were."""
         self._fire(task, "retry", "a new run tries its set-up again")
         task.excused, task.faults = min(task.excused + 1, task.attempts), 0
 
     def reopen(self, task: Task, note: str | None = None) -> None:
         if task.status == "completed":
             task.branch = None
-        self._afresh(task, "reopen", note)
+        self._reset_retries(task, "reopen", note)
 
-    def _afresh(self, task: Task, trigger: str, note: str | None) -> None:
+    def _reset_retries(self, task: Task, trigger: str, note: str | None) -> None:
         self._fire(task, trigger, note)
         task.excused, task.rounds, task.faults, task.head = task.attempts, 0, 0, None
 

@@ -6,7 +6,7 @@ from typing import NamedTuple, cast, get_args
 
 from swamr.errors import ConflictError, SwamrError, did_you_mean
 from swamr.pipeline.state import FINISHED, HELD, Status, Task
-from swamr.pipeline.transaction import Change
+from swamr.pipeline.transaction import Transaction
 
 _SYNONYMS = {
     **dict.fromkeys(["done", "complete", "finished", "success"], "completed"),
@@ -38,15 +38,15 @@ def parse_status(word: str) -> Status:
     return cast(Status, name)
 
 
-def check_holder(change: Change, task: Task, *, claiming: bool = False) -> None:
+def check_holder(transaction: Transaction, task: Task, *, claiming: bool = False) -> None:
     """Refuse a caller while another holds the task, and a report from one whose lease was taken away."""
-    caller, holder = change.actor, task.holder_at(change.now)
+    caller, holder = transaction.actor, task.holder_at(transaction.now)
     if task.lease and holder and holder != caller:
         until = f"{task.lease.expires_at:%Y-%m-%d %H:%M:%S} UTC"
-        mend = "take another task with `swamr next --claim`" if caller else "if that is you, say so with --as"
+        fix = "take another task with `swamr next --claim`" if caller else "if that is you, say so with --as"
         if task.in_a_run:
-            mend = "leave it to that run; if the run was killed, `swamr run` resumes it"
-        raise ConflictError(f"{task.id} is held by {holder} until {until}; {mend}")
+            fix = "leave it to that run; if the run was killed, `swamr run` resumes it"
+        raise ConflictError(f"{task.id} is held by {holder} until {until}; {fix}")
     own = next((attempt for attempt in reversed(task.history) if caller and attempt.holder == caller), None)
     if own and own.ended_at and (own.executor or (own.revoked and not claiming)):
         raise ConflictError(
@@ -55,19 +55,19 @@ def check_holder(change: Change, task: Task, *, claiming: bool = False) -> None:
         )
 
 
-def claim(change: Change, task: Task) -> None:
+def claim(transaction: Transaction, task: Task) -> None:
     """Make the caller the holder: by renewing, by taking up an attempt that has no holder, or by starting one."""
-    caller = change.actor
+    caller = transaction.actor
     if task.status in HELD and task.lease and task.lease.holder != caller:
-        ran_out = task.lease.expires_at <= change.now
-        change.release(task, f"the lease of {task.lease.holder} {'ran out' if ran_out else 'was overridden'}")
+        ran_out = task.lease.expires_at <= transaction.now
+        transaction.release(task, f"the lease of {task.lease.holder} {'ran out' if ran_out else 'was overridden'}")
     if task.status not in HELD:
-        change.start(task, caller)
+        transaction.start(task, caller)
     elif caller:
-        change.take_up(task, caller)
+        transaction.adopt_attempt(task, caller)
 
 
-def apply(change: Change, task: Task, report: Report, *, checked: bool) -> list[str]:
+def apply(transaction: Transaction, task: Task, report: Report, *, checked: bool) -> list[str]:
     """Make a report, and return warnings. A completion that QA must judge is left `verifying`, for `conclude`."""
     # Assignments are not validated, so a wrong type from Python could leave a state that does not open.
     if report.attempts is not None and not (type(report.attempts) is int and 0 <= report.attempts <= 1_000_000):
@@ -75,10 +75,10 @@ def apply(change: Change, task: Task, report: Report, *, checked: bool) -> list[
     if not isinstance(report.completed_at, datetime | None):
         raise SwamrError(f"completed_at must be a datetime, not {report.completed_at!r}")
     if not report.force:
-        check_holder(change, task, claiming=report.status == "in_progress")
-    _move(change, task, report)
-    if report.force and change.events:
-        change.log("force", task, f"--force set it to {report.status}")
+        check_holder(transaction, task, claiming=report.status == "in_progress")
+    _move(transaction, task, report)
+    if report.force and transaction.events:
+        transaction.log("force", task, f"--force set it to {report.status}")
         if task.history:
             task.history[-1].forced = True
     warnings = []
@@ -86,31 +86,31 @@ def apply(change: Change, task: Task, report: Report, *, checked: bool) -> list[
         if task.in_a_run:
             warnings = [f"{task.id} is submitted; the run will check and land it when you exit"]
         elif report.force or not checked:
-            change.accept(task, note="forced past QA" if report.force else "no check is configured")
+            transaction.accept(task, note="forced past QA" if report.force else "no check is configured")
             warnings = (
                 [] if checked else [f"nothing checked {task.id}; set [qa] commands in config.toml, or its Verify"]
             )
-    _record(change, task, report)
+    _record(transaction, task, report)
     return warnings
 
 
-def conclude(change: Change, submitted: Task, report: Report, failure: str | None) -> Task:
+def conclude(transaction: Transaction, submitted: Task, report: Report, failure: str | None) -> Task:
     """Record QA's verdict, unless the attempt that it judged has ended meanwhile."""
-    task = change.state.task(submitted.id)
+    task = transaction.state.task(submitted.id)
     same_attempt = [attempt.id for attempt in task.history[-1:]] == [attempt.id for attempt in submitted.history[-1:]]
     if same_attempt and task.status == "completed":
         return task
     if not same_attempt or task.status != "verifying":
         raise ConflictError(f"{task.id} became {task.status} while its QA ran, so this report is refused")
     if failure:
-        change.fail(task, failure)
+        transaction.fail(task, failure)
     else:
-        change.accept(task)
-        _record(change, task, report)
+        transaction.accept(task)
+        _record(transaction, task, report)
     return task
 
 
-def _record(change: Change, task: Task, report: Report) -> None:
+def _record(transaction: Transaction, task: Task, report: Report) -> None:
     given: dict[str, object] = {
         "attempts": report.attempts,
         "output_files": list(dict.fromkeys(task.output_files + report.output_files)),
@@ -126,63 +126,63 @@ def _record(change: Change, task: Task, report: Report) -> None:
     for name in changed:
         setattr(task, name, given[name])
     task.excused = min(task.excused, task.attempts)
-    if changed and task.status == report.status and not change.events:
-        change.log("update", task, ", ".join(changed))
-    change.dirty |= bool(changed)
+    if changed and task.status == report.status and not transaction.events:
+        transaction.log("update", task, ", ".join(changed))
+    transaction.dirty |= bool(changed)
 
 
-def _move(change: Change, task: Task, report: Report) -> None:
+def _move(transaction: Transaction, task: Task, report: Report) -> None:
     """Fire the triggers that lead to the status. For `completed` that stops at `verifying`: QA comes next."""
     status, note = report.status, report.qa_feedback or report.summary
     if status == "in_progress":
-        _start(change, task)
+        _start(transaction, task)
     elif status == task.status or (status, task.status) == ("failed", "escalated"):
         return
     elif status in ("verifying", "completed"):
-        _submit(change, task, overriding=report.force and status == "completed")
+        _submit(transaction, task, overriding=report.force and status == "completed")
     elif status in ("failed", "escalated"):
-        _fail(change, task, report, note)
+        _fail(transaction, task, report, note)
     elif status == "pending":
-        _back_to_pending(change, task, note)
+        _back_to_pending(transaction, task, note)
     elif status == "blocked":
-        change.block(task, "question", note or "its agent needs a person, and did not say for what")
+        transaction.block(task, "question", note or "its agent needs a person, and did not say for what")
     elif status == "skipped":
-        change.skip(task, note)
+        transaction.skip(task, note)
     else:
         raise SwamrError(f"only a branch can be integrating; use `swamr land {task.id} --branch BRANCH`")
 
 
-def _start(change: Change, task: Task) -> None:
+def _start(transaction: Transaction, task: Task) -> None:
     """Going back to work withdraws what was submitted, unless a run is to judge that."""
-    claim(change, task)
+    claim(transaction, task)
     if task.status == "verifying":
         if not task.in_a_run:
-            change.release(task, "withdrawn from QA")
-        change.start(task, change.actor)
+            transaction.release(task, "withdrawn from QA")
+        transaction.start(task, transaction.actor)
 
 
-def _submit(change: Change, task: Task, *, overriding: bool) -> None:
+def _submit(transaction: Transaction, task: Task, *, overriding: bool) -> None:
     """Forcing a held task through ends its holder's attempt and counts no other, unless a run would judge that one."""
     if not (overriding and task.status in HELD and not task.in_a_run):
-        claim(change, task)
+        claim(transaction, task)
     if task.status == "in_progress":
-        change.submit(task)
+        transaction.submit(task)
 
 
-def _fail(change: Change, task: Task, report: Report, note: str | None) -> None:
+def _fail(transaction: Transaction, task: Task, report: Report, note: str | None) -> None:
     if task.status == "failed":
-        change.escalate(task)
+        transaction.escalate(task)
         return
     if task.status == "pending":
-        change.start(task, change.actor)
-    _record(change, task, report)  # First, since the count of attempts settles whether tries remain.
-    change.fail(task, note, final=report.status == "escalated")
+        transaction.start(task, transaction.actor)
+    _record(transaction, task, report)  # First, since the count of attempts settles whether tries remain.
+    transaction.fail(task, note, final=report.status == "escalated")
 
 
-def _back_to_pending(change: Change, task: Task, note: str | None) -> None:
+def _back_to_pending(transaction: Transaction, task: Task, note: str | None) -> None:
     if task.status in HELD:
-        change.release(task, note or "given up")
+        transaction.release(task, note or "given up")
     elif task.status in FINISHED:
-        change.reopen(task, note)
+        transaction.reopen(task, note)
     else:
-        change.retry(task, note)
+        transaction.retry(task, note)

@@ -28,7 +28,7 @@ class DamagedStateError(SwamrError):
     def __init__(self, path: Path, problems: list[str]) -> None:
         more = [f"and {len(problems) - _MOST_SHOWN} more"] if len(problems) > _MOST_SHOWN else []
         lines = [f"{path}: {problem}" for problem in problems[:_MOST_SHOWN] + more]
-        super().__init__("\n".join([*lines, "Mend the file, or restore the last good one with `swamr recover`."]))
+        super().__init__("\n".join([*lines, "Fix the file, or restore the last good one with `swamr recover`."]))
 
 
 def load_checked(path: Path, *, against_schema: bool = False) -> State:

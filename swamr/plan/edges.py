@@ -17,18 +17,22 @@ def graph_of(tasks: list[PlanTask]) -> dict[str, list[str]]:
 def add_inferred(tasks: list[PlanTask], proposals: Proposals) -> list[PlanTask]:
     """Add what can be added to an acyclic graph, and return the tasks of which a proposal gave way.
 
-    Only an edge inside a knot of the combined graph can be on a cycle. There, those stay that agree with one valid
+    Only an edge inside a strongly connected component can be on a cycle. There, those stay that agree with one valid
     order of the graph as it was, and so the result has a valid order too.
     """
     graph = graph_of(tasks)
     combined = {node: [*needs, *proposals.get(node, ())] for node, needs in graph.items()}
-    knot = _knots(combined) if len(ordered(combined)) < len(graph) else {}
-    rank = {node: at for at, node in enumerate(in_order(graph))} if knot else {}
+    component = _components(combined) if len(ordered(combined)) < len(graph) else {}
+    rank = {node: at for at, node in enumerate(in_order(graph))} if component else {}
     gave_way = []
     for task in tasks:
         stated = {task.id, *task.depends_on}
         wanted = {need: why for need, why in proposals.get(task.id, {}).items() if need not in stated}
-        safe = {n: why for n, why in wanted.items() if not knot or knot[n] != knot[task.id] or rank[n] < rank[task.id]}
+        safe = {
+            n: why
+            for n, why in wanted.items()
+            if not component or component[n] != component[task.id] or rank[n] < rank[task.id]
+        }
         task.depends_on += safe
         task.inferred |= safe
         gave_way += [task] if len(safe) < len(wanted) else []
@@ -85,7 +89,7 @@ def in_order(graph: Graph) -> list[str]:
     return order
 
 
-def _knots(graph: Graph) -> dict[str, str]:
+def _components(graph: Graph) -> dict[str, str]:
     """Name each id's strongly connected component, by Kosaraju's two passes."""
     finished: list[str] = []
     seen: set[str] = set()
@@ -98,11 +102,11 @@ def _knots(graph: Graph) -> dict[str, str]:
         elif (left := stack.pop()[0]) is not None:
             finished.append(left)
     reverse = dependents(graph)
-    knot: dict[str, str] = {}
+    component: dict[str, str] = {}
     for root in reversed(finished):
         reached = [root]
         while reached:
-            if (node := reached.pop()) not in knot:
-                knot[node] = root
+            if (node := reached.pop()) not in component:
+                component[node] = root
                 reached += reverse[node]
-    return knot
+    return component

@@ -4,8 +4,8 @@ import re
 from bisect import bisect_left, bisect_right
 from functools import cached_property
 
-from swamr.plan.inline import stem, unmarked
-from swamr.plan.parsed import Draft, Group
+from swamr.plan.inline import id_prefix, unmarked
+from swamr.plan.parsed import Group, ParsedTask
 from swamr.plan.words import fold
 
 _NUMBERED = re.compile(r"(.*?)(\d{1,9})([a-z]?)")
@@ -25,27 +25,31 @@ def _wholes(task_id: str) -> list[str]:
 
 
 class Index:
-    def __init__(self, drafts: list[Draft]) -> None:
-        self.drafts = drafts
-        self.ids = [draft.task.id for draft in drafts]
+    def __init__(self, parsed_tasks: list[ParsedTask]) -> None:
+        self.parsed_tasks = parsed_tasks
+        self.ids = [parsed.task.id for parsed in parsed_tasks]
         self.position = {task_id: at for at, task_id in enumerate(self.ids)}
-        self.stems = {stem(draft.alias or draft.task.id) for draft in drafts if draft.alias or not draft.task.made_id}
+        self.id_prefixes = {
+            id_prefix(parsed.alias or parsed.task.id)
+            for parsed in parsed_tasks
+            if parsed.alias or not parsed.task.made_id
+        }
         self.members: dict[Group, list[str]] = {}
         self.groups: dict[str, list[str]] = {}
         self._local: dict[tuple[Group | None, str], str] = {}
-        for draft in drafts:
-            self.members.setdefault(draft.phase, []).append(draft.task.id)
-            for parent in draft.parents:
-                self.groups.setdefault(parent, []).append(draft.task.id)
-            if draft.alias:
-                self._local.setdefault((draft.section, _loosely(draft.alias)), draft.task.id)
+        for parsed in parsed_tasks:
+            self.members.setdefault(parsed.phase, []).append(parsed.task.id)
+            for parent in parsed.parents:
+                self.groups.setdefault(parent, []).append(parsed.task.id)
+            if parsed.alias:
+                self._local.setdefault((parsed.section, _loosely(parsed.alias)), parsed.task.id)
         parents = set(self.groups)
-        for draft in drafts:
-            for name in _wholes(draft.task.id):
-                if name not in parents and name not in self.position and not draft.task.made_id:
-                    self.groups.setdefault(name, []).append(draft.task.id)
+        for parsed in parsed_tasks:
+            for name in _wholes(parsed.task.id):
+                if name not in parents and name not in self.position and not parsed.task.made_id:
+                    self.groups.setdefault(name, []).append(parsed.task.id)
 
-    def find(self, word: str, near: Draft | None = None) -> str | None:
+    def find(self, word: str, near: ParsedTask | None = None) -> str | None:
         """The task that a word names. `near` is the task that says it, whose own heading and series come first."""
         if word in self.position:
             return word
@@ -55,7 +59,7 @@ class Index:
         spellings = [loose]
         if re.match(r"(?:t|task)\.\d", loose):
             spellings.append(loose.partition(".")[2])
-        if near and word[0].isdigit() and word not in self.groups and stem(near.task.id):
+        if near and word[0].isdigit() and word not in self.groups and id_prefix(near.task.id):
             spellings.append(_loosely(re.split(r"\d", near.alias or near.task.id)[0] + word))
         for spelling in spellings:
             if found := (near and self._local.get((near.section, spelling))) or self._spellings.get(spelling):
@@ -65,10 +69,10 @@ class Index:
     @cached_property
     def _spellings(self) -> dict[str, str | None]:
         pairs = [(_loosely(task_id), task_id) for task_id in self.ids]
-        for draft in self.drafts:
-            if draft.alias:
+        for parsed in self.parsed_tasks:
+            if parsed.alias:
                 pairs += [
-                    (_loosely(name), draft.task.id) for name in (draft.alias, f"{draft.phase.number}.{draft.alias}")
+                    (_loosely(name), parsed.task.id) for name in (parsed.alias, f"{parsed.phase.number}.{parsed.alias}")
                 ]
         return _unique(pairs)
 
@@ -76,13 +80,17 @@ class Index:
     def _numbers(self) -> dict[str, str | None]:
         """`41` for AB-41."""
         tails = [
-            (re.fullmatch(r"\D++([\d.]++[a-z]?)", d.task.id), d.task.id) for d in self.drafts if not d.task.made_id
+            (re.fullmatch(r"\D++([\d.]++[a-z]?)", d.task.id), d.task.id)
+            for d in self.parsed_tasks
+            if not d.task.made_id
         ]
         return _unique([(_loosely(tail[1]), task_id) for tail, task_id in tails if tail])
 
     @cached_property
     def titles(self) -> dict[str, str | None]:
-        return _unique([(fold(unmarked(draft.task.description[:200])), draft.task.id) for draft in self.drafts])
+        return _unique(
+            [(fold(unmarked(parsed.task.description[:200])), parsed.task.id) for parsed in self.parsed_tasks]
+        )
 
     def between(self, first: str, last: str) -> list[str]:
         """A range: by number within one series, else as the tasks stand in the plan."""

@@ -66,7 +66,7 @@ def is_struck(text: str) -> bool:
 
 
 @dataclass(frozen=True)
-class Lead:
+class LeadingId:
     """What may be an id at the start of a line, and the text after it."""
 
     id: str
@@ -75,7 +75,7 @@ class Lead:
     """Whether punctuation or markup shows that it is not just the first word, as `S3` is in `S3 upload`."""
 
 
-def lead(text: str) -> Lead | None:
+def leading_id(text: str) -> LeadingId | None:
     text = unlinked(text) if text.lstrip("*~").startswith(("[", "<")) else text
     found = _LEAD.match(text)
     if not found:
@@ -83,10 +83,10 @@ def lead(text: str) -> Lead | None:
     rest = text[found.end() :]
     if found["open"] and not found["close"]:
         rest = re.sub(r"^[*_`~]{1,4}\s+", "", rest)
-    return Lead(found["id"], rest, bool(found["close"] or found["stop"]))
+    return LeadingId(found["id"], rest, bool(found["close"] or found["stop"]))
 
 
-def stem(task_id: str) -> str:
+def id_prefix(task_id: str) -> str:
     """What the ids of one series share: `t` for T-007, `task` for TASK-login, nothing for 2.10."""
     return re.split(r"[\d_.-]", task_id, maxsplit=1)[0].casefold()
 

@@ -5,19 +5,19 @@ from collections import Counter
 
 from swamr.plan.inline import slug, unmarked
 from swamr.plan.model import PlanPhase
-from swamr.plan.parsed import Draft, Group, Problems
+from swamr.plan.parsed import Group, ParsedTask, Problems
 
 MAX_ID = 200
 
 
-def name_phases(drafts: list[Draft]) -> list[PlanPhase]:
+def name_phases(parsed_tasks: list[ParsedTask]) -> list[PlanPhase]:
     """Put the drafts in phase order, and give each the id of its phase."""
-    groups = {group: at for at, group in enumerate(dict.fromkeys(draft.phase for draft in drafts))}
-    drafts.sort(key=lambda draft: groups[draft.phase])
+    groups = {group: at for at, group in enumerate(dict.fromkeys(parsed.phase for parsed in parsed_tasks))}
+    parsed_tasks.sort(key=lambda parsed: groups[parsed.phase])
     names = _Names(set())
     phases = {group: PlanPhase(names.take(_group_slug(group)), group.name) for group in groups}
-    for draft in drafts:
-        draft.task.phase = phases[draft.phase].id
+    for parsed in parsed_tasks:
+        parsed.task.phase = phases[parsed.phase].id
     return list(phases.values())
 
 
@@ -26,13 +26,13 @@ def _group_slug(group: Group) -> str:
     return slug(group.name, 6) if has_ascii or not group.number else slug(f"phase {group.number}")
 
 
-def name_tasks(drafts: list[Draft], problems: Problems) -> list[Draft]:
+def name_tasks(parsed_tasks: list[ParsedTask], problems: Problems) -> list[ParsedTask]:
     """Qualify numbering that restarts, make the ids that are missing, and report and leave out duplicates."""
-    _qualify_restarts([draft for draft in drafts if draft.task.id])
-    names = _Names({draft.task.id for draft in drafts})
-    first: dict[str, Draft] = {}
-    for draft in drafts:
-        task = draft.task
+    _qualify_restarts([parsed for parsed in parsed_tasks if parsed.task.id])
+    names = _Names({parsed.task.id for parsed in parsed_tasks})
+    first: dict[str, ParsedTask] = {}
+    for parsed in parsed_tasks:
+        task = parsed.task
         if not task.id:
             # The title alone makes the id, so that no edit elsewhere changes it.
             made = slug(unmarked(task.description))
@@ -41,29 +41,29 @@ def name_tasks(drafts: list[Draft], problems: Problems) -> list[Draft]:
         task.files, task.criteria = list(dict.fromkeys(task.files)), list(dict.fromkeys(task.criteria))
         if len(task.id) > MAX_ID or not task.id.isprintable():
             problems.error(task.line, f"an id is one line of at most {MAX_ID} printable characters; shorten this one")
-        elif (earlier := first.setdefault(task.id, draft)) is not draft:
+        elif (earlier := first.setdefault(task.id, parsed)) is not parsed:
             problems.error(
                 task.line, f"duplicate id {task.id}, first used on line {earlier.task.line}; rename one of them"
             )
     return list(first.values())
 
 
-def _qualify_restarts(drafts: list[Draft]) -> None:
-    counts = Counter(draft.task.id for draft in drafts)
-    if len(counts) == len(drafts):
+def _qualify_restarts(parsed_tasks: list[ParsedTask]) -> None:
+    counts = Counter(parsed.task.id for parsed in parsed_tasks)
+    if len(counts) == len(parsed_tasks):
         return
     for by_phase in (True, False):
-        runs: dict[Group | None, list[Draft]] = {}
-        for draft in drafts:
-            runs.setdefault(draft.phase if by_phase else draft.section, []).append(draft)
-        repeating = {group: run for group, run in runs.items() if any(counts[draft.task.id] > 1 for draft in run)}
-        if _restart([[draft.task.id for draft in run] for run in repeating.values()]):
+        runs: dict[Group | None, list[ParsedTask]] = {}
+        for parsed in parsed_tasks:
+            runs.setdefault(parsed.phase if by_phase else parsed.section, []).append(parsed)
+        repeating = {group: run for group, run in runs.items() if any(counts[parsed.task.id] > 1 for parsed in run)}
+        if _restart([[parsed.task.id for parsed in run] for run in repeating.values()]):
             names = _Names(set())
             for group, run in repeating.items():
                 prefix = run[0].task.phase if by_phase or group is None else names.take(_group_slug(group))
-                for draft in run:
-                    draft.alias = draft.task.id
-                    draft.task.id, draft.section = f"{prefix}.{draft.task.id}", group
+                for parsed in run:
+                    parsed.alias = parsed.task.id
+                    parsed.task.id, parsed.section = f"{prefix}.{parsed.task.id}", group
             return
 
 

@@ -9,7 +9,7 @@ from swamr.plan.edges import Proposals, add_inferred, drop_implied, graph_of, in
 from swamr.plan.index import Index
 from swamr.plan.limits import MAX_EDGES, within
 from swamr.plan.model import Order, PlanTask
-from swamr.plan.parsed import Draft, Mention, Problems, Reading, Sketch
+from swamr.plan.parsed import DependencyText, OrderHint, ParsedTask, Problems, Reading
 from swamr.plan.references import References, Referred
 from swamr.plan.words import Words
 
@@ -30,9 +30,9 @@ class Linker:
 
     def __init__(self, reading: Reading, words: Words, problems: Problems) -> None:
         self.reading, self.problems = reading, problems
-        self.drafts = reading.drafts
-        self.tasks = [draft.task for draft in self.drafts]
-        self.index = Index(self.drafts)
+        self.parsed_tasks = reading.parsed_tasks
+        self.tasks = [parsed.task for parsed in self.parsed_tasks]
+        self.index = Index(self.parsed_tasks)
         self.references = References(self.index, words)
         self._implied: Proposals = {task.id: {} for task in self.tasks}
         self._spoke: set[str] = set()
@@ -43,13 +43,13 @@ class Linker:
     def link(self, order: Order) -> str:
         """Return the rule that was used, in words."""
         rule = self.reading.rule if order == "auto" else "stated" if order == "explicit" else order
-        for draft in self.drafts:
-            self._read_stated(draft)
+        for parsed in self.parsed_tasks:
+            self._read_stated(parsed)
         for task in self.tasks:
             task.depends_on, task.missing = list(dict.fromkeys(task.depends_on)), list(dict.fromkeys(task.missing))
         if self._report_cycles():
             return _RULES[rule]
-        used = [sketch.source for sketch in self.reading.sketches if rule == "document" and self._read_sketch(sketch)]
+        used = [hint.source for hint in self.reading.order_hints if rule == "document" and self._read_hint(hint)]
         add_inferred(self.tasks, self._implied)
         if rule == "sequential":
             self._chain(self.tasks)
@@ -62,43 +62,47 @@ class Linker:
         self._edges += edges
         within(self._edges, MAX_EDGES, "dependencies")
 
-    def _read_stated(self, draft: Draft) -> None:
-        task, implied = draft.task, self._implied[draft.task.id]
-        for mention in draft.needs:
-            found = self._read(mention, draft)
+    def _read_stated(self, parsed: ParsedTask) -> None:
+        task, implied = parsed.task, self._implied[parsed.task.id]
+        for dependency_text in parsed.needs:
+            found = self._read(dependency_text, parsed)
             task.depends_on += found.named
             task.missing += found.missing
             implied |= found.implied
             self._spoke.update([task.id] if found.size or found.says_none else [])
-            self._report(draft, mention, found)
-        for mention in draft.inherited:
-            found = self._read(mention, draft)
+            self._report(parsed, dependency_text, found)
+        for dependency_text in parsed.inherited:
+            found = self._read(dependency_text, parsed)
             implied |= dict.fromkeys([*found.named, *found.implied], "its parent depends on it")
-        for mention in draft.blocks:
-            found = self._read(mention, draft)
+        for dependency_text in parsed.blocks:
+            found = self._read(dependency_text, parsed)
             for other in found.named:
                 self.tasks[self.index.position[other]].depends_on += [task.id] if other != task.id else []
             for other in found.implied:
                 if self.index.position[other] > self.index.position[task.id]:
                     self._implied[other][task.id] = f"{task.id} blocks its phase"
-        implied |= {child: "an epic waits for its children" for child in draft.children if child in self.index.position}
+        implied |= {
+            child: "an epic waits for its children" for child in parsed.children if child in self.index.position
+        }
 
-    def _read(self, mention: Mention, draft: Draft | None) -> Referred:
-        found = self.references.read(mention, draft)
+    def _read(self, dependency_text: DependencyText, parsed: ParsedTask | None) -> Referred:
+        found = self.references.read(dependency_text, parsed)
         self._count(found.size)
         return found
 
-    def _report(self, draft: Draft, mention: Mention, found: Referred) -> None:
+    def _report(self, parsed: ParsedTask, dependency_text: DependencyText, found: Referred) -> None:
         for name in dict.fromkeys(found.missing):
             self._suggestions -= 1
-            others = (task_id for task_id in self.index.ids if task_id != draft.task.id)
+            others = (task_id for task_id in self.index.ids if task_id != parsed.task.id)
             hint = did_you_mean(name, others) if self._suggestions >= 0 else ""
-            self.problems.warn(mention.line, f"{draft.task.id} depends on {name}, which is not in the plan{hint}")
-        if found.unread and draft.task.status == "pending":
+            self.problems.warn(
+                dependency_text.line, f"{parsed.task.id} depends on {name}, which is not in the plan{hint}"
+            )
+        if found.unread and parsed.task.status == "pending":
             said = found.unread[0]
             self.problems.warn(
-                mention.line,
-                f'{draft.task.id} depends on "{said}", which names no task, so it is not waited for; write an id',
+                dependency_text.line,
+                f'{parsed.task.id} depends on "{said}", which names no task, so it is not waited for; write an id',
             )
 
     def _report_cycles(self) -> bool:
@@ -108,23 +112,23 @@ class Linker:
             self.problems.error(line, f"dependency cycle: {' -> '.join(path)}; remove one of these dependencies")
         return bool(found)
 
-    def _read_sketch(self, sketch: Sketch) -> bool:
-        links = [(self._members(before), self._members(after)) for before, after in sketch.links]
-        links = [(before, after) for before, after in links if after and (before or sketch.source != "Mermaid graph")]
+    def _read_hint(self, hint: OrderHint) -> bool:
+        links = [(self._members(before), self._members(after)) for before, after in hint.links]
+        links = [(before, after) for before, after in links if after and (before or hint.source != "Mermaid graph")]
         self._count(sum(len(before) * len(after) for before, after in links))
         position = self.index.position
         backward = sum(position[before[0]] > position[after[0]] for before, after in links if before)
-        if sketch.source == "Mermaid graph" and 2 * backward > len(links):
+        if hint.source == "Mermaid graph" and 2 * backward > len(links):
             links = [(after, before) for before, after in links]  # its arrows mean "depends on"
         for before, after in links:
             self._sketched.update(before, after)
             for task_id in after:
                 if task_id not in self._spoke:
-                    self._implied[task_id] |= dict.fromkeys(before, f"the {sketch.source} on line {sketch.line}")
+                    self._implied[task_id] |= dict.fromkeys(before, f"the {hint.source} on line {hint.line}")
         return bool(links)
 
     def _members(self, names: list[str]) -> list[str]:
-        found = [self._read(Mention(name, 0, "field"), None) for name in names]
+        found = [self._read(DependencyText(name, 0, "field"), None) for name in names]
         return [task_id for referred in found for task_id in (*referred.named, *referred.implied)]
 
     def _by_phase(self) -> Iterator[tuple[str, dict[str, str]]]:
@@ -136,10 +140,10 @@ class Linker:
     def _by_position(self, rule: str) -> Iterator[tuple[str, dict[str, str]]]:
         """Walk the plan with `front`, the tasks that end what has come so far. Each track has a front of its own."""
         front: list[str] = []
-        for _, run in groupby(self.drafts, lambda d: (d.phase, bool(d.track))):
-            lanes: dict[str, list[Draft]] = {}
-            for draft in run:
-                lanes.setdefault(draft.track, []).append(draft)
+        for _, run in groupby(self.parsed_tasks, lambda d: (d.phase, bool(d.track))):
+            lanes: dict[str, list[ParsedTask]] = {}
+            for parsed in run:
+                lanes.setdefault(parsed.track, []).append(parsed)
             ends: list[str] = []
             for lane in lanes.values():
                 self._count(len(front))
@@ -148,12 +152,12 @@ class Linker:
                 ends += lane_front
             front = list(dict.fromkeys(ends))
 
-    def _walk(self, lane: list[Draft], front: list[str], rule: str) -> Iterator[tuple[str, dict[str, str]]]:
-        def step_of(draft: Draft) -> object:
-            return "side by side" if draft.parallel else draft
+    def _walk(self, lane: list[ParsedTask], front: list[str], rule: str) -> Iterator[tuple[str, dict[str, str]]]:
+        def step_of(parsed: ParsedTask) -> object:
+            return "side by side" if parsed.parallel else parsed
 
         for _, run in groupby(lane, step_of):
-            step = [draft.task.id for draft in run]
+            step = [parsed.task.id for parsed in run]
             for task_id in step:
                 if rule != "document" or not (task_id in self._spoke or task_id in self._sketched):
                     self._count(len(front))

@@ -17,7 +17,7 @@ class Group:
 
 
 @dataclass(frozen=True)
-class Mention:
+class DependencyText:
     """Words that name other tasks.
 
     An `id` is one id, exactly. A `cell` should hold ids, so a word that is none is missing. A `field` may also
@@ -49,16 +49,16 @@ class Mark:
 
 
 @dataclass(eq=False)
-class Draft:
+class ParsedTask:
     task: PlanTask
     phase: Group
     section: Group | None = None
     """The nearest heading, under which numbering may restart."""
     track: str = ""
     parallel: bool = False
-    needs: list[Mention] = field(default_factory=list)
-    blocks: list[Mention] = field(default_factory=list)
-    inherited: list[Mention] = field(default_factory=list)
+    needs: list[DependencyText] = field(default_factory=list)
+    blocks: list[DependencyText] = field(default_factory=list)
+    inherited: list[DependencyText] = field(default_factory=list)
     """What the groups that hold it depend on."""
     parents: list[str] = field(default_factory=list)
     """The ids of the groups that hold it. To depend on one is to depend on all that it holds."""
@@ -69,24 +69,24 @@ class Draft:
 
 
 @dataclass
-class Sketch:
+class OrderHint:
     """An order that is drawn apart from the tasks. Each task in `after` waits for each one in `before`."""
 
     source: str
     line: int
     links: list[tuple[list[str], list[str]]]
-    """Pairs of `before` and `after`, as the sketch spells the ids."""
+    """Pairs of `before` and `after`, as the hint spells the ids."""
 
 
 @dataclass
 class Reading:
     dialect: str
-    drafts: list[Draft]
+    parsed_tasks: list[ParsedTask]
     rule: Literal["stated", "speckit", "document"]
     name: str = ""
     description: str = ""
     tech_stack: dict[str, str] = field(default_factory=dict)
-    sketches: list[Sketch] = field(default_factory=list)
+    order_hints: list[OrderHint] = field(default_factory=list)
     done_mark: str = ""
     """The emoji that the plan's legend gives for done."""
 

@@ -20,7 +20,7 @@ _NO_TASKS = """no tasks found; write a checklist, "Task 1" headings, or a table 
 def read_plan(text: str, name: str, *, order: Order = "auto", words: Extension | None = None) -> Plan:
     """Read a plan in any dialect, or raise PlanError with all of its problems. `name` is the file's, for messages."""
     problems, vocabulary = Problems(name), Words(words)
-    reading, phases = read_drafts(text, vocabulary, problems)
+    reading, phases = parse_tasks(text, vocabulary, problems)
     try:
         rule = Linker(reading, vocabulary, problems).link(order)
     except Unreadable as error:
@@ -29,22 +29,22 @@ def read_plan(text: str, name: str, *, order: Order = "auto", words: Extension |
     if problems.fatal:
         raise PlanError(problems.found)
     title = reading.name.encode(errors="replace").decode() or PurePath(name).stem
-    tasks = [draft.task for draft in reading.drafts]
+    tasks = [parsed.task for parsed in reading.parsed_tasks]
     description = reading.description.encode(errors="replace").decode()
     return Plan(title, reading.dialect, tasks, phases, description, reading.tech_stack, rule, problems.found)
 
 
-def read_drafts(text: str, words: Words, problems: Problems) -> tuple[Reading, list[PlanPhase]]:
+def parse_tasks(text: str, words: Words, problems: Problems) -> tuple[Reading, list[PlanPhase]]:
     try:
         within(len(text.encode(errors="replace")), MAX_BYTES, "bytes")
         text = " " + text[1:] if text.startswith("\ufeff") and is_json(text[1:]) else text
         reading = (read_json if is_json(text) else read_markdown)(text, words, problems)
     except Unreadable as error:
         raise _refusal(problems, error) from error
-    if not reading.drafts and not problems.fatal:
+    if not reading.parsed_tasks and not problems.fatal:
         problems.error(1, _NO_TASKS)
-    phases = name_phases(reading.drafts)
-    reading.drafts = name_tasks(reading.drafts, problems)
+    phases = name_phases(reading.parsed_tasks)
+    reading.parsed_tasks = name_tasks(reading.parsed_tasks, problems)
     return reading, phases
 
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 
 from swamr.plan.dialects.outline import PHASE_NUMBER
 from swamr.plan.index import Index
-from swamr.plan.inline import BREAK, MARKS, plain, stem
+from swamr.plan.inline import BREAK, MARKS, id_prefix, plain
 from swamr.plan.limits import MAX_EDGES, within
-from swamr.plan.parsed import Draft, Mention
+from swamr.plan.parsed import DependencyText, ParsedTask
 from swamr.plan.words import LETTERS, Words, fold
 
 _LETTER = f"[0-9_{LETTERS}]"
@@ -50,23 +50,23 @@ class References:
             rf"({words.any_of('phase')})s? ?({PHASE_NUMBER})(?![A-Za-z0-9])(?:{_TO}(?:\w{{2,12}} )?(\d{{1,3}})\b)?"
         )
 
-    def read(self, mention: Mention, draft: Draft | None) -> Referred:
+    def read(self, dependency_text: DependencyText, parsed: ParsedTask | None) -> Referred:
         found = Referred()
-        text = mention.text
-        if mention.kind != "id" and text not in self.index.position:
+        text = dependency_text.text
+        if dependency_text.kind != "id" and text not in self.index.position:
             text = plain(BREAK.sub("\n", text)).replace("\u2011", "-").replace("\u2212", "-")
         if text in self.index.position:
             found.named.append(text)
-        elif mention.kind == "id":
-            known = self.index.find(text, draft) if text.isalnum() or "-" in text else None
+        elif dependency_text.kind == "id":
+            known = self.index.find(text, parsed) if text.isalnum() or "-" in text else None
             (found.named if known else found.missing).append(known or text)
         elif not text.strip(_DASHES) or self._none.match(text.lstrip("(_*")):
-            found.says_none = not mention.is_casual or self.words.says("none", text)
+            found.says_none = not dependency_text.is_casual or self.words.says("none", text)
         else:
             for sentence in _SENTENCES.split(text):
                 if not (found.size and self._is_comment(sentence)):
                     for clause in _CLAUSES.split(sentence):
-                        self._read_clause(clause, mention, draft, found)
+                        self._read_clause(clause, dependency_text, parsed, found)
         return found
 
     def _is_comment(self, sentence: str) -> bool:
@@ -75,7 +75,9 @@ class References:
         adds = re.match(r"(?i)\s*+(?:also|and|plus)\b", sentence) or self.words.pattern("depends_on").match(sentence)
         return not adds and len(re.findall(r"\b[^\W\d]{2,}+\b(?![-.]\w)", rest)) > 1
 
-    def _read_clause(self, clause: str, mention: Mention, draft: Draft | None, found: Referred) -> None:
+    def _read_clause(
+        self, clause: str, dependency_text: DependencyText, parsed: ParsedTask | None, found: Referred
+    ) -> None:
         """Read a list. What stands in brackets is a remark, unless the words outside name nothing: `Schema (T2)`."""
         before = len(found.named)
         phase_word = ""
@@ -98,13 +100,17 @@ class References:
             part = f"{phase_word} {part}" if phase_word and re.match(r"\d{1,3}(?![.\d])", part) else part
             phase = self._phase.match(part, self._start(part))
             phase_word = phase[1] if phase else ""
-            understood = not part.strip(_DASHES) or self._read_part(part, mention, draft, found)
-            if mention.is_casual and not understood and not number:
+            understood = not part.strip(_DASHES) or self._read_part(part, dependency_text, parsed, found)
+            if dependency_text.is_casual and not understood and not number:
                 return
             if not understood or not part.strip(_DASHES) or phase:
-                understood |= self._read_remarks(inside, draft, found)
-            if not understood and not mention.is_casual and (len(found.named) == before or mention.kind == "cell"):
-                self._note_unknown(part, mention, found)
+                understood |= self._read_remarks(inside, parsed, found)
+            if (
+                not understood
+                and not dependency_text.is_casual
+                and (len(found.named) == before or dependency_text.kind == "cell")
+            ):
+                self._note_unknown(part, dependency_text, found)
             if unrelated:
                 return
 
@@ -112,33 +118,35 @@ class References:
         filler = self._filler.match(part)
         return filler.end() if filler else 0
 
-    def _read_remarks(self, remarks: list[str], draft: Draft | None, found: Referred) -> bool:
+    def _read_remarks(self, remarks: list[str], parsed: ParsedTask | None, found: Referred) -> bool:
         before = found.size
         for remark in remarks:
             if not self.words.pattern("unrelated").search(remark):
-                self._read_clause(remark, Mention(remark, 0, "remark"), draft, found)
+                self._read_clause(remark, DependencyText(remark, 0, "remark"), parsed, found)
         return found.size > before
 
-    def _note_unknown(self, part: str, mention: Mention, found: Referred) -> None:
-        is_one_word = mention.kind == "cell" and _TOKEN.fullmatch(part)
+    def _note_unknown(self, part: str, dependency_text: DependencyText, found: Referred) -> None:
+        is_one_word = dependency_text.kind == "cell" and _TOKEN.fullmatch(part)
         (found.missing if is_one_word else found.unread).append(part[:80])
 
-    def _read_part(self, part: str, mention: Mention, draft: Draft | None, found: Referred) -> bool:
+    def _read_part(
+        self, part: str, dependency_text: DependencyText, parsed: ParsedTask | None, found: Referred
+    ) -> bool:
         start = self._start(part)
         if phase := self._phase.match(part, start):
-            return self._read_phase(phase, part, draft, found)
-        if self._read_ids(part, start, mention, draft, found):
+            return self._read_phase(phase, part, parsed, found)
+        if self._read_ids(part, start, dependency_text, parsed, found):
             return True
         key = fold(re.sub(r"(?i) (?:phase|tasks|complete|completed|done)$", "", part[start : start + 200]))
-        if (title := self.index.titles.get(fold(part[:200]))) and not (draft and title == draft.task.id):
+        if (title := self.index.titles.get(fold(part[:200]))) and not (parsed and title == parsed.task.id):
             found.named.append(title)
         elif key in self.index.phases:
             self._imply([m for group in self.index.phases[key] for m in self.index.members[group]], part, found)
         else:
-            return draft is not None and self._read_previous(part, mention, draft, found)
+            return parsed is not None and self._read_previous(part, dependency_text, parsed, found)
         return True
 
-    def _read_phase(self, phase: re.Match[str], part: str, draft: Draft | None, found: Referred) -> bool:
+    def _read_phase(self, phase: re.Match[str], part: str, parsed: ParsedTask | None, found: Referred) -> bool:
         word, first, last = fold(phase[1]), phase[2].casefold(), phase[3]
         numbers = map(str, range(int(first), int(last) + 1)) if last and first.isdecimal() else [first]
         phases = self.index.phases
@@ -146,7 +154,7 @@ class References:
         rest = part[phase.end() :].lstrip(" :/")
         if groups and (word_first := self.words.pattern("task", "step").match(rest)):
             token = _TOKEN.search(rest, word_first.end())
-            if token and (task := self.index.find(f"{first}.{token[0]}") or self.index.find(token[0], draft)):
+            if token and (task := self.index.find(f"{first}.{token[0]}") or self.index.find(token[0], parsed)):
                 found.named.append(task)
                 return True
         members = [member for group in groups for member in self.index.members[group]]
@@ -154,15 +162,15 @@ class References:
         self._imply(members, part, found)
         return bool(members)
 
-    def _read_previous(self, part: str, mention: Mention, draft: Draft, found: Referred) -> bool:
-        index, at = self.index, self.index.position[draft.task.id]
-        phase_start = index.position[index.members[draft.phase][0]]
+    def _read_previous(self, part: str, dependency_text: DependencyText, parsed: ParsedTask, found: Referred) -> bool:
+        index, at = self.index, self.index.position[parsed.task.id]
+        phase_start = index.position[index.members[parsed.phase][0]]
         of_phases = bool(self.words.pattern("phase").search(part))
         every = self.words.pattern("all_previous").match(part)
-        if every and (not mention.is_casual or " " in every[0]):
+        if every and (not dependency_text.is_casual or " " in every[0]):
             self._imply(index.ids[: phase_start if of_phases else at], part, found)
         elif self.words.pattern("previous").match(part.removeprefix("the ")):
-            earlier = index.members[index.drafts[phase_start - 1].phase] if phase_start else []
+            earlier = index.members[index.parsed_tasks[phase_start - 1].phase] if phase_start else []
             self._imply(earlier if of_phases else index.ids[max(at - 1, 0) : at], part, found)
         else:
             return False
@@ -177,7 +185,9 @@ class References:
         self._spent += edges
         within(self._spent, MAX_EDGES, "dependencies")
 
-    def _read_ids(self, part: str, start: int, mention: Mention, draft: Draft | None, found: Referred) -> bool:
+    def _read_ids(
+        self, part: str, start: int, dependency_text: DependencyText, parsed: ParsedTask | None, found: Referred
+    ) -> bool:
         """Take the ids of one list entry. A bare number counts only where an id is expected: not in `Python 3`."""
         before, expected = found.size, start
         previous: tuple[str, int] | None = None
@@ -186,22 +196,24 @@ class References:
             leads = not part[expected : token.start()].strip(" /#[]\"'→>") if token.start() - expected < 9 else False
             announced = leads or bool(self._task_word.search(part[max(0, token.start() - 12) : token.start()]))
             spans = len(gap) < 24 and re.fullmatch(rf"{_TO}(?:[^\W\d]+ )?", gap)
-            if previous and spans and self._read_range(previous[0], word, draft, found):
+            if previous and spans and self._read_range(previous[0], word, parsed, found):
                 previous, expected = None, token.end()
                 continue
-            if not announced and mention.kind == "remark" and found.size == before:
+            if not announced and dependency_text.kind == "remark" and found.size == before:
                 break
             if found.size > before and part.count(" ", expected, token.start()) > _WORDS_BETWEEN and "/" not in gap:
                 break
             may_be_id = announced or (not word[0].isdigit() and re.search(r"[\d*-]", word))
-            if may_be_id and self._read_word(word, mention, draft, found, announced=announced):
+            if may_be_id and self._read_word(word, dependency_text, parsed, found, announced=announced):
                 previous, expected = (word, token.end()), token.end()
         return found.size > before
 
-    def _read_word(self, word: str, mention: Mention, draft: Draft | None, found: Referred, *, announced: bool) -> bool:
+    def _read_word(
+        self, word: str, dependency_text: DependencyText, parsed: ParsedTask | None, found: Referred, *, announced: bool
+    ) -> bool:
         index = self.index
-        own = draft.task.id if draft else None
-        if task := index.find(word, draft):
+        own = parsed.task.id if parsed else None
+        if task := index.find(word, parsed):
             found.named += [task] if task != own else []
         elif word in index.groups:
             self._imply(index.groups[word], word, found)
@@ -211,36 +223,36 @@ class References:
             found.named += [task for task in matches if task != own]
             found.missing += [] if matches else [word]
         elif any(
-            self._read_range(word[:at], word[at + 1 :], draft, found) for at, c in enumerate(word[:100]) if c == "-"
+            self._read_range(word[:at], word[at + 1 :], parsed, found) for at, c in enumerate(word[:100]) if c == "-"
         ):
             pass
-        elif word.isdecimal() and f" {word}" in index.phases and "" in index.stems:
+        elif word.isdecimal() and f" {word}" in index.phases and "" in index.id_prefixes:
             self._imply([m for group in index.phases[f" {word}"] for m in index.members[group]], word, found)
-        elif self._is_like_an_id(word, mention) and (announced or stem(word) in index.stems):
+        elif self._is_like_an_id(word, dependency_text) and (announced or id_prefix(word) in index.id_prefixes):
             found.missing.append(word[:80])
         else:
             return False
         return True
 
-    def _is_like_an_id(self, word: str, mention: Mention) -> bool:
+    def _is_like_an_id(self, word: str, dependency_text: DependencyText) -> bool:
         has_digit = bool(re.search(r"\d", word))
-        if stem(word) in self.index.stems and (has_digit or "-" in word):
+        if id_prefix(word) in self.index.id_prefixes and (has_digit or "-" in word):
             return True
-        return mention.kind == "cell" and has_digit and not word[0].isdigit()
+        return dependency_text.kind == "cell" and has_digit and not word[0].isdigit()
 
-    def _read_range(self, first: str, last: str, draft: Draft | None, found: Referred) -> bool:
+    def _read_range(self, first: str, last: str, parsed: ParsedTask | None, found: Referred) -> bool:
         """`T3-T6`, or with a short end, `A-001〜009` and `2.1-4`."""
         index = self.index
-        low = index.find(first, draft) or next(iter(index.groups.get(first, [])), None)
+        low = index.find(first, parsed) or next(iter(index.groups.get(first, [])), None)
         if not low or not re.search(r"\d|^[A-Z]$", last):
             return False
         prefix = re.sub(r"\d{1,9}[a-z]?$", "", first)
         spelled = prefix + last if re.fullmatch(r"\d{1,9}[a-z]?", last) else last
-        high = index.find(spelled, draft) or next(reversed(index.groups.get(spelled, [])), None)
-        if not high and stem(spelled) != stem(first):
+        high = index.find(spelled, parsed) or next(reversed(index.groups.get(spelled, [])), None)
+        if not high and id_prefix(spelled) != id_prefix(first):
             return False
         ids = index.between(low, high) if high else [low]
         self._spend(len(ids))
-        found.named += [task for task in ids if not draft or task != draft.task.id]
+        found.named += [task for task in ids if not parsed or task != parsed.task.id]
         found.missing += [] if high else [spelled]
         return True

@@ -8,7 +8,7 @@ from swamr.plan.inline import BOX
 from swamr.plan.markdown import LINE_END, cell_spans
 from swamr.plan.model import PlanError
 from swamr.plan.parsed import Mark, Problems, Reading
-from swamr.plan.reader import read_drafts
+from swamr.plan.reader import parse_tasks
 from swamr.plan.values import MARK, Statuses
 from swamr.plan.words import Extension, Words
 
@@ -16,27 +16,29 @@ from swamr.plan.words import Extension, Words
 def write_back(text: str, name: str, completed: Collection[str], *, words: Extension | None = None) -> str:
     """Return the text with the completed tasks marked as done. A task with no box and no status stays as it is."""
     problems, vocabulary = Problems(name), Words(words)
-    reading, _ = read_drafts(text, vocabulary, problems)
+    reading, _ = parse_tasks(text, vocabulary, problems)
     if problems.fatal:
         raise PlanError(problems.found)
     wanted = set(completed)
-    marks = [m for d in reading.drafts if d.task.id in wanted and d.task.status != "completed" for m in d.marks]
-    pen = _Pen(reading, Statuses(vocabulary), text)
+    marks = [m for d in reading.parsed_tasks if d.task.id in wanted and d.task.status != "completed" for m in d.marks]
+    writer = _Writer(reading, Statuses(vocabulary), text)
     if marks and marks[0].kind == "json":
-        return pen.mark_values(text, marks)
+        return writer.mark_values(text, marks)
     pieces = LINE_END.split(text)
     for mark in marks:
         at = 2 * (mark.line - 1)
-        pieces[at] = pen.mark_line(pieces[at], mark)
+        pieces[at] = writer.mark_line(pieces[at], mark)
     return "".join(pieces)
 
 
-class _Pen:
+class _Writer:
     """Writes "done" the way that the plan already does."""
 
     def __init__(self, reading: Reading, statuses: Statuses, text: str) -> None:
         self.statuses = statuses
-        shown = [mark.text for draft in reading.drafts if draft.task.status == "completed" for mark in draft.marks]
+        shown = [
+            mark.text for parsed in reading.parsed_tasks if parsed.task.status == "completed" for mark in parsed.marks
+        ]
         done = [value for value in shown if statuses.read(value) == "completed"]
         self.word = _usual([word[0] for value in done if (word := statuses.word(value))])
         self.emoji = reading.done_mark or _usual([mark for value in done for mark in MARK.findall(value)]) or "✅"

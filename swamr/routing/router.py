@@ -32,9 +32,9 @@ class Choice:
 
 @dataclass(frozen=True)
 class Wait:
-    """Why a task cannot start. `busy` ends with an attempt, `cooling` at `until`, and `hopeless` needs a person."""
+    """Why a task cannot start. `busy` ends with an attempt, `cooling` at `until`, and `unavailable` needs a person."""
 
-    kind: Literal["busy", "cooling", "hopeless"]
+    kind: Literal["busy", "cooling", "unavailable"]
     reason: str
     until: datetime | None = None
 
@@ -68,7 +68,7 @@ class Router:
             return self._own(task.executor, busy, now)
         routed = [executor for executor in self.executors.values() if executor.routed]
         if not routed:
-            return Wait("hopeless", NONE_CONFIGURED)
+            return Wait("unavailable", NONE_CONFIGURED)
         waits = {executor.name: wait for executor in routed if (wait := self.obstacle(executor, busy, now))}
         role = role_key(task.agent or "")
         mapped = [executor for executor in routed if lists_role(executor, role)]
@@ -92,7 +92,7 @@ class Router:
         name, breaker = executor.name, self.breakers[executor.name]
         if self._check_installed and name not in self._installed:
             if missing := executor.missing():
-                return Wait("hopeless", missing)
+                return Wait("unavailable", missing)
             self._installed.add(name)
         if breaker.cooling(now) and breaker.cause and breaker.until:
             cause = " ".join(breaker.cause.message.split()).removeprefix(f"{name} ")
@@ -100,9 +100,9 @@ class Router:
                 what = breaker.cause.category.replace("_", " ")
                 reason = f"{name} rests until {_clock(breaker.until, now)} ({what}: {cause[:200]})"
                 return Wait("cooling", reason, breaker.until)
-            # Waiting mends neither a login nor a set-up. A new run probes at once: the user may have mended it.
+            # Waiting fixes neither a login nor a set-up. A new run probes at once: the user may have fixed it.
             if name in self._failed_here:
-                return Wait("hopeless", f"{name} cannot work: {cause}", breaker.until)
+                return Wait("unavailable", f"{name} cannot work: {cause}", breaker.until)
         running = busy.get(name, 0)
         if breaker.state == "HALF_OPEN" and running:
             return Wait("busy", f"{name} is being probed with one attempt")
@@ -115,7 +115,7 @@ class Router:
         for executor in self.executors.values():
             if executor.reviews and (wait := self.obstacle(executor, {}, now)):
                 cause = self.breakers[executor.name].cause
-                if wait.kind == "hopeless" or (cause and cause.fault != "work"):
+                if wait.kind == "unavailable" or (cause and cause.fault != "work"):
                     return replace(wait, reason=f"its reviewer {wait.reason}")
         return None
 
@@ -166,7 +166,7 @@ class Router:
     def _own(self, name: str, busy: Mapping[str, int], now: datetime) -> Choice | Wait:
         if name not in self.executors:
             if name not in presets():
-                return Wait("hopeless", unknown_executor(name, self.executors))
+                return Wait("unavailable", unknown_executor(name, self.executors))
             self.executors[name] = preset_executor(name)
         return self.obstacle(self.executors[name], busy, now) or Choice(self.executors[name], "the task names it")
 
@@ -194,7 +194,7 @@ class Router:
             return self._best(task, able, "no other executor is available, so it is probed early", now)
         if cooling:
             return min(cooling.values(), key=lambda wait: wait.until or now)
-        return Wait("hopeless", "; ".join(wait.reason for wait in waits.values()))
+        return Wait("unavailable", "; ".join(wait.reason for wait in waits.values()))
 
     def _save(self, name: str, before: Breaker, now: datetime) -> str | None:
         breaker = self.breakers[name]

@@ -6,14 +6,14 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from swamr.attempt.model import OFFERED, SHELL, Spec
-from swamr.board.locations import Place
+from swamr.attempt.model import EXTERNAL_BRANCH, SHELL, AttemptSpec
+from swamr.board.locations import BoardPaths
 from swamr.errors import SwamrError
 from swamr.pipeline.events import Event
 from swamr.pipeline.state import State, Task
-from swamr.pipeline.transaction import Change
+from swamr.pipeline.transaction import Transaction
 from swamr.runner.context import Context
-from swamr.runner.hooks import Companion, Running
+from swamr.runner.hooks import RunHook, Running
 from swamr.scopes import overlap
 
 if TYPE_CHECKING:
@@ -23,12 +23,12 @@ REST_SECONDS = 30
 """How long a board that failed is left alone. Each try can cost a timeout, some of them under the state's lock."""
 
 
-class BoardLink(Companion):
+class BoardHook(RunHook):
     """The board is an aid to a run, so a board that fails earns a warning and stops nothing."""
 
     def __init__(self, context: Context) -> None:
         self._context = context
-        self._place = Place(context.layout, context.config.board)
+        self._locations = BoardPaths(context.layout, context.config.board)
         self._board: ProjectBoard | None = None
         self._claims: dict[str, str] | None = None
         self._poster = ThreadPoolExecutor(1)
@@ -36,10 +36,10 @@ class BoardLink(Companion):
         self._warned: set[str] = set()
         self._resting_until = 0.0
 
-    def before(self, change: Change) -> None:
+    def before_dispatch(self, transaction: Transaction) -> None:
         self._claims = self.wake_at = None
 
-    def holds(self, task: Task) -> str | None:
+    def blocked_reason(self, task: Task) -> str | None:
         if task.files and self._claims is None:
             self._claims = {}
             with self._tolerating():
@@ -49,12 +49,12 @@ class BoardLink(Companion):
         path = overlap(claims, task.files)
         return f"waits for {claims[path]}, who has claimed {path} on the board" if path else None
 
-    def prepare(self, spec: Spec) -> None:
+    def extend_spec(self, spec: AttemptSpec) -> None:
         with self._tolerating():
-            if spec.executor not in (SHELL, OFFERED) and (board := self._open()):
+            if spec.executor not in (SHELL, EXTERNAL_BRANCH) and (board := self._open()):
                 spec.notes += filter(None, [board.briefing_text(spec.task)])
 
-    def after(self, state: State, events: Sequence[Event], running: Sequence[Running]) -> None:
+    def after_save(self, state: State, events: Sequence[Event], running: Sequence[Running]) -> None:
         # Posting, and `bd` above all, is slow. One call that has yet to start will cover these events too.
         if events and (not self._posting or self._posting.running() or self._posting.done()):
             with self._tolerating():
@@ -69,7 +69,7 @@ class BoardLink(Companion):
     def _open(self) -> "ProjectBoard | None":
         if time.monotonic() < self._resting_until:
             return None
-        if not self._board and (self._place.config.mirror_beads or self._place.has_board()):
+        if not self._board and (self._locations.config.mirror_beads or self._locations.has_board()):
             from swamr.board.project import ProjectBoard
 
             self._board = ProjectBoard(self._context.pipeline)

@@ -1,16 +1,16 @@
 """What a run has spent and learned: its history, its breakers, its budget."""
 
 from swamr.agents.job import Reply
-from swamr.attempt.model import OFFERED, SHELL, Result
+from swamr.attempt.model import EXTERNAL_BRANCH, SHELL, AttemptResult
 from swamr.pipeline.state import State
-from swamr.pipeline.transaction import Change
+from swamr.pipeline.transaction import Transaction
 from swamr.routing.history import AttemptRecord, Unjudged
 from swamr.routing.router import Router
 from swamr.runner.context import Context
 from swamr.runner.hooks import Running
 
 
-class Accounts:
+class RunBudget:
     def __init__(self, context: Context, router: Router, run_id: str) -> None:
         self._context, self._router, self.run_id = context, router, run_id
         options, budget = context.options, context.config.budget
@@ -23,7 +23,7 @@ class Accounts:
         self._to_land: dict[str, str] = {}
         """The task of each attempt that has passed, until the merge queue has had its say."""
 
-    def add(self, change: Change, attempt: Running, result: Result) -> None:
+    def add(self, transaction: Transaction, attempt: Running, result: AttemptResult) -> None:
         spec, reply = attempt.spec, result.reply
         if result.kind == "setup" and not reply.failure:
             self._broken_setups[spec.task.id] = result.message
@@ -41,7 +41,7 @@ class Accounts:
             attempt_id=spec.attempt_id,
             executor=spec.executor,
             started=attempt.started,
-            ended=change.now,
+            ended=transaction.now,
             passed={"passed": True, "failed": False}.get(result.kind),
             unjudged=_why_unjudged(result),
             failure=reply.failure,
@@ -52,15 +52,17 @@ class Accounts:
             children=len(result.children),
             parent_id=spec.task.parent,
         )
-        if news := self._router.finished(record, change.now):
-            change.log("breaker", note=news)
+        if news := self._router.finished(record, transaction.now):
+            transaction.log("breaker", note=news)
         if (
             spec.qa.reviewer
             and reply.review
             and not reply.review.cancelled
-            and (news := self._router.reviewed(spec.qa.reviewer, reply.review.failure, attempt.started, change.now))
+            and (
+                news := self._router.reviewed(spec.qa.reviewer, reply.review.failure, attempt.started, transaction.now)
+            )
         ):
-            change.log("breaker", note=news)
+            transaction.log("breaker", note=news)
         if result.kind == "passed":
             self._to_land[spec.attempt_id] = spec.task.id
 
@@ -85,7 +87,7 @@ class Accounts:
             and not self._context.options.forever
         ):
             *_, latest = self._broken_setups.values()
-            return f"one task after another cannot be set up; mend that, and {again}. {latest}"
+            return f"one task after another cannot be set up; fix that, and {again}. {latest}"
         return None
 
     def _warn_of_unknown_cost(self, executor: str, reply: Reply) -> None:
@@ -95,12 +97,16 @@ class Accounts:
             costs = {executor: None if reply.cost_usd == reply.review.cost_usd else reply.cost_usd}
             costs[reviewer] = reply.review.cost_usd
         for name, cost in costs.items():
-            if cost is None and self._dollar_limit is not None and name not in (SHELL, OFFERED, *self._unpriced):
+            if (
+                cost is None
+                and self._dollar_limit is not None
+                and name not in (SHELL, EXTERNAL_BRANCH, *self._unpriced)
+            ):
                 self._unpriced.add(name)
                 self._context.say(f"warning: {name} reports no cost, so the budget cannot see it; use --budget-tokens")
 
 
-def _why_unjudged(result: Result) -> Unjudged:
+def _why_unjudged(result: AttemptResult) -> Unjudged:
     if result.kind == "question":
         return "question"
     if result.kind == "interrupted":

@@ -1,4 +1,4 @@
-"""The companions of an ordinary run: personas, the board, the notify command, and ticking the plan."""
+"""The hooks of an ordinary run: personas, the board, the notify command, and ticking the plan."""
 
 import os
 from collections.abc import Sequence
@@ -6,40 +6,40 @@ from concurrent.futures import ThreadPoolExecutor
 
 from swamr import processes
 from swamr.agents.personas import persona
-from swamr.attempt.model import Spec
+from swamr.attempt.model import AttemptSpec
 from swamr.errors import SwamrError
 from swamr.pipeline.events import Event
 from swamr.pipeline.picking import waits_for
 from swamr.pipeline.state import NEEDS_PERSON, State
 from swamr.pipeline.store import Store
-from swamr.runner.board_hook import BoardLink
+from swamr.runner.board_hook import BoardHook
 from swamr.runner.context import Context
-from swamr.runner.hooks import Companion, Running
+from swamr.runner.hooks import RunHook, Running
 
 _NOTIFY_SECONDS = 30
 
 
-class Personas(Companion):
+class Personas(RunHook):
     """A persona is read from the user's checkout, which a worker does not have, and which no task's branch changes."""
 
     def __init__(self, context: Context) -> None:
         self._context = context
 
-    def prepare(self, spec: Spec) -> None:
+    def extend_spec(self, spec: AttemptSpec) -> None:
         try:
             spec.persona = persona(self._context.root, self._context.layout.dir, spec.task.agent)
         except SwamrError as error:
             self._context.say(f"warning: {spec.task.id} goes without its persona: {error}")
 
 
-class Notifier(Companion):
+class Notifier(RunHook):
     """Runs `run.notify`, one call at a time and never in the loop's way. The message is on stdin and in a variable."""
 
     def __init__(self, context: Context) -> None:
         self._context = context
         self._calls = ThreadPoolExecutor(1)
 
-    def after(self, state: State, events: Sequence[Event], running: Sequence[Running]) -> None:
+    def after_save(self, state: State, events: Sequence[Event], running: Sequence[Running]) -> None:
         for task_id in dict.fromkeys(event.task for event in events if event.source and event.status in NEEDS_PERSON):
             task = state.tasks.get(task_id or "")
             if task and task.status in NEEDS_PERSON:
@@ -66,7 +66,7 @@ class Notifier(Companion):
                 context.say(f"warning: run.notify failed; see {log}")
 
 
-class PlanTicker(Companion):
+class WriteBack(RunHook):
     """Ticks the plan when the run ends. Any sooner, and the edit could stand in the way of a landing."""
 
     def __init__(self, context: Context) -> None:
@@ -81,7 +81,7 @@ class PlanTicker(Companion):
             self._context.say(f"warning: the plan was not ticked: {error}")
 
 
-def standard_companions(context: Context) -> list[Companion]:
-    found: list[Companion] = [Personas(context), BoardLink(context)]
-    found += [PlanTicker(context)] if context.config.plan.write_back else []
+def builtin_hooks(context: Context) -> list[RunHook]:
+    found: list[RunHook] = [Personas(context), BoardHook(context)]
+    found += [WriteBack(context)] if context.config.plan.write_back else []
     return found + ([Notifier(context)] if context.config.run.notify else [])

@@ -11,7 +11,7 @@ from swamr.errors import SwamrError, listed
 from swamr.layout import Layout
 from swamr.pipeline.api import Pipeline, find_phase
 from swamr.pipeline.state import FINISHED, State, Task
-from swamr.workspace.pool import Worktrees
+from swamr.workspace.pool import WorktreePool
 from swamr.workspace.repository import Repository
 
 
@@ -110,22 +110,22 @@ class Context:
             raise SwamrError(f"{self.root} is not in a git repository, so tasks have no branches; run `git init`")
         return self.repository
 
-    def worktrees(self, repository: Repository, private: Sequence[Path] = ()) -> Worktrees:
+    def worktrees(self, repository: Repository, private: Sequence[Path] = ()) -> WorktreePool:
         """`private` are further paths that, like swamr's own, never ride along in a task's commit."""
         layout = self.layout
         paths = (layout.state, layout.local, layout.dir / "tasks", *private)
         names = [name for path in paths for name in self.in_repository(path)]
         copy_files = self.config.workspace.copy_files
-        return Worktrees(repository, layout.local / "worktrees", private=names, copy_files=copy_files)
+        return WorktreePool(repository, layout.local / "worktrees", private=names, copy_files=copy_files)
 
     def choose_target(self) -> str:
         if target := self.options.onto or self.require_repository().current_branch():
             return target
         raise SwamrError("no branch is checked out; switch to one, or name the one to land on with --onto")
 
-    def take_repository(self, hold: int) -> None:
-        """Settle the branch to land on. From here on, git processes inherit `hold`."""
-        repository = self.repository = Repository.discover(self.root, hold=hold)
+    def take_repository(self, lock_fd: int) -> None:
+        """Settle the branch to land on. From here on, git processes inherit `lock_fd`."""
+        repository = self.repository = Repository.discover(self.root, lock_fd=lock_fd)
         if self.in_place or not repository:
             return
         repository.check()
@@ -134,7 +134,7 @@ class Context:
             repository.create_branch(self.target)
             self.say(f"Created the branch {self.target}.")
 
-    def cautions(self, state: State) -> list[str]:
+    def warnings(self, state: State) -> list[str]:
         """What a user should hear before the first agent starts."""
         found = self.pipeline.warnings()
         unchecked = [task.id for task in self.unfinished(state) if not task.verify]

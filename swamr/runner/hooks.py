@@ -6,12 +6,12 @@ from datetime import datetime
 from pathlib import Path
 from typing import Protocol
 
-from swamr.attempt.model import Result, Spec, Stage
+from swamr.attempt.model import AttemptResult, AttemptSpec, Stage
 from swamr.attempt.run import run_attempt
-from swamr.attempt.workdir import Site
+from swamr.attempt.workdir import AttemptHost
 from swamr.pipeline.events import Event
 from swamr.pipeline.state import State, Task
-from swamr.pipeline.transaction import Change
+from swamr.pipeline.transaction import Transaction
 from swamr.processes import Control
 
 
@@ -19,7 +19,7 @@ from swamr.processes import Control
 class Running:
     """An attempt that has a slot."""
 
-    spec: Spec
+    spec: AttemptSpec
     started: datetime
     control: Control
     reason: str = ""
@@ -27,26 +27,26 @@ class Running:
     stage: Stage = "working"
 
 
-class Placement(Protocol):
+class AttemptBackend(Protocol):
     """Where attempts run."""
 
     remote: bool
     """Remote attempts outlive the runner: after a crash, `attempt` is called again for each, and must re-attach."""
 
-    def attempt(self, spec: Spec, control: Control, on_stage: Callable[[Stage], None]) -> Result:
+    def attempt(self, spec: AttemptSpec, control: Control, on_stage: Callable[[Stage], None]) -> AttemptResult:
         """Block until the attempt has ended, and its branch is in our repository. Each call has a thread of its own."""
 
 
 @dataclass
-class Here:
-    site: Site
+class LocalBackend:
+    host: AttemptHost
     remote: bool = False
 
-    def attempt(self, spec: Spec, control: Control, on_stage: Callable[[Stage], None]) -> Result:
-        return run_attempt(spec, self.site, control, on_stage)
+    def attempt(self, spec: AttemptSpec, control: Control, on_stage: Callable[[Stage], None]) -> AttemptResult:
+        return run_attempt(spec, self.host, control, on_stage)
 
 
-class Companion:
+class RunHook:
     """Takes part in each pass of the loop: a source of tasks, the board, a view. Override what you need."""
 
     watched: Sequence[Path] = ()
@@ -57,17 +57,17 @@ class Companion:
     expects_work = False
     """Keeps a run that has nothing to do from ending."""
 
-    def before(self, change: Change) -> None:
+    def before_dispatch(self, transaction: Transaction) -> None:
         """Under the lock, after results are settled and before anything starts."""
 
-    def holds(self, task: Task) -> str | None:
+    def blocked_reason(self, task: Task) -> str | None:
         """Why a ready task must wait, as words that follow its id."""
         return None
 
-    def prepare(self, spec: Spec) -> None:
+    def extend_spec(self, spec: AttemptSpec) -> None:
         """Add to a spec, once its start is saved."""
 
-    def after(self, state: State, events: Sequence[Event], running: Sequence[Running]) -> None:
+    def after_save(self, state: State, events: Sequence[Event], running: Sequence[Running]) -> None:
         """Once the pass is saved. `events` are all that are new, whichever process made them."""
 
     def close(self, summary: str) -> None:

@@ -32,12 +32,12 @@ def sole_runner(layout: Layout, say: Callable[[str], None]) -> Iterator[int]:
                 )
             layout.stop_request.unlink(missing_ok=True)
             record.write_text(f"{os.getpid()}\n")
-        hold = layout.local / "git.lock"
+        lock_fd = layout.local / "git.lock"
         try:
-            descriptor = stack.enter_context(locked(hold, wait=False))
+            descriptor = stack.enter_context(locked(lock_fd, wait=False))
         except BlockingIOError:
-            say(f"Waiting for the git commands of an earlier run to end; they have {hold} open.")
-            descriptor = stack.enter_context(locked(hold))
+            say(f"Waiting for the git commands of an earlier run to end; they have {lock_fd} open.")
+            descriptor = stack.enter_context(locked(lock_fd))
         yield descriptor
 
 

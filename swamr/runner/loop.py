@@ -8,18 +8,18 @@ from contextlib import ExitStack
 from datetime import datetime, timedelta
 from functools import partial
 
-from swamr.attempt.model import Result, Stage
+from swamr.attempt.model import AttemptResult, Stage
 from swamr.errors import SwamrError
 from swamr.landing.lander import Lander
 from swamr.pipeline.state import State
 from swamr.pipeline.store import Store
-from swamr.pipeline.transaction import Change
-from swamr.runner.budget import Accounts
+from swamr.pipeline.transaction import Transaction
+from swamr.runner.budget import RunBudget
 from swamr.runner.context import Context
-from swamr.runner.dispatch import Dispatch, Dispatcher, explain, what_waits
-from swamr.runner.hooks import Companion, Placement, Running
+from swamr.runner.dispatch import Decisions, Dispatcher, explain, what_waits
+from swamr.runner.hooks import AttemptBackend, RunHook, Running
 from swamr.runner.mailbox import RESCAN_SECONDS, Mailbox, Message
-from swamr.runner.results import settle_result, still_held
+from swamr.runner.results import apply_result, still_held
 from swamr.runner.stop import Stop
 
 # `git stash` or a half-saved edit makes state.json unusable for a moment. That should not cost a night's run.
@@ -35,14 +35,14 @@ class Loop:
         mailbox: Mailbox,
         stop: Stop,
         dispatcher: Dispatcher,
-        placement: Placement,
+        backend: AttemptBackend,
         lander: Lander | None,
-        accounts: Accounts,
-        companions: Sequence[Companion],
+        budget: RunBudget,
+        hooks: Sequence[RunHook],
     ) -> None:
         self._context, self._store, self._mailbox, self._stop = context, store, mailbox, stop
-        self._dispatcher, self._placement, self._lander = dispatcher, placement, lander
-        self._accounts, self._companions = accounts, companions
+        self._dispatcher, self._backend, self._lander = dispatcher, backend, lander
+        self._budget, self._hooks = budget, hooks
         self._running: dict[str, Running] = {}
         self._offset = context.layout.events.stat().st_size if context.layout.events.exists() else 0
         self._said: set[str] = set()
@@ -54,45 +54,47 @@ class Loop:
         try:
             self._launch(resumed)
             while True:
-                change, plan = self._pass(messages)
-                state = change.state
-                self._launch(plan.starts)
+                transaction, decisions = self._pass(messages)
+                state = transaction.state
+                self._launch(decisions.starts)
                 if self._lander and not self._stop.now:
-                    self._lander.offer(state, last_chance=not self._running)
-                self._report(state, plan)
-                if self._is_idle() and not self._should_wait(state, plan):
+                    self._lander.start_batch(state, last_chance=not self._running)
+                self._report(state, decisions)
+                if self._is_idle() and not self._should_wait(state, decisions):
                     return
-                messages = self._mailbox.receive(self._seconds_until(plan.wake_times, change.now))
+                messages = self._mailbox.receive(self._seconds_until(decisions.wake_times, transaction.now))
         finally:
             # After an error, remote attempts are left to run on, for the next run to re-attach to.
-            if not self._placement.remote:
+            if not self._backend.remote:
                 self._cancel_all()
                 self._mailbox.join()
 
-    def _pass(self, messages: list[Message]) -> tuple[Change, Dispatch]:
+    def _pass(self, messages: list[Message]) -> tuple[Transaction, Decisions]:
         with ExitStack() as stack:
-            change = self._begin(stack, messages)
+            transaction = self._begin(stack, messages)
             for message in messages:
-                message(change)
-            self._accounts.follow_up(change.state)
-            self._stop.look(change.now)
+                message(transaction)
+            self._budget.follow_up(transaction.state)
+            self._stop.look(transaction.now)
             if self._stop.now:
                 self._cancel_all()
-            self._keep_leases(change)
-            for companion in self._companions:
-                companion.before(change)
-            if (spent := self._accounts.reason_to_stop()) and self._context.unfinished(change.state):
+            self._keep_leases(transaction)
+            for hook in self._hooks:
+                hook.before_dispatch(transaction)
+            if (spent := self._budget.reason_to_stop()) and self._context.unfinished(transaction.state):
                 self._stop.ask(spent)
-            plan = Dispatch()
-            if not self._stop.reason and not (self._lander and self._lander.vetting):
-                landing = self._lander.moving(change.state) if self._lander else set()
-                plan = self._dispatcher.dispatch(change, self._running.values(), landing)
+            decisions = Decisions()
+            if not self._stop.reason and not (self._lander and self._lander.checking_target):
+                landing = self._lander.moving(transaction.state) if self._lander else set()
+                decisions = self._dispatcher.dispatch(transaction, self._running.values(), landing)
             if self._lander:
-                queued = any(task.status == "integrating" for task in change.state.tasks.values())
-                self._lander.sweep(change, now=self._is_idle() and not plan.starts and not queued)
-        return change, plan
+                queued = any(task.status == "integrating" for task in transaction.state.tasks.values())
+                self._lander.delete_landed_branches(
+                    transaction, now=self._is_idle() and not decisions.starts and not queued
+                )
+        return transaction, decisions
 
-    def _begin(self, stack: ExitStack, messages: list[Message]) -> Change:
+    def _begin(self, stack: ExitStack, messages: list[Message]) -> Transaction:
         """Take the lock and read the state. While that is refused, attempts go on and their messages are kept."""
         clock, said = self._store.clock, ""
         deadline = clock() + _PATIENCE
@@ -107,19 +109,22 @@ class Loop:
                     self._context.say(f"Paused: {(said := str(error))}")
                 messages += self._mailbox.receive(RESCAN_SECONDS)
 
-    def _keep_leases(self, change: Change) -> None:
+    def _keep_leases(self, transaction: Transaction) -> None:
         """Renew ours, and stop the attempts whose task was skipped, taken over or reported on meanwhile."""
         for attempt in self._running.values():
-            task = change.state.tasks.get(attempt.spec.task.id)
+            task = transaction.state.tasks.get(attempt.spec.task.id)
             if not task or not still_held(task, attempt.spec):
                 attempt.control.cancel.set()
-            elif not task.lease or (task.lease.expires_at - change.now).total_seconds() < self._lease_seconds * 2 / 3:
-                change.lease(task, attempt.spec.holder)
+            elif (
+                not task.lease
+                or (task.lease.expires_at - transaction.now).total_seconds() < self._lease_seconds * 2 / 3
+            ):
+                transaction.lease(task, attempt.spec.holder)
 
     def _launch(self, attempts: Sequence[Running]) -> None:
         for attempt in attempts:
-            for companion in self._companions:
-                companion.prepare(attempt.spec)
+            for hook in self._hooks:
+                hook.extend_spec(attempt.spec)
             self._running[attempt.spec.attempt_id] = attempt
             self._mailbox.spawn(partial(self._make, attempt))
 
@@ -129,29 +134,29 @@ class Loop:
         def on_stage(stage: Stage) -> None:
             attempt.stage = stage
             if stage == "checking":
-                self._mailbox.send(lambda change: self._submit(change, attempt))
+                self._mailbox.send(lambda transaction: self._submit(transaction, attempt))
 
-        result = self._placement.attempt(attempt.spec, attempt.control, on_stage)
-        self._mailbox.send(lambda change: self._settle(change, attempt, result))
+        result = self._backend.attempt(attempt.spec, attempt.control, on_stage)
+        self._mailbox.send(lambda transaction: self._settle(transaction, attempt, result))
 
-    def _submit(self, change: Change, attempt: Running) -> None:
-        task = change.state.tasks.get(attempt.spec.task.id)
+    def _submit(self, transaction: Transaction, attempt: Running) -> None:
+        task = transaction.state.tasks.get(attempt.spec.task.id)
         if task and still_held(task, attempt.spec) and task.status == "in_progress":
-            change.submit(task)
+            transaction.submit(task)
 
-    def _settle(self, change: Change, attempt: Running, result: Result) -> None:
+    def _settle(self, transaction: Transaction, attempt: Running, result: AttemptResult) -> None:
         del self._running[attempt.spec.attempt_id]
-        settle_result(change, attempt.spec, result)
-        self._accounts.add(change, attempt, result)
+        apply_result(transaction, attempt.spec, result)
+        self._budget.add(transaction, attempt, result)
 
-    def _report(self, state: State, plan: Dispatch) -> None:
+    def _report(self, state: State, decisions: Decisions) -> None:
         events = list(self._store.events(self._offset))
         self._offset = events[-1].offset if events else self._offset
-        for companion in self._companions:
-            companion.after(state, events, list(self._running.values()))
+        for hook in self._hooks:
+            hook.after_save(state, events, list(self._running.values()))
         stalled = self._lander.reasons() if self._lander else {}
-        self.reasons = plan.reasons | stalled
-        if not (self._is_idle() and self._should_wait(state, plan)):
+        self.reasons = decisions.reasons | stalled
+        if not (self._is_idle() and self._should_wait(state, decisions)):
             lines = explain(stalled)
         elif self._context.options.stay:
             asked = dict.fromkeys(task.id for task in self._context.unfinished(state))
@@ -167,16 +172,16 @@ class Loop:
     def _is_idle(self) -> bool:
         return not self._running and not (self._lander and self._lander.busy)
 
-    def _should_wait(self, state: State, plan: Dispatch) -> bool:
+    def _should_wait(self, state: State, decisions: Decisions) -> bool:
         """With nothing running: is there a reason to stay?"""
         options = self._context.options
-        expecting = options.forever or any(companion.expects_work for companion in self._companions)
+        expecting = options.forever or any(hook.expects_work for hook in self._hooks)
         expecting |= options.stay and bool(self._context.unfinished(state))
-        return not self._stop.reason and (expecting or (options.wait and plan.will_clear))
+        return not self._stop.reason and (expecting or (options.wait and decisions.will_clear))
 
     def _seconds_until(self, wake_times: list[datetime], since: datetime) -> float:
         """How long to wait at most. Times before `since`, the start of the last pass, have been dealt with."""
-        times = [*wake_times, self._stop.deadline, *(companion.wake_at for companion in self._companions)]
+        times = [*wake_times, self._stop.deadline, *(hook.wake_at for hook in self._hooks)]
         now = self._store.clock()
         return min(
             [self._lease_seconds / 3, *((time - now).total_seconds() for time in times if time and time > since)]

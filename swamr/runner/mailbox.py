@@ -7,9 +7,9 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from queue import Empty, SimpleQueue
 
-from swamr.pipeline.transaction import Change
+from swamr.pipeline.transaction import Transaction
 
-Message = Callable[[Change], None]
+Message = Callable[[Transaction], None]
 
 # Some file systems give no events, and nothing tells us when the user commits.
 RESCAN_SECONDS = 3.0

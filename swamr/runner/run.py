@@ -7,25 +7,25 @@ from typing import Literal
 
 from swamr import processes
 from swamr.agents.registry import Executor, load_executors, warnings
-from swamr.attempt.workdir import Site
+from swamr.attempt.workdir import AttemptHost
 from swamr.errors import SwamrError
-from swamr.inbox.folder_sync import keepers
+from swamr.inbox.folder_sync import folder_syncs
 from swamr.landing.lander import Lander, reconcile
 from swamr.pipeline.state import FINISHED, NEEDS_PERSON, State, Task
 from swamr.pipeline.store import Store
 from swamr.routing.history import History
 from swamr.routing.router import NONE_CONFIGURED, Router
-from swamr.runner.budget import Accounts
-from swamr.runner.builtin_hooks import standard_companions
+from swamr.runner.budget import RunBudget
+from swamr.runner.builtin_hooks import builtin_hooks
 from swamr.runner.context import Context
 from swamr.runner.dispatch import Dispatcher, what_waits
-from swamr.runner.hooks import Companion, Here, Placement, Running
+from swamr.runner.hooks import AttemptBackend, LocalBackend, RunHook, Running
 from swamr.runner.lock import sole_runner
 from swamr.runner.loop import Loop
 from swamr.runner.mailbox import Mailbox
 from swamr.runner.stop import Stop
 from swamr.wording import counted, duration
-from swamr.workspace.pool import Worktrees
+from swamr.workspace.pool import WorktreePool
 
 
 @dataclass(frozen=True)
@@ -46,15 +46,15 @@ class RunResult:
 
 
 class Run:
-    """Add `companions` and `executors`, or set `place`, and then call `execute` once."""
+    """Add `hooks` and `executors`, or set `place`, and then call `execute` once."""
 
     def __init__(self, context: Context, executors: dict[str, Executor] | None = None) -> None:
         self.context = context
         if executors is None:
             executors = load_executors(context.config, context.layout, context.options.executor)
         self.executors = executors
-        self.companions: list[Companion] = [*keepers(context, executors), *standard_companions(context)]
-        self.place: Callable[[Site], Placement] = Here
+        self.hooks: list[RunHook] = [*folder_syncs(context, executors), *builtin_hooks(context)]
+        self.place: Callable[[AttemptHost], AttemptBackend] = LocalBackend
         self._mailbox = Mailbox()
         self._store = Store(context.layout, context.pipeline.clock)
         self.stop = Stop(context.layout, self._mailbox.send)
@@ -63,44 +63,44 @@ class Run:
 
     def execute(self) -> RunResult:
         context, began = self.context, time.monotonic()
-        with sole_runner(context.layout, context.say) as hold, History(context.layout) as history:
+        with sole_runner(context.layout, context.say) as lock_fd, History(context.layout) as history:
             self.has_project = True
-            context.take_repository(hold)
+            context.take_repository(lock_fd)
             worktrees = self._worktrees()
             router = Router(self.executors, history, context.options.strategy or context.config.routing.strategy)
             trust = context.options.trust
-            placement = self.place(
-                Site(context.layout, context.root, router.executors, trust, context.repository, worktrees)
+            backend = self.place(
+                AttemptHost(context.layout, context.root, router.executors, trust, context.repository, worktrees)
             )
-            if placement.remote:
+            if backend.remote:
                 router = Router(self.executors, history, router.strategy, check_installed=False)
-            dispatcher = Dispatcher(context, router, self.companions)
-            resumed = self._recover(worktrees, dispatcher if placement.remote else None)
+            dispatcher = Dispatcher(context, router, self.hooks)
+            resumed = self._recover(worktrees, dispatcher if backend.remote else None)
             self._check_before_starting(self._store.read(), router)
-            accounts = Accounts(context, router, history.start_run(self._store.clock()))
+            budget = RunBudget(context, router, history.start_run(self._store.clock()))
             outcome = "failed"
             try:
-                reasons = self._work(worktrees, dispatcher, placement, accounts, resumed)
-                result = self._result(accounts, reasons, time.monotonic() - began)
+                reasons = self._work(worktrees, dispatcher, backend, budget, resumed)
+                result = self._result(budget, reasons, time.monotonic() - began)
                 outcome = result.outcome
             finally:
-                history.end_run(accounts.run_id, outcome, self._store.clock())
-            for companion in self.companions:
-                companion.close(result.summary)
+                history.end_run(budget.run_id, outcome, self._store.clock())
+            for hook in self.hooks:
+                hook.close(result.summary)
             self._commit_state()
             return result
 
     @property
     def _expects_work(self) -> bool:
-        return self.context.options.forever or any(each.expects_work for each in self.companions)
+        return self.context.options.forever or any(each.expects_work for each in self.hooks)
 
-    def _worktrees(self) -> Worktrees | None:
+    def _worktrees(self) -> WorktreePool | None:
         context = self.context
         if not (context.repository and context.target):
             return None
-        return context.worktrees(context.repository, [path for each in self.companions for path in each.private])
+        return context.worktrees(context.repository, [path for each in self.hooks for path in each.private])
 
-    def _recover(self, worktrees: Worktrees | None, reattach: Dispatcher | None) -> list[Running]:
+    def _recover(self, worktrees: WorktreePool | None, reattach: Dispatcher | None) -> list[Running]:
         """Processes first, so that nothing writes while we salvage; the state last, so that this can be repeated."""
         context = self.context
         if orphans := processes.end_recorded(context.layout.processes):
@@ -110,16 +110,16 @@ class Run:
             for branch in worktrees.salvage():
                 context.say(f"Kept half-done work on {branch}.")
         resumed = []
-        with self._store.edit(context.config) as change:
+        with self._store.edit(context.config) as transaction:
             if context.repository:
-                reconcile(change, context.repository, context.say)
-            for task in list(change.state.tasks.values()):
+                reconcile(transaction, context.repository, context.say)
+            for task in list(transaction.state.tasks.values()):
                 if task.in_a_run and reattach:
-                    resumed.append(reattach.resume(change.state, task))
+                    resumed.append(reattach.resume(transaction.state, task))
                 elif task.in_a_run:
-                    change.release(task, "its run was cut off")
+                    transaction.release(task, "its run was cut off")
                 elif task.blocked_on == "setup":
-                    change.resume(task)
+                    transaction.resume(task)
         return resumed
 
     def _check_before_starting(self, state: State, router: Router) -> None:
@@ -131,15 +131,15 @@ class Run:
         has_agent = any(executor.routed for executor in self.executors.values())
         if left and not has_agent and not self_sufficient and not self._expects_work:
             raise SwamrError(NONE_CONFIGURED)
-        for caution in [*context.cautions(state), *warnings(self.executors), *router.passed_over()]:
-            context.say(f"warning: {caution}")
+        for warning in [*context.warnings(state), *warnings(self.executors), *router.passed_over()]:
+            context.say(f"warning: {warning}")
 
     def _work(
         self,
-        worktrees: Worktrees | None,
+        worktrees: WorktreePool | None,
         dispatcher: Dispatcher,
-        placement: Placement,
-        accounts: Accounts,
+        backend: AttemptBackend,
+        budget: RunBudget,
         resumed: Sequence[Running],
     ) -> dict[str, str]:
         context, repository = self.context, self.context.repository
@@ -150,12 +150,12 @@ class Run:
             mailbox=self._mailbox,
             stop=self.stop,
             dispatcher=dispatcher,
-            placement=placement,
+            backend=backend,
             lander=lander,
-            accounts=accounts,
-            companions=self.companions,
+            budget=budget,
+            hooks=self.hooks,
         )
-        folders = [context.layout.dir, context.layout.local, *(path for c in self.companions for path in c.watched)]
+        folders = [context.layout.dir, context.layout.local, *(path for c in self.hooks for path in c.watched)]
         try:
             if lander:
                 self._refuse_red_target(lander)
@@ -171,19 +171,19 @@ class Run:
         has_work = self._expects_work or context.unfinished(self._store.read())
         reason = (
             f"{context.target} is red before any task: it fails the [integration] commands by itself. "
-            "Mend it, or pass --allow-red if the tasks will."
+            "Fix it, or pass --allow-red if the tasks will."
         )
         if has_work and context.options.agents and not context.options.allow_red:
-            lander.vet_target(lambda failure: self.stop.ask(f"{reason} {failure}"))
+            lander.check_target(lambda failure: self.stop.ask(f"{reason} {failure}"))
 
-    def _result(self, accounts: Accounts, reasons: dict[str, str], seconds: float) -> RunResult:
+    def _result(self, budget: RunBudget, reasons: dict[str, str], seconds: float) -> RunResult:
         state = self._store.read()
         tasks = {task.id: task for task in filter(self.context.wanted(state), state.in_order())}
         done = sum(task.status in FINISHED for task in tasks.values())
-        spent = [duration(seconds), *([f"{accounts.tokens:,} tokens"] if accounts.tokens is not None else [])]
-        if accounts.cost_usd is not None or accounts.tokens is not None:
-            spent.append("cost unknown" if accounts.cost_usd is None else f"${accounts.cost_usd:.2f}")
-        lines = [f"{done} of {len(tasks)} tasks are finished ({accounts.run_id}: {', '.join(spent)})."]
+        spent = [duration(seconds), *([f"{budget.tokens:,} tokens"] if budget.tokens is not None else [])]
+        if budget.cost_usd is not None or budget.tokens is not None:
+            spent.append("cost unknown" if budget.cost_usd is None else f"${budget.cost_usd:.2f}")
+        lines = [f"{done} of {len(tasks)} tasks are finished ({budget.run_id}: {', '.join(spent)})."]
         outcome: Literal["completed", "unfinished", "stopped"] = "completed"
         if done < len(tasks):
             outcome = "stopped" if self.stop.reason else "unfinished"
@@ -192,7 +192,7 @@ class Run:
             lines += what_waits(state, tasks, reasons, self._store.clock())
             if not self.stop.reason and any(task.status in NEEDS_PERSON for task in tasks.values()):
                 lines.append("Then run again. `swamr run --stay` waits for you, rather than end.")
-        return RunResult(accounts.run_id, outcome, "\n".join(lines), tasks, seconds, accounts.tokens, accounts.cost_usd)
+        return RunResult(budget.run_id, outcome, "\n".join(lines), tasks, seconds, budget.tokens, budget.cost_usd)
 
     def _commit_state(self) -> None:
         context, repository = self.context, self.context.repository

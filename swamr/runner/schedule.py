@@ -22,7 +22,7 @@ def ranking(state: State, *, by_path: bool = True) -> Rank:
     return lambda task: (_MEDIUM if task.priority is None else task.priority, -length.get(task.id, 0), place[task.id])
 
 
-def clash(task: Task, others: Iterable[Task]) -> str | None:
+def file_conflict(task: Task, others: Iterable[Task]) -> str | None:
     """Why the task may not run beside the others, if it declares a file that one of them does."""
     for other in others if task.files else ():
         if other is not task and (shared := overlap(task.files, other.files)):
@@ -74,7 +74,7 @@ def forecast(state: State, tasks: Collection[Task], slots: int, mode: Mode, rank
         while ready and len(running) < slots and not (running and ready[0][0] > level[running[0][1]]):
             entry = heapq.heappop(ready)
             task = state.tasks[entry[-1]]
-            if clash(task, (state.tasks[other] for _, other in running)):
+            if file_conflict(task, (state.tasks[other] for _, other in running)):
                 passed_over.append(entry)
             else:
                 starts.append((now, task))

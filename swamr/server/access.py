@@ -1,4 +1,4 @@
-"""Who is calling: keys, tokens, and the seat that they earn."""
+"""Who is calling: keys, tokens, and the member that they stand for."""
 
 import asyncio
 import hmac
@@ -12,7 +12,7 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.security import HTTPBearer
 
 from swamr.board import event_posts, members
-from swamr.board.caller import Board, Seat, Step
+from swamr.board.caller import Board, Caller, Step
 from swamr.board.errors import UnauthorizedError
 from swamr.board.requests import DEFAULT_HUB, checked_name
 from swamr.server.batches import Batches
@@ -42,7 +42,7 @@ class Access:
 
 
 @dataclass(frozen=True)
-class Caller:
+class RequestContext:
     board: Board
     access: Access
     batches: Batches
@@ -51,44 +51,44 @@ class Caller:
     acting_as: str | None
 
     async def run(
-        self, rule: Callable[Concatenate[Seat, Arguments], Result], *args: Arguments.args, **kwargs: Arguments.kwargs
+        self, rule: Callable[Concatenate[Caller, Arguments], Result], *args: Arguments.args, **kwargs: Arguments.kwargs
     ) -> Result:
-        """Check the caller's key and apply a rule in their seat, all in one trip to a thread."""
-        return await asyncio.get_running_loop().run_in_executor(None, lambda: rule(self.seat(), *args, **kwargs))
+        """Check the caller's key and apply a rule in their name, all in one trip to a thread."""
+        return await asyncio.get_running_loop().run_in_executor(None, lambda: rule(self.caller(), *args, **kwargs))
 
     async def run_long(
-        self, rule: Callable[Concatenate[Seat, Arguments], Result], *args: Arguments.args, **kwargs: Arguments.kwargs
+        self, rule: Callable[Concatenate[Caller, Arguments], Result], *args: Arguments.args, **kwargs: Arguments.kwargs
     ) -> Result:
         """The same for a rule that may wait for QA or git, on other threads, so that quick requests never queue."""
-        return await run_in_threadpool(lambda: rule(self.seat(), *args, **kwargs))
+        return await run_in_threadpool(lambda: rule(self.caller(), *args, **kwargs))
 
     async def run_batched(
         self,
-        rule: Callable[Concatenate[Seat, Arguments], Step[Result]],
+        rule: Callable[Concatenate[Caller, Arguments], Step[Result]],
         *args: Arguments.args,
         **kwargs: Arguments.kwargs,
     ) -> Result:
         """The same for the frequent writes, which share their commits."""
-        return await self.batches.submit(lambda: (seat := self.seat(), rule(seat, *args, **kwargs)))
+        return await self.batches.submit(lambda: (caller := self.caller(), rule(caller, *args, **kwargs)))
 
-    def seat(self) -> Seat:
+    def caller(self) -> Caller:
         if not self.credential:
             raise UnauthorizedError("send your key as `Authorization: Bearer KEY`; POST /api/register gives one")
         if self.access.is_operator(self.credential):
-            seat = members.sit_as(self.board, checked_name(self.hub), self.acting_as and unquote(self.acting_as))
+            caller = members.caller_for(self.board, checked_name(self.hub), self.acting_as and unquote(self.acting_as))
         else:
-            seat = members.authenticate(self.board, self.hub, self.credential)
-        if seat.hub == DEFAULT_HUB:
+            caller = members.authenticate(self.board, self.hub, self.credential)
+        if caller.hub == DEFAULT_HUB:
             event_posts.catch_up(self.board)
-        return seat
+        return caller
 
 
 class _Bearer(HTTPBearer):
     """One dependency that is also the document's security scheme: FastAPI's cost for a request is by the dependency."""
 
-    async def __call__(self, request: Request, hub: str) -> Caller:  # type: ignore[override]
+    async def __call__(self, request: Request, hub: str) -> RequestContext:  # type: ignore[override]
         state = request.app.state
-        return Caller(
+        return RequestContext(
             state.board, state.access, state.batches, hub, credential(request), request.headers.get("swamr-as") or None
         )
 
@@ -98,4 +98,6 @@ def credential(request: Request) -> str:
     return value.strip() if scheme.lower() == "bearer" else ""
 
 
-Calling = Annotated[Caller, Depends(_Bearer(scheme_name="key", description="A member's key or the operator's token."))]
+Authenticated = Annotated[
+    RequestContext, Depends(_Bearer(scheme_name="key", description="A member's key or the operator's token."))
+]

@@ -42,7 +42,7 @@ def create_app(board: Board, access: Access, *, dashboard: bool = True) -> FastA
     if dashboard:
         from swamr.server.dashboard import dashboard_router
 
-        pipeline = board.pipeline() or Pipeline(board.place.layout.dir)
+        pipeline = board.pipeline() or Pipeline(board.locations.layout.dir)
         app.include_router(dashboard_router(pipeline, access.operator_token), include_in_schema=False)
     for routes in (claims, posts, members, views, plan, git):
         app.include_router(routes.router)
@@ -103,7 +103,7 @@ async def _invalid(_: Request, error: RequestValidationError) -> Response:
 
 async def _unavailable(_: Request, error: OSError) -> Response:
     _log.error("%s", error)
-    return _answer(503, f"the server's machine failed: {error.strerror}; its operator must mend that")
+    return _answer(503, f"the server's machine failed: {error.strerror}; its operator must fix that")
 
 
 async def _gone(_: Request, __: ClientDisconnect) -> Response:

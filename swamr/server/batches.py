@@ -5,11 +5,11 @@ from collections import defaultdict
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from swamr.board.caller import Seat, Step
+from swamr.board.caller import Caller, Step
 from swamr.errors import SwamrError
 
 Result = TypeVar("Result")
-Prepare = Callable[[], tuple[Seat, Step[Result]]]
+Prepare = Callable[[], tuple[Caller, Step[Result]]]
 LIMIT = 64
 
 
@@ -43,16 +43,16 @@ def _apply(batch: list[Prepare[Any]]) -> list[object]:
     """Each request's result or error. A refusal is its own; a transaction that fails, fails all who were in it."""
     outcomes: dict[int, object] = {}
     steps: defaultdict[str, dict[int, Step[Any]]] = defaultdict(dict)
-    seats = {}
+    callers = {}
     for number, prepare in enumerate(batch):
         try:
-            seat, step = prepare()
-            seats[seat.hub], steps[seat.hub][number] = seat, step
+            caller, step = prepare()
+            callers[caller.hub], steps[caller.hub][number] = caller, step
         except Exception as error:
             outcomes[number] = error
-    for hub, seat in seats.items():
+    for hub, caller in callers.items():
         try:
-            with seat.writing() as write:
+            with caller.writing() as write:
                 for number, step in steps[hub].items():
                     try:
                         outcomes[number] = step(write)

@@ -81,9 +81,9 @@ class Tools:
         )
         task = result.task
         if not result.ok:
-            mend = "Claim it again with next, mend this, and update"
-            mend = "It is out of tries and waits for a person; call next" if task.status == "escalated" else mend
-            raise SwamrError(f"QA failed, so {task.id} is {task.status}. {mend}.\n{task.qa_feedback}")
+            fix = "Claim it again with next, fix this, and update"
+            fix = "It is out of tries and waits for a person; call next" if task.status == "escalated" else fix
+            raise SwamrError(f"QA failed, so {task.id} is {task.status}. {fix}.\n{task.qa_feedback}")
         notes = {"warnings": result.warnings} if result.warnings else {}
         return {"task": task.model_dump(mode="json", include={"id", "status", "attempts", "lease"}), **notes}
 
@@ -178,7 +178,7 @@ class _Server(MCPServer[Any]):
                 raise
             faults = [f"{fault['loc'][0]}: {fault['msg']}" for fault in error.__cause__.errors()[:_MOST_ROWS]]
             wrong = "; ".join(faults).replace("a valid tuple", "a list")
-            raise ToolError(f"mend the arguments, and call {name} again. {wrong}") from error
+            raise ToolError(f"fix the arguments, and call {name} again. {wrong}") from error
 
 
 def _spelled(value: object) -> object:
@@ -228,7 +228,7 @@ def _answering(tool: Callable[..., object]) -> Callable[..., str]:
         except SwamrError as error:
             raise ToolError(str(error)) from error
         except OSError as error:
-            raise ToolError(f"{error}; have a person mend that, and call again") from error
+            raise ToolError(f"{error}; have a person fix that, and call again") from error
 
     return call
 

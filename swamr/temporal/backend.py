@@ -18,9 +18,9 @@ from temporalio.exceptions import WorkflowAlreadyStartedError
 from temporalio.service import RPCError, RPCStatusCode
 
 from swamr.attempt import result_file
-from swamr.attempt.model import OFFERED, Result, Spec, Stage
+from swamr.attempt.model import EXTERNAL_BRANCH, AttemptResult, AttemptSpec, Stage
 from swamr.attempt.run import run_attempt
-from swamr.attempt.workdir import Site
+from swamr.attempt.workdir import AttemptHost
 from swamr.errors import SwamrError
 from swamr.files import write_atomic
 from swamr.inbox import ledger
@@ -28,13 +28,13 @@ from swamr.pipeline.events import Event
 from swamr.pipeline.state import State
 from swamr.processes import Control
 from swamr.runner.context import Context
-from swamr.runner.hooks import Companion, Running
+from swamr.runner.hooks import RunHook, Running
 from swamr.runner.run import Run
 from swamr.temporal import service
-from swamr.temporal.bundle import THE_LOG, Assignment, Courier, files_in
+from swamr.temporal.bundle import THE_LOG, Assignment, GitTransport, files_in
 from swamr.temporal.executors import named_executors
 from swamr.temporal.service import RPC_TIMEOUT
-from swamr.temporal.workflow import AttemptWorkflow, Beat, Order, queue_of
+from swamr.temporal.workflow import AttemptWorkflow, Heartbeat, WorkflowInput, queue_of
 
 T = TypeVar("T")
 Handle = WorkflowHandle[Any, str]
@@ -55,26 +55,26 @@ class _LostError(Exception):
 def remote_run(context: Context, address: str, remote: str) -> Run:
     run = Run(context, named_executors(context.config, context.layout, context.options.executor))
 
-    def place(site: Site) -> Temporal:
-        placement = Temporal(context, site, address, remote)
-        run.companions.insert(0, placement)
-        return placement
+    def place(host: AttemptHost) -> TemporalBackend:
+        backend = TemporalBackend(context, host, address, remote)
+        run.hooks.insert(0, backend)
+        return backend
 
     run.place = place
     return run
 
 
-class Temporal(Companion):
-    """A placement, and the companion that removes its refs once the state has their results."""
+class TemporalBackend(RunHook):
+    """A backend, and the hook that removes its refs once the state has their results."""
 
     remote = True
 
-    def __init__(self, context: Context, site: Site, address: str, remote: str) -> None:
-        if not (context.repository and site.worktrees):
+    def __init__(self, context: Context, host: AttemptHost, address: str, remote: str) -> None:
+        if not (context.repository and host.worktrees):
             raise SwamrError("--temporal needs a git repository, and no --in-place: code travels by the git remote")
-        self._context, self._site, self._address, self._private = context, site, address, site.worktrees.private
-        self._repository, self._courier = context.repository, Courier(context.repository, remote)
-        self._courier.check()
+        self._context, self._host, self._address, self._private = context, host, address, host.worktrees.private
+        self._repository, self._transport = context.repository, GitTransport(context.repository, remote)
+        self._transport.check()
         self._prefix = f"refs/swamr/{_project_key(context.layout.local / 'remote-key')}/"
         self._loop = asyncio.new_event_loop()
         threading.Thread(target=self._loop.run_forever, daemon=True).start()
@@ -84,19 +84,21 @@ class Temporal(Companion):
         self._unserved: set[str] = set()
         self._down = False
 
-    def attempt(self, spec: Spec, control: Control, on_stage: Callable[[Stage], None]) -> Result:
-        if spec.executor == OFFERED:
-            return run_attempt(spec, self._site, control, on_stage)
+    def attempt(self, spec: AttemptSpec, control: Control, on_stage: Callable[[Stage], None]) -> AttemptResult:
+        if spec.executor == EXTERNAL_BRANCH:
+            return run_attempt(spec, self._host, control, on_stage)
         try:
             on_stage("queued")
-            commit = self._call(self._see_through(spec, control, on_stage))
-            return self._take_back(spec, commit) if commit else Result(kind="interrupted", message="interrupted")
+            commit = self._call(self._run_workflow(spec, control, on_stage))
+            return (
+                self._fetch_result(spec, commit) if commit else AttemptResult(kind="interrupted", message="interrupted")
+            )
         except _LostError as error:
-            return Result(kind="interrupted", message=f"its worker was lost ({error})")
+            return AttemptResult(kind="interrupted", message=f"its worker was lost ({error})")
         except (SwamrError, OSError, RPCError, ValidationError) as error:
-            return Result(kind="setup", message=str(error))
+            return AttemptResult(kind="setup", message=str(error))
 
-    async def _see_through(self, spec: Spec, control: Control, on_stage: Callable[[Stage], None]) -> str | None:
+    async def _run_workflow(self, spec: AttemptSpec, control: Control, on_stage: Callable[[Stage], None]) -> str | None:
         """The commit that holds the result, or None if the attempt was called off without one."""
         handle: Handle = self._client.get_workflow_handle(f"swamr-{spec.attempt_id}", result_type=str)
         result = asyncio.create_task(self._start_and_wait(handle, spec))
@@ -108,24 +110,24 @@ class Temporal(Companion):
             await asyncio.wait([result, cancelled], return_when=asyncio.FIRST_COMPLETED)
             self._loop.remove_reader(control.cancel)
             if not result.done():
-                await self._call_off(handle, spec, result)
+                await self._cancel(handle, spec, result)
             return result.result() if result.done() and not result.cancelled() else None
         finally:
             for task in (result, watcher, cancelled):
                 task.cancel()
 
-    async def _start_and_wait(self, handle: Handle, spec: Spec) -> str:
-        order: Order | None = None
+    async def _start_and_wait(self, handle: Handle, spec: AttemptSpec) -> str:
+        workflow_input: WorkflowInput | None = None
         while True:
             try:
                 if not await _exists(handle):
-                    order = order or await asyncio.to_thread(self._send, spec)
+                    workflow_input = workflow_input or await asyncio.to_thread(self._send, spec)
                     if spec.task.origin == "drop":
                         ledger.mark_away(self._task_dir(spec))
                     with suppress(WorkflowAlreadyStartedError):
                         await self._client.start_workflow(
                             AttemptWorkflow.run,
-                            order,
+                            workflow_input,
                             id=handle.id,
                             task_queue=queue_of(spec.executor),
                             id_reuse_policy=WorkflowIDReusePolicy.REJECT_DUPLICATE,
@@ -151,7 +153,7 @@ class Temporal(Companion):
                 raise _LostError("it sent no heartbeat for run.worker_timeout_seconds")
         raise _LostError("its workflow was ended")
 
-    async def _call_off(self, handle: Handle, spec: Spec, result: "asyncio.Task[str]") -> None:
+    async def _cancel(self, handle: Handle, spec: AttemptSpec, result: "asyncio.Task[str]") -> None:
         """Let a worker that has the attempt send back what it has done. Then make sure that none takes it up."""
         with suppress(RPCError):
             seen = await handle.describe(rpc_timeout=RPC_TIMEOUT)
@@ -168,20 +170,20 @@ class Temporal(Companion):
                 if not begun:
                     ledger.mark_home(self._task_dir(spec))
 
-    async def _watch(self, handle: Handle, spec: Spec, on_stage: Callable[[Stage], None]) -> None:
+    async def _watch(self, handle: Handle, spec: AttemptSpec, on_stage: Callable[[Stage], None]) -> None:
         """Pass on the heartbeats. Temporal keeps only the latest, and tells nobody of a new one, so this must ask."""
-        log, seen, unclaimed = self._context.layout.log(spec.task.id, spec.task.attempts), Beat("queued"), 0
+        log, seen, unclaimed = self._context.layout.log(spec.task.id, spec.task.attempts), Heartbeat("queued"), 0
         while True:
             await asyncio.sleep(max(1, len(self._alive) / _LOOKS_A_SECOND))
             try:
                 pending = (await handle.describe(rpc_timeout=RPC_TIMEOUT)).raw_description.pending_activities
                 self._note_reach(None)
                 if pending and (details := pending[0].heartbeat_details.payloads):
-                    (beat,) = await self._client.data_converter.decode(details, [Beat])
-                    _append(log, beat)
-                    if beat.stage != seen.stage:
-                        on_stage(cast(Stage, beat.stage))
-                    seen = beat
+                    (heartbeat,) = await self._client.data_converter.decode(details, [Heartbeat])
+                    _append(log, heartbeat)
+                    if heartbeat.stage != seen.stage:
+                        on_stage(cast(Stage, heartbeat.stage))
+                    seen = heartbeat
                     self._unserved.discard(spec.executor)
                 elif (unclaimed := unclaimed + 1) % 3 == 0 and spec.executor not in self._unserved:
                     await self._note_workers(spec.executor)
@@ -200,7 +202,7 @@ class Temporal(Companion):
             news = f"Waiting: Temporal at {self._address} does not answer ({error}); the run goes on when it does"
             self._context.say(news if down else "Temporal answers again.")
 
-    def _send(self, spec: Spec) -> Order:
+    def _send(self, spec: AttemptSpec) -> WorkflowInput:
         folder = self._task_dir(spec)
         if spec.task.attempts == 1:
             shutil.rmtree(self._context.layout.task_dir(spec.task.id), ignore_errors=True)
@@ -210,31 +212,31 @@ class Temporal(Companion):
         files = {name: path for name, path in files_in(folder).items() if spec.task_dir or "/.agent/" in name}
         ref = f"{self._prefix}{spec.attempt_id}"
         assignment = Assignment(spec=spec, head=head, private=self._private)
-        commit = self._courier.send(f"{ref}/in", assignment, [spec.base, head], files)
-        return Order(f"{ref}/in", commit, f"{ref}/out", self._context.config.run.worker_timeout_seconds)
+        commit = self._transport.send(f"{ref}/in", assignment, [spec.base, head], files)
+        return WorkflowInput(f"{ref}/in", commit, f"{ref}/out", self._context.config.run.worker_timeout_seconds)
 
-    def _take_back(self, spec: Spec, commit: str) -> Result:
+    def _fetch_result(self, spec: AttemptSpec, commit: str) -> AttemptResult:
         """Only the commit that the workflow returned is opened, whatever a worker that was cut off pushes later."""
         log = self._context.layout.log(spec.task.id, spec.task.attempts)
-        self._courier.fetch(f"{self._prefix}{spec.attempt_id}/out")
-        message = self._courier.open(commit, {"task": self._task_dir(spec), "log": log})
+        self._transport.fetch(f"{self._prefix}{spec.attempt_id}/out")
+        message = self._transport.open(commit, {"task": self._task_dir(spec), "log": log})
         ledger.mark_home(self._task_dir(spec))
-        result = Result.model_validate_json(message)
+        result = AttemptResult.model_validate_json(message)
         if result.head:
             self._repository.git("update-ref", "-m", "swamr", f"refs/heads/{spec.branch}", f"{commit}^")
         result.message = result.message.replace(THE_LOG, str(log))
         return result
 
-    def _task_dir(self, spec: Spec) -> Path:
+    def _task_dir(self, spec: AttemptSpec) -> Path:
         return Path(spec.task_dir or self._context.layout.task_dir(spec.task.id))
 
     def _call(self, work: Coroutine[Any, Any, T]) -> T:
         return asyncio.run_coroutine_threadsafe(work, self._loop).result()
 
-    def prepare(self, spec: Spec) -> None:
+    def extend_spec(self, spec: AttemptSpec) -> None:
         self._alive.add(spec.attempt_id)
 
-    def after(self, state: State, events: Sequence[Event], running: Sequence[Running]) -> None:
+    def after_save(self, state: State, events: Sequence[Event], running: Sequence[Running]) -> None:
         if settled := self._alive - {each.spec.attempt_id for each in running}:
             self._alive -= settled
             self._sweep_due = min(self._sweep_due, time.monotonic() + _SWEEP_SECONDS)
@@ -248,8 +250,8 @@ class Temporal(Companion):
 
     def _sweep(self) -> None:
         try:
-            refs = self._courier.refs(self._prefix)
-            self._courier.delete([ref for ref in refs if ref.split("/")[-2] not in self._alive])
+            refs = self._transport.refs(self._prefix)
+            self._transport.delete([ref for ref in refs if ref.split("/")[-2] not in self._alive])
         except SwamrError as error:
             self._context.say(f"warning: the next run will remove swamr's refs from the remote: {error}")
 
@@ -264,12 +266,12 @@ async def _exists(handle: Handle) -> bool:
     return True
 
 
-def _append(log: Path, beat: Beat) -> None:
+def _append(log: Path, heartbeat: Heartbeat) -> None:
     """Keep our copy of the log as long as the worker's, so that `logs --follow` stays in step. Gaps are blank."""
     log.parent.mkdir(parents=True, exist_ok=True)
     with log.open("ab") as file:
-        if (new := beat.size - file.tell()) > 0:
-            file.write(beat.tail.encode("latin-1")[-new:].rjust(new, b"\0"))
+        if (new := heartbeat.size - file.tell()) > 0:
+            file.write(heartbeat.tail.encode("latin-1")[-new:].rjust(new, b"\0"))
 
 
 def _project_key(path: Path) -> str:

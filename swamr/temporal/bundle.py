@@ -15,7 +15,7 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from swamr.attempt.model import Spec
+from swamr.attempt.model import AttemptSpec
 from swamr.errors import SwamrError
 from swamr.files import MIB
 from swamr.temporal.transfers import Batched, retried
@@ -23,27 +23,27 @@ from swamr.workspace.git import GitError
 from swamr.workspace.repository import HASH, Repository
 
 SIZE_LIMIT = 1024 * MIB
-# A larger envelope is pushed alone, so that small ones do not wait for it.
+# A larger bundle is pushed alone, so that small ones do not wait for it.
 _BATCH_LIMIT = 4 * MIB
 # Stands for the log in a result's message, since its path differs from machine to machine.
 THE_LOG = "\0log\0"
 
 
 class Assignment(BaseModel):
-    spec: Spec
+    spec: AttemptSpec
     head: str | None
     """The task's branch, if earlier attempts made one."""
     private: list[str]
 
 
-class Courier:
-    """Carries envelopes between one repository and the remote. Any thread may call any method."""
+class GitTransport:
+    """Carries bundles between one repository and the remote. Any thread may call any method."""
 
     def __init__(self, repository: Repository, remote: str) -> None:
         self._repository = repository
         self._git = repository.git
         # A transfer can hang on the network, and the next runner must not wait for that.
-        self._network = replace(repository.git, hold=None)
+        self._network = replace(repository.git, lock_fd=None)
         self.remote = str(Path(remote).resolve()) if Path(remote).exists() else remote
         self._pushes, self._fetches = Batched(self._push), Batched(self._fetch)
 
@@ -125,7 +125,7 @@ class Courier:
 
 
 def files_in(folder: Path) -> dict[str, Path]:
-    """A task's folder, as an envelope's names. A link counts only if it leads to a file of the task's own."""
+    """A task's folder, as a bundle's names. A link counts only if it leads to a file of the task's own."""
     real = folder.resolve()
     return {
         f"task/{path.relative_to(folder)}": path

@@ -1,4 +1,4 @@
-"""A worker's own repository: an order goes in, the usual attempt is made, and an envelope goes out."""
+"""A worker's own repository: an order goes in, the usual attempt is made, and a bundle goes out."""
 
 import os
 import shutil
@@ -7,39 +7,39 @@ from pathlib import Path
 
 from swamr import processes
 from swamr.agents.registry import Executor
-from swamr.attempt.model import Result, Stage
+from swamr.attempt.model import AttemptResult, Stage
 from swamr.attempt.run import run_attempt
-from swamr.attempt.workdir import Site
+from swamr.attempt.workdir import AttemptHost
 from swamr.errors import SwamrError
 from swamr.layout import Layout
-from swamr.temporal.bundle import THE_LOG, Assignment, Courier, files_in
-from swamr.temporal.workflow import Beat, Order
+from swamr.temporal.bundle import THE_LOG, Assignment, GitTransport, files_in
+from swamr.temporal.workflow import Heartbeat, WorkflowInput
 from swamr.workspace.git import Git, GitError
-from swamr.workspace.pool import Worktrees
+from swamr.workspace.pool import WorktreePool
 from swamr.workspace.repository import Repository
 
 _TAIL_BYTES = 8192
 
 
-class Errand:
+class RemoteAttempt:
     """One order being carried out, as the thread that sends heartbeats sees it."""
 
-    def __init__(self, order: Order, records: Path) -> None:
-        self.order = order
+    def __init__(self, workflow_input: WorkflowInput, records: Path) -> None:
+        self.workflow_input = workflow_input
         self.control = processes.Control(records=records)
         self.stage: Stage = "queued"
         self.log: Path | None = None
         self.cut_off = False
         """Temporal has given the attempt up, so nobody will read its result."""
 
-    def beat(self) -> Beat:
+    def heartbeat(self) -> Heartbeat:
         try:
             with (self.log or Path(os.devnull)).open("rb") as file:
                 start = file.seek(max(0, file.seek(0, os.SEEK_END) - _TAIL_BYTES))
                 tail = file.read(_TAIL_BYTES)
         except FileNotFoundError:
             start, tail = 0, b""
-        return Beat(self.stage, start + len(tail), tail.decode("latin-1"))
+        return Heartbeat(self.stage, start + len(tail), tail.decode("latin-1"))
 
 
 def check_workdir(workdir: Path) -> None:
@@ -56,7 +56,7 @@ class Clone:
     def __init__(
         self,
         layout: Layout,
-        hold: int,
+        lock_fd: int,
         remote: str,
         executors: dict[str, Executor],
         trust: bool,
@@ -65,7 +65,7 @@ class Clone:
         self.layout, self._executors, self._trust, self._say = layout, executors, trust, say
         folder = layout.dir / "clone"
         folder.mkdir(exist_ok=True)
-        git = Git(folder, hold)
+        git = Git(folder, lock_fd)
         git("init", "--quiet")
         try:
             git("var", "GIT_COMMITTER_IDENT")
@@ -74,29 +74,29 @@ class Clone:
             git("config", "user.name", "swamr worker")
             git("config", "user.email", "worker@swamr.invalid")
         self._repository = Repository(git, folder, folder / ".git", folder / ".git")
-        self._courier = Courier(self._repository, remote)
-        self._courier.check()
-        self._worktrees: dict[tuple[str, ...], Worktrees] = {}
+        self._transport = GitTransport(self._repository, remote)
+        self._transport.check()
+        self._worktrees: dict[tuple[str, ...], WorktreePool] = {}
 
     def tidy(self) -> None:
         """End what a killed worker left running. Work that never went back stays on its branch in the clone."""
         if orphans := processes.end_recorded(self.layout.processes):
             self._say(f"Ended {orphans} processes that an earlier worker left behind.")
         self._repository.clear_stale_locks()
-        worktrees = Worktrees(self._repository, self.layout.dir / "worktrees")
+        worktrees = WorktreePool(self._repository, self.layout.dir / "worktrees")
         for branch in worktrees.salvage():
             self._say(f"Kept half-done work on {branch} in {self._repository.root}.")
         worktrees.remove_all()
         shutil.rmtree(self.layout.dir / "attempts", ignore_errors=True)
 
-    def carry_out(self, errand: Errand, slot: int) -> str:
-        """Return the commit of the envelope that was sent back."""
-        order, repository = errand.order, self._repository
+    def run_attempt(self, remote_attempt: RemoteAttempt, slot: int) -> str:
+        """Return the commit of the bundle that was sent back."""
+        workflow_input, repository = remote_attempt.workflow_input, self._repository
         layout = Layout(self.layout.dir / "attempts" / os.urandom(8).hex())
         task_dir = layout.dir / "task"
         try:
-            self._fetch(order, slot)
-            message = self._courier.open(order.inbound_commit, {"task": task_dir})
+            self._fetch(workflow_input, slot)
+            message = self._transport.open(workflow_input.inbound_commit, {"task": task_dir})
             assignment = Assignment.model_validate_json(message)
             # The branch is the attempt's own, since one that was cut off may still be running here.
             branch = f"{assignment.spec.branch}-{layout.dir.name[:8]}"
@@ -104,37 +104,41 @@ class Clone:
             came = {name: _stamp(path) for name, path in files_in(task_dir).items()}
             if assignment.head:
                 repository.git("update-ref", f"refs/heads/{branch}", assignment.head)
-            errand.log = layout.log(spec.task.id, spec.task.attempts)
+            remote_attempt.log = layout.log(spec.task.id, spec.task.attempts)
             self._say(f"{spec.task.id} started ({spec.executor}, attempt {spec.task.attempts}, slot {slot})")
-            site = Site(
+            host = AttemptHost(
                 layout, repository.root, self._executors, self._trust, repository, self._worktrees_for(assignment)
             )
-            result = run_attempt(spec, site, errand.control, lambda stage: setattr(errand, "stage", stage))
-            if errand.cut_off:
+            result = run_attempt(
+                spec, host, remote_attempt.control, lambda stage: setattr(remote_attempt, "stage", stage)
+            )
+            if remote_attempt.cut_off:
                 raise SwamrError(f"{spec.task.id} was cut off; its work stays on {branch} in {repository.root}")
             files = {name: path for name, path in files_in(task_dir).items() if came.get(name) != _stamp(path)}
-            commit = self._send_back(order, result, branch, files, errand.log)
+            commit = self._send_back(workflow_input, result, branch, files, remote_attempt.log)
             self._say(f"{spec.task.id} {result.kind}")
             return commit
         finally:
             shutil.rmtree(layout.dir, ignore_errors=True)
 
-    def _fetch(self, order: Order, slot: int) -> None:
+    def _fetch(self, workflow_input: WorkflowInput, slot: int) -> None:
         try:
-            self._courier.fetch(order.inbound_ref, keep_as=f"refs/swamr/slot-{slot}")
+            self._transport.fetch(workflow_input.inbound_ref, keep_as=f"refs/swamr/slot-{slot}")
         except GitError as error:
             raise SwamrError(f"check that worker and coordinator have the same --remote. {error}") from error
 
-    def _worktrees_for(self, assignment: Assignment) -> Worktrees:
+    def _worktrees_for(self, assignment: Assignment) -> WorktreePool:
         private, copy_files = assignment.private, assignment.spec.workspace.copy_files
-        made = Worktrees(self._repository, self.layout.dir / "worktrees", private=private, copy_files=copy_files)
+        made = WorktreePool(self._repository, self.layout.dir / "worktrees", private=private, copy_files=copy_files)
         return self._worktrees.setdefault((*private, "", *copy_files), made)
 
-    def _send_back(self, order: Order, result: Result, branch: str, files: dict[str, Path], log: Path) -> str:
+    def _send_back(
+        self, workflow_input: WorkflowInput, result: AttemptResult, branch: str, files: dict[str, Path], log: Path
+    ) -> str:
         result.head = result.head or self._repository.tip(branch)
         result.message = result.message.replace(str(log), THE_LOG)
-        commit = self._courier.send(
-            order.outbound_ref, result, [result.head], files | ({"log": log} if log.exists() else {})
+        commit = self._transport.send(
+            workflow_input.outbound_ref, result, [result.head], files | ({"log": log} if log.exists() else {})
         )
         self._repository.git("update-ref", "-d", f"refs/heads/{branch}")
         return commit

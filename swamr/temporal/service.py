@@ -29,11 +29,11 @@ async def connect(address: str) -> Client:
         client = await asyncio.wait_for(Client.connect(**settings, runtime=quiet), 20)
         await workers(client, "agent")
     except (RuntimeError, ValueError, TimeoutError, RPCError) as error:
-        raise SwamrError(f"cannot use Temporal at {address}: {_cause_and_mend(error)}") from error
+        raise SwamrError(f"cannot use Temporal at {address}: {_cause_and_fix(error)}") from error
     return client
 
 
-def _cause_and_mend(error: Exception) -> str:
+def _cause_and_fix(error: Exception) -> str:
     if "ConnectionRefused" in str(error):
         return "the connection was refused; start it (`temporal server start-dev`), or check the address"
     cause = str(error)[:300].rstrip(".") or "no answer"

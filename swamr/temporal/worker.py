@@ -19,11 +19,11 @@ from swamr.errors import ConflictError, SwamrError
 from swamr.layout import Layout
 from swamr.runner.lock import is_running, sole_runner
 from swamr.temporal import service
-from swamr.temporal.clone import Clone, Errand, check_workdir
+from swamr.temporal.clone import Clone, RemoteAttempt, check_workdir
 from swamr.temporal.executors import served_executors, slots_by_queue
-from swamr.temporal.workflow import ACTIVITY, AttemptWorkflow, Order, queue_of
+from swamr.temporal.workflow import ACTIVITY, AttemptWorkflow, WorkflowInput, queue_of
 
-_BEAT = timedelta(seconds=1)
+_HEARTBEAT = timedelta(seconds=1)
 
 
 def work(
@@ -43,8 +43,8 @@ def work(
     check_workdir(layout.dir)
     if is_running(layout, patient=True):
         raise ConflictError(f"another worker has {layout.dir}; give each its own --workdir, or one more --slots")
-    with sole_runner(layout, say) as hold:
-        clone = Clone(layout, hold, remote, executors, trust, say)
+    with sole_runner(layout, say) as lock_fd:
+        clone = Clone(layout, lock_fd, remote, executors, trust, say)
         clone.tidy()
         try:
             asyncio.run(_Slots(clone, slots, say).serve(address, slots_by_queue(executors, slots)))
@@ -59,7 +59,7 @@ class _Slots:
         self._free: asyncio.LifoQueue[int] = asyncio.LifoQueue()
         for slot in range(count, 0, -1):
             self._free.put_nowait(slot)
-        self._errands: set[Errand] = set()
+        self._attempts: set[RemoteAttempt] = set()
         self._leaving = asyncio.Event()
         self._interrupted = False
 
@@ -75,7 +75,7 @@ class _Slots:
                 # With no cache, no workflow waits for the worker that last saw it, which may be dead.
                 max_cached_workflows=0,
                 disable_eager_activity_execution=True,
-                max_heartbeat_throttle_interval=_BEAT,
+                max_heartbeat_throttle_interval=_HEARTBEAT,
                 graceful_shutdown_timeout=timedelta(days=30),
                 build_id="swamr",
             )
@@ -97,40 +97,40 @@ class _Slots:
     def _leave(self, number: int) -> None:
         if number != signal.SIGTERM or self._leaving.is_set():
             self._interrupted = True
-            for errand in self._errands:
-                errand.control.cancel.set()
-        elif self._errands:
-            self._say(f"Finishing {len(self._errands)} attempts; Ctrl-C or another SIGTERM interrupts them.")
+            for remote_attempt in self._attempts:
+                remote_attempt.control.cancel.set()
+        elif self._attempts:
+            self._say(f"Finishing {len(self._attempts)} attempts; Ctrl-C or another SIGTERM interrupts them.")
         self._leaving.set()
 
     @activity.defn(name=ACTIVITY)
-    async def attempt(self, order: Order) -> str:
-        errand = Errand(order, self._clone.layout.processes)
-        self._errands.add(errand)
+    async def attempt(self, workflow_input: WorkflowInput) -> str:
+        remote_attempt = RemoteAttempt(workflow_input, self._clone.layout.processes)
+        self._attempts.add(remote_attempt)
         if self._interrupted:
-            errand.control.cancel.set()
-        work = asyncio.create_task(self._in_a_slot(errand))
+            remote_attempt.control.cancel.set()
+        work = asyncio.create_task(self._in_a_slot(remote_attempt))
         try:
             while not work.done():
-                activity.heartbeat(errand.beat())
+                activity.heartbeat(remote_attempt.heartbeat())
                 try:
-                    await asyncio.wait([work], timeout=_BEAT.total_seconds())
+                    await asyncio.wait([work], timeout=_HEARTBEAT.total_seconds())
                 except asyncio.CancelledError:
                     # The attempt ends its processes and commits its work, which is sent back if anyone still wants it.
                     details = activity.cancellation_details()
-                    errand.cut_off = bool(details and (details.not_found or details.timed_out))
-                    errand.control.cancel.set()
+                    remote_attempt.cut_off = bool(details and (details.not_found or details.timed_out))
+                    remote_attempt.control.cancel.set()
             return work.result()
         except (SwamrError, OSError, ValidationError) as error:
             self._say(f"warning: {error}")
             raise ApplicationError(str(error)[:2000], non_retryable=True) from error
         finally:
-            self._errands.discard(errand)
+            self._attempts.discard(remote_attempt)
 
-    async def _in_a_slot(self, errand: Errand) -> str:
+    async def _in_a_slot(self, remote_attempt: RemoteAttempt) -> str:
         """The queues share the slots, so an attempt that one of them took may have to wait here."""
         slot = await self._free.get()
         try:
-            return await asyncio.wrap_future(self._threads.submit(self._clone.carry_out, errand, slot))
+            return await asyncio.wrap_future(self._threads.submit(self._clone.run_attempt, remote_attempt, slot))
         finally:
             self._free.put_nowait(slot)

@@ -10,7 +10,7 @@ ACTIVITY = "swamr-attempt"
 
 
 @dataclass
-class Order:
+class WorkflowInput:
     """Where a worker finds its attempt in the git remote, and where it is to put the result."""
 
     inbound_ref: str
@@ -20,7 +20,7 @@ class Order:
 
 
 @dataclass
-class Beat:
+class Heartbeat:
     """A heartbeat: how far the attempt is, the size of its log, and the log's last bytes, one character for each."""
 
     stage: str = "set-up"
@@ -35,16 +35,16 @@ def queue_of(executor: str) -> str:
 @workflow.defn(name="swamr-attempt", sandboxed=False)
 class AttemptWorkflow:
     @workflow.run
-    async def run(self, order: Order) -> str:
+    async def run(self, workflow_input: WorkflowInput) -> str:
         """Return the commit that holds the result."""
         commit: str = await workflow.execute_activity(
             ACTIVITY,
-            order,
+            workflow_input,
             result_type=str,
             # Each command of an attempt has a limit of its own, which the worker's config may set. A worker that is
             # gone is noticed by its heartbeat, so this one is only a backstop.
             start_to_close_timeout=timedelta(days=30),
-            heartbeat_timeout=timedelta(seconds=order.heartbeat_seconds),
+            heartbeat_timeout=timedelta(seconds=workflow_input.heartbeat_seconds),
             # Tries are counted in state.json alone.
             retry_policy=RetryPolicy(maximum_attempts=1),
             cancellation_type=workflow.ActivityCancellationType.WAIT_CANCELLATION_COMPLETED,

@@ -1,7 +1,7 @@
 """Running git so that neither the user's settings nor our own death can spoil a step.
 
 Each git process has a session of its own and files, not pipes, for its input and output. So Ctrl-C or `kill -9` of
-swamr lets it finish. It also inherits `hold`, a lock that the next runner waits for before it looks at the repository.
+swamr lets it finish. It also inherits `lock_fd`, a lock that the next runner waits for before it starts.
 """
 
 import os
@@ -52,7 +52,7 @@ class Git:
     """Git, as run in one folder. Call it with the arguments to get its output."""
 
     cwd: Path
-    hold: int | None = None
+    lock_fd: int | None = None
     env: Mapping[str, str] = field(default_factory=_environment, repr=False)
 
     def at(self, path: Path, git_dir: Path) -> "Git":
@@ -84,7 +84,7 @@ class Git:
             output.seek(0)
             return code, os.fsdecode(output.read())
 
-    def swap(self, branch: str, old: str, new: str, *, along_with: Sequence[str]) -> None:
+    def fast_forward_checkout(self, branch: str, old: str, new: str, *, along_with: Sequence[str]) -> None:
         """Move the branch that is checked out here from `old` to `new`, if and only if a git command succeeds.
 
         The branch stays locked while that command updates the files, so a commit of the user's comes wholly before or
@@ -118,7 +118,7 @@ class Git:
                 stdout=stdout,
                 stderr=stderr,
                 start_new_session=True,
-                pass_fds=() if self.hold is None else (self.hold,),
+                pass_fds=() if self.lock_fd is None else (self.lock_fd,),
             )
         except OSError as error:
             raise GitError(f"cannot run git in {self.cwd}: {error.filename}: {error.strerror}") from error

@@ -13,15 +13,13 @@ from swamr.workspace.checkout import Checkout, read_record
 from swamr.workspace.git import GitError, within
 from swamr.workspace.messages import conflicts_in, work_message
 from swamr.workspace.repository import Repository
-from swamr.workspace.worktree import Note, Snapshot, Worktree, note_path
-
-__all__ = ["Snapshot", "Worktree", "Worktrees"]
+from swamr.workspace.worktree import RecoveryRecord, Worktree, record_path
 
 # Anything else that appears in a worktree's git folder (a rebase, a lock, submodules) could reach the next task.
 _HARMLESS = {"AUTO_MERGE", "COMMIT_EDITMSG", "FETCH_HEAD", "ORIG_HEAD", "index", "logs", "refs"}
 
 
-class Worktrees:
+class WorktreePool:
     """Slots may be used from different threads, each by one at a time. `folder` must be ours alone.
 
     Paths under `private` are never committed. `copy_files` are globs of untracked files that each worktree is given.
@@ -54,12 +52,12 @@ class Worktrees:
         except _BranchExistsError:
             start, conflicts = self._bring_up_to_date(branch, base, old_base)
             checkout = self._check_out(name, start, "-B", branch)
-        note = Note(checkout.git_dir.name, branch, base, start, conflicts, self._copy_into(checkout.path))
-        worktree = Worktree(self._repository, checkout, note, self.private)
-        worktree.expect_work()
+        record = RecoveryRecord(checkout.git_dir.name, branch, base, start, conflicts, self._copy_into(checkout.path))
+        worktree = Worktree(self._repository, checkout, record, self.private)
+        worktree.mark_in_progress()
         return worktree
 
-    def view(self, commit: str) -> Path:
+    def integration_worktree(self, commit: str) -> Path:
         """The merge queue's own worktree, holding `commit`, the copied files and nothing else."""
         path = self._check_out("integration", commit, "--detach").path
         self._copy_into(path)
@@ -67,7 +65,7 @@ class Worktrees:
 
     def salvage(self) -> list[str]:
         """Commit the work that a crash left in worktrees. Return its branches."""
-        return [branch for note in self._folder.glob("*.json") if (branch := self._salvage(note.with_suffix("")))]
+        return [branch for record in self._folder.glob("*.json") if (branch := self._salvage(record.with_suffix("")))]
 
     def remove_all(self) -> int:
         """Salvage and remove every worktree of ours, and count them. No attempt may be running."""
@@ -78,32 +76,32 @@ class Worktrees:
         return len(registered)
 
     def _salvage(self, path: Path) -> str | None:
-        if not note_path(path).exists():
+        if not record_path(path).exists():
             return None
-        note = Note(**json.loads(note_path(path).read_bytes()))
-        git_dir = self._repository.common_dir / "worktrees" / note.git_dir_name
+        record = RecoveryRecord(**json.loads(record_path(path).read_bytes()))
+        git_dir = self._repository.common_dir / "worktrees" / record.git_dir_name
         if not path.is_dir() or not any(path.iterdir()):
-            note_path(path).unlink()
+            record_path(path).unlink()
             return None
         try:
             checkout = Checkout(self._repository.git.at(path, git_dir), git_dir)
             (git_dir / "gitdir").write_bytes(os.fsencode(f"{path / '.git'}\n"))  # The project may have moved since.
             with suppress(GitError):
                 checkout.git("ls-files", "--unmerged")
-                return self._finish(checkout, note)
+                return self._finish(checkout, record)
             # A power cut can tear the index. The files are the work; the index is rebuilt.
             (git_dir / "index").unlink(missing_ok=True)
-            checkout.git("read-tree", note.start)
-            return self._finish(checkout, note)
+            checkout.git("read-tree", record.start)
+            return self._finish(checkout, record)
         except (GitError, OSError) as error:
             raise SwamrError(
-                f"{path} holds work for {note.branch} that cannot be committed ({error}); "
-                "mend that, or move the folder away"
+                f"{path} holds work for {record.branch} that cannot be committed ({error}); "
+                "fix that, or move the folder away"
             ) from error
 
-    def _finish(self, checkout: Checkout, note: Note) -> str:
-        Worktree(self._repository, checkout, note, self.private).close()
-        return note.branch
+    def _finish(self, checkout: Checkout, record: RecoveryRecord) -> str:
+        Worktree(self._repository, checkout, record, self.private).close()
+        return record.branch
 
     def _bring_up_to_date(self, branch: str, base: str, old_base: str | None) -> tuple[str, list[str]]:
         """A commit that has both the branch's work and `base`, and its files that are in conflict."""
@@ -115,7 +113,7 @@ class Worktrees:
                 self._remove(holder.path)
         head = repository.resolve(f"refs/heads/{branch}")
         conflicts = conflicts_in(repository.git("cat-file", "commit", head))
-        if old_base and old_base != base and repository.dropped(old_base, head, base):
+        if old_base and old_base != base and repository.base_was_rewritten(old_base, head, base):
             (tree, fresh), parents = repository.replay(old_base, head, base), [base]
         elif repository.contains(head, base):
             return head, conflicts

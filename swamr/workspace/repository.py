@@ -31,12 +31,12 @@ class Repository:
         self._own = Checkout(self.git, git_dir)
 
     @classmethod
-    def discover(cls, path: Path, *, hold: int | None = None) -> "Repository | None":
-        """The repository that `path` lies in, if any. Every git process that it starts inherits `hold`."""
+    def discover(cls, path: Path, *, lock_fd: int | None = None) -> "Repository | None":
+        """The repository that `path` lies in, if any. Every git process that it starts inherits `lock_fd`."""
         path = path.resolve()
         if not any((folder / ".git").exists() for folder in (path, *path.parents)):
             return None
-        git = Git(path, hold)
+        git = Git(path, lock_fd)
         try:
             root, git_dir, common_dir = git("rev-parse", "--show-toplevel", "--git-dir", "--git-common-dir").split("\n")
         except GitError as error:
@@ -112,7 +112,7 @@ class Repository:
         """The user's changed and untracked files. A wholly untracked folder is one entry, ending in a slash."""
         return list(self._own.status("normal"))
 
-    def absent(self, branch: str, paths: Iterable[str]) -> list[str]:
+    def not_committed_to(self, branch: str, paths: Iterable[str]) -> list[str]:
         """Those of `paths` that differ between the working tree and `branch`. Ignored and outside files never do."""
         names = {path: os.path.relpath(self.root / path, self.root) for path in paths if path and "\0" not in path}
         names = {path: name for path, name in names.items() if not within(name, [".."])}
@@ -134,7 +134,7 @@ class Repository:
         entries = self.git("rev-list", *search, tip, *([f"^{since}"] if since else []), "--").split("\0")
         return {attempt: entry.partition("\n")[0] for entry in entries for attempt in attempts_in(entry)}
 
-    def lacks(self, branch: str, commit: str) -> bool:
+    def missing_from(self, branch: str, commit: str) -> bool:
         """Whether the branch surely lacks the work of a landed commit. A rebased or squashed copy of it will do."""
         tip = self.resolve(f"refs/heads/{branch}")
         if not self.has_commit(commit) or self.contains(tip, commit):
@@ -160,7 +160,7 @@ class Repository:
     def contains(self, head: str, commit: str) -> bool:
         return head == commit or self.git.ask("merge-base", "--is-ancestor", commit, head) is not None
 
-    def dropped(self, base: str | None, head: str, tip: str) -> bool:
+    def base_was_rewritten(self, base: str | None, head: str, tip: str) -> bool:
         """Whether `head` rests on `base`, and `tip` no longer does: after a reset, an amend or a change of target."""
         return bool(base and self.has_commit(base) and not self.contains(tip, base) and self.contains(head, base))
 
@@ -226,7 +226,9 @@ class Repository:
             raise SwamrError(f"{name} was not committed: {busy}")
         else:
             here = checkout.git_dir == self._own.git_dir
-            checkout.git.swap(branch, old, new, along_with=entry if here else ("read-tree", "-m", "-u", old, new))
+            checkout.git.fast_forward_checkout(
+                branch, old, new, along_with=entry if here else ("read-tree", "-m", "-u", old, new)
+            )
         return new
 
     @contextmanager
@@ -239,13 +241,13 @@ class Repository:
     def pack(self) -> None:
         """Let git pack its objects if the user's settings say that it is time, as their own commits would.
 
-        Git does that in the background, so it is not given `hold`. If it fails, nothing is the worse.
+        Git does that in the background, so it is not given `lock_fd`. If it fails, nothing is the worse.
         """
         with suppress(GitError):
-            replace(self.git, hold=None)("gc", "--auto", "--quiet")
+            replace(self.git, lock_fd=None)("gc", "--auto", "--quiet")
 
     def clear_stale_locks(self) -> None:
-        """Remove the lock files of git processes that cannot be alive. Call it once `hold` has been taken.
+        """Remove the lock files of git processes that cannot be alive. Call it once `lock_fd` has been taken.
 
         Those are locks older than the system's start, and those of a landing that was killed along with its runner.
         """

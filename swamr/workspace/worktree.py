@@ -33,7 +33,7 @@ class Snapshot:
 
 
 @dataclass
-class Note:
+class RecoveryRecord:
     """What is needed to commit a worktree. `start` is the commit that the agent was given; it contains `base`."""
 
     git_dir_name: str
@@ -45,46 +45,48 @@ class Note:
     left_by_setup: dict[str, list[int]] = field(default_factory=dict)
 
 
-def note_path(worktree: Path) -> Path:
+def record_path(worktree: Path) -> Path:
     return worktree.with_name(f"{worktree.name}.json")
 
 
 class Worktree:
-    def __init__(self, repository: Repository, checkout: Checkout, note: Note, private: Sequence[str]) -> None:
+    def __init__(
+        self, repository: Repository, checkout: Checkout, record: RecoveryRecord, private: Sequence[str]
+    ) -> None:
         self.path = checkout.path
-        self.conflicts = tuple(note.conflicts)
+        self.conflicts = tuple(record.conflicts)
         self._repository = repository
         self._checkout = checkout
         self._git = checkout.git
-        self._note = note
+        self._record = record
         self._private = private
 
-    def expect_work(self) -> None:
+    def mark_in_progress(self) -> None:
         """From now until `commit`, what changes here is work that a crash must not lose."""
-        write_atomic(note_path(self.path), json.dumps(asdict(self._note)).encode())
+        write_atomic(record_path(self.path), json.dumps(asdict(self._record)).encode())
 
     @contextmanager
     def preparing(self) -> Iterator[None]:
         """Run set-up commands in this block. What they leave is not committed, unless the agent then changes it."""
-        note_path(self.path).unlink(missing_ok=True)
+        record_path(self.path).unlink(missing_ok=True)
         try:
             yield
         finally:
-            self._note.left_by_setup = {path.rstrip("/"): self._stamp(path) for path in self._checkout.status("all")}
-            self.expect_work()
+            self._record.left_by_setup = {path.rstrip("/"): self._stamp(path) for path in self._checkout.status("all")}
+            self.mark_in_progress()
 
     def commit(self, message: str) -> Snapshot:
         """Put everything that the agent left on the task's branch. None of the agent's processes may be running."""
         self._repair()
-        suspects = {*self._note.conflicts}
-        kept = self._repository.tip(self._note.branch)
-        on_branch = self._checkout.branch() == self._note.branch
+        suspects = {*self._record.conflicts}
+        kept = self._repository.tip(self._record.branch)
+        on_branch = self._checkout.branch() == self._record.branch
         merging = bool((self._checkout.git_dir / "AUTO_MERGE").exists() or self._checkout.busy())
         if merging or not on_branch:
             suspects.update(self._git.fields("diff-files", "-z", "--name-only", "--diff-filter=U"))
         if not (on_branch and kept):
-            head = self._commit_elsewhere(message, kept or self._note.start, suspects)
-        elif kept == self._note.start:
+            head = self._commit_elsewhere(message, kept or self._record.start, suspects)
+        elif kept == self._record.start:
             self._stage()
             head = self._commit_index(message, suspects)
         else:
@@ -92,30 +94,30 @@ class Worktree:
             if merging or suspects or self._checkout.status("normal"):
                 self._stage()
                 kept = self._commit_index(message, suspects)
-            head = self._rejoin(kept, [self._note.base], suspects)
+            head = self._rejoin(kept, [self._record.base], suspects)
         changes = self._changes(head)
-        if self._unstage_strays(changes):
+        if self._unstage_non_work(changes):
             head = self._commit_index(message, suspects)
             changes = self._changes(head)
-        note_path(self.path).unlink(missing_ok=True)
+        record_path(self.path).unlink(missing_ok=True)
         return Snapshot(head, tuple(changes), tuple(self._marked(suspects & changes.keys())))
 
     def close(self) -> None:
         """Free the branch. Work that was never committed is committed first; what came after a commit is not."""
-        if note_path(self.path).exists():
+        if record_path(self.path).exists():
             self.commit("Keep the work of an interrupted attempt")
         head = self._checkout.git_dir / "HEAD"
-        if read_record(head) == f"ref: refs/heads/{self._note.branch}":
-            head.write_text(f"{self._repository.tip(self._note.branch) or self._note.start}\n")
+        if read_record(head) == f"ref: refs/heads/{self._record.branch}":
+            head.write_text(f"{self._repository.tip(self._record.branch) or self._record.start}\n")
         elif self._checkout.branch():
-            self._git("update-ref", "--no-deref", "HEAD", self._note.start)
+            self._git("update-ref", "--no-deref", "HEAD", self._record.start)
         for rebase in self._checkout.git_dir.glob("rebase-*/head-name"):
             rebase.unlink()
 
     def _repair(self) -> None:
         """Undo what would stop git: the locks of an agent that was killed, or a `.git` that it removed or replaced."""
         git_dir, link = self._checkout.git_dir, self.path / ".git"
-        branch_lock = self._repository.common_dir / f"refs/heads/{self._note.branch}.lock"
+        branch_lock = self._repository.common_dir / f"refs/heads/{self._record.branch}.lock"
         for lock in (git_dir / "index.lock", git_dir / "HEAD.lock", branch_lock):
             if lock.exists():
                 lock.unlink()
@@ -148,7 +150,7 @@ class Worktree:
         )
         if code and not said:  # With nothing to commit, git prints the status; with a fault, only an error.
             raise GitError(f"git could not commit in {self.path}; check the disk, and the repository with `git fsck`")
-        return self._repository.tip(self._note.branch) or self._note.start
+        return self._repository.tip(self._record.branch) or self._record.start
 
     def _commit_elsewhere(self, message: str, kept: str, suspects: set[str]) -> str:
         """The agent has left its branch, perhaps for one of the user's, which must not move."""
@@ -156,7 +158,7 @@ class Worktree:
         parent = self._git.ask("rev-parse", "--verify", "--quiet", "HEAD") or kept
         text = work_message(message, self._marked(suspects))
         head = self._repository.commit_tree(self._git("write-tree"), [parent], text)
-        return self._rejoin(head, [kept, self._note.base], suspects)
+        return self._rejoin(head, [kept, self._record.base], suspects)
 
     def _rejoin(self, head: str, needed: Sequence[str], suspects: set[str]) -> str:
         """Put the branch at `head`, merged with any `needed` commit that the agent's own use of git left behind."""
@@ -166,8 +168,8 @@ class Worktree:
                 suspects.update(conflicts)
                 text = work_message("Rejoin the task's branch", sorted(suspects))
                 head = self._repository.commit_tree(tree, [head, commit], text)
-        if self._checkout.branch() != self._note.branch or self._repository.tip(self._note.branch) != head:
-            self._git("checkout", "--quiet", "--force", "-B", self._note.branch, head, "--")
+        if self._checkout.branch() != self._record.branch or self._repository.tip(self._record.branch) != head:
+            self._git("checkout", "--quiet", "--force", "-B", self._record.branch, head, "--")
         return head
 
     def _adopt(self, head: str, commit: str) -> bool:
@@ -186,14 +188,16 @@ class Worktree:
 
     def _changes(self, head: str) -> dict[str, str]:
         """Each path that differs from the base, with its modes before and after."""
-        fields = self._git.fields("diff-tree", "-r", "-z", self._note.base, head, "--")
+        fields = self._git.fields("diff-tree", "-r", "-z", self._record.base, head, "--")
         return {path: facts[1:14] for facts, path in zip(fields[::2], fields[1::2], strict=True)}
 
-    def _unstage_strays(self, changes: dict[str, str]) -> bool:
+    def _unstage_non_work(self, changes: dict[str, str]) -> bool:
         """Take out of the index what is not the task's work. Return whether there was any."""
-        note = self._note
-        litter = {path for path, stamp in note.left_by_setup.items() if stamp == self._stamp(path)}
-        links = [path for path, modes in changes.items() if modes == f"000000 {_SUBMODULE}" and path not in litter]
+        record = self._record
+        setup_artifacts = {path for path, stamp in record.left_by_setup.items() if stamp == self._stamp(path)}
+        links = [
+            path for path, modes in changes.items() if modes == f"000000 {_SUBMODULE}" and path not in setup_artifacts
+        ]
         declared = read_record(self.path / ".gitmodules") if links else ""
         nested = [path for path in links if f"path = {path}\n" not in f"{declared}\n"]
         if nested:
@@ -202,12 +206,12 @@ class Worktree:
             for path in nested:
                 _remove_git_entry(self.path / path)
             self._stage()
-        copied = set(note.copied)
+        copied = set(record.copied)
         never = {path for path in changes if path in copied or within(path, self._private)}
-        for commit, paths in ((note.start, litter), (note.base, never)):
+        for commit, paths in ((record.start, setup_artifacts), (record.base, never)):
             if paths:
                 self._reset(paths, commit)
-        return bool(nested or litter or never)
+        return bool(nested or setup_artifacts or never)
 
     def _reset(self, paths: set[str], commit: str) -> None:
         """As `git reset`, whose time grows with the square of the number of paths; set-up can leave 100,000."""

@@ -70,7 +70,7 @@ def test_a_scripts_failure_is_sorted_by_its_exit_and_never_by_its_words(tmp_path
 
 
 @pytest.mark.parametrize(
-    ("settings", "mend"),
+    ("settings", "fix"),
     [
         ('command = ["no-such-agent"]', "no-such-agent was not found"),
         ('command = ["my-agent --fast"]', "each argument as a string of its own"),
@@ -82,10 +82,10 @@ def test_a_scripts_failure_is_sorted_by_its_exit_and_never_by_its_words(tmp_path
         ('preset = "codex"\nprogram = ["sh", "-c", "echo unknown flag >&2; exit 2"]', "unknown flag"),
     ],
 )
-def test_a_program_that_cannot_start_spends_no_try_and_names_the_mend(tmp_path, settings, mend):
+def test_a_program_that_cannot_start_spends_no_try_and_names_the_fix(tmp_path, settings, fix):
     failure = execute(agent(tmp_path, settings), job(tmp_path)).failure
     assert failure.fault == "setup"
-    assert mend in failure.message
+    assert fix in failure.message
 
 
 def test_cancelling_ends_the_program_and_is_no_failure(tmp_path):

@@ -94,7 +94,7 @@ def test_a_usage_limit_holds_until_its_stated_reset_even_across_runs(real):
     assert (len(requests(stub)), project.task("T1")["status"]) == (asked, "pending")
 
 
-def test_a_refused_login_ends_the_run_with_the_mend(real):
+def test_a_refused_login_ends_the_run_with_the_fix(real):
     stub = real.agent("claude-code")
     stub.fail = 401
     project = prepare(real, "[run]\nmax_attempts = 1", "echo 1 > one.txt")

@@ -101,7 +101,7 @@ def test_a_bad_registry_is_refused_with_its_cause(tmp_path, text, message):
         ("", "gemeni", "did you mean gemini"),
     ],
 )
-def test_a_bad_table_is_refused_with_its_mend(tmp_path, text, chosen, message):
+def test_a_bad_table_is_refused_with_its_fix(tmp_path, text, chosen, message):
     with pytest.raises(SwamrError, match=message):
         configured(tmp_path, text, chosen)
 

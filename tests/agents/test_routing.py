@@ -54,7 +54,7 @@ def test_a_role_mapping_waits_for_a_slot_and_yields_to_an_open_breaker(routers):
     assert pick(router, mapped) == "a"
 
 
-def test_what_can_never_start_says_how_to_mend_it(routers, tmp_path):
+def test_what_can_never_start_says_how_to_fix_it(routers, tmp_path):
     assert "--executor" in routers().choose(task(), {}, NOON).reason
     assert "did you mean local?" in routers(local="").choose(task(executor="locl"), {}, NOON).reason
     absent = configured(tmp_path, '[executors.codex]\nprogram = ["no-such-codex"]')
@@ -93,7 +93,7 @@ def test_a_login_failure_is_hopeless_until_the_next_run(routers):
     router = routers(a="")
     fail(router, "a", LOGGED_OUT)
     assert router.choose(task(), {}, at(1)).reason == "a cannot work: run `login`"
-    assert pick(router) == "hopeless"
+    assert pick(router) == "unavailable"
     assert pick(routers(a="")) == "a"
 
 

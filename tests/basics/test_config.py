@@ -59,7 +59,7 @@ def test_a_file_saved_on_windows_reads_the_same(load):
         pytest.param("#" * 2**21, "limit of 1 MiB", id="large"),
     ],
 )
-def test_a_mistake_is_named_with_its_mend(load, text, message):
+def test_a_mistake_is_named_with_its_fix(load, text, message):
     with pytest.raises(SwamrError, match=f"config.toml: .*{message}"):
         load(text)
 

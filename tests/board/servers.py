@@ -18,7 +18,7 @@ import uvicorn
 
 from swamr.board.caller import Board
 from swamr.board.client import BoardClient
-from swamr.board.locations import Place
+from swamr.board.locations import BoardPaths
 from swamr.server import listen
 from swamr.server.access import Access
 from swamr.server.app import create_app
@@ -32,8 +32,8 @@ class Server:
     """The application on a loopback port, with a clock that the test can turn."""
 
     def __init__(self, folder, database=None, **access):
-        place = Place.find(folder / "swamr")
-        self.board = Board(place, database or str(place.folder / "board.db"))
+        locations = BoardPaths.find(folder / "swamr")
+        self.board = Board(locations, database or str(locations.folder / "board.db"))
         self._ahead = timedelta()
         self.board.clock = lambda: datetime.now(UTC) + self._ahead
         listener = listen.bind("127.0.0.1", 0)

@@ -148,9 +148,9 @@ def test_the_runner_is_told_of_file_claims_and_of_their_end(server, pipeline, an
         ann.claim_file("general", "./src/")
         assert board.claimed_files() == {"src": "ann"}
         assert 0 < (board.next_expiry() - pipeline.clock()).total_seconds() <= 1800
-        assert not server.board.place.releases.exists()
+        assert not server.board.locations.releases.exists()
         ann.report("general", "file:src", "done")
-        assert (board.claimed_files(), server.board.place.releases.exists()) == ({}, True)
+        assert (board.claimed_files(), server.board.locations.releases.exists()) == ({}, True)
 
 
 def test_a_prompts_briefing_is_quoted_line_by_line(pipeline):

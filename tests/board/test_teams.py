@@ -11,7 +11,7 @@ import pytest
 
 from swamr.board import mail, members, teams
 from swamr.board.caller import Board
-from swamr.board.locations import Place
+from swamr.board.locations import BoardPaths
 from swamr.board.requests import NewMail
 from swamr.errors import ConflictError, SwamrError
 from tests.board.commands import swamr, swamr_json
@@ -22,7 +22,7 @@ from tests.support import BIN, require, wait_for
 def board(project, monkeypatch):
     """A team of three places. Any tmux server here is the test's own."""
     monkeypatch.chdir(project.path)
-    with tempfile.TemporaryDirectory(dir="/tmp") as sockets, closing(Board(Place.find())) as opened:
+    with tempfile.TemporaryDirectory(dir="/tmp") as sockets, closing(Board(BoardPaths.find())) as opened:
         monkeypatch.setenv("TMUX_TMPDIR", sockets)
         teams.create(opened, "crew", 3, "boss")
         yield opened
@@ -39,11 +39,11 @@ def tmux(board):
 
 
 def inbox(board, name):
-    return [json.loads(line) for line in board.place.inbox("crew", name).read_text().splitlines()]
+    return [json.loads(line) for line in board.locations.inbox("crew", name).read_text().splitlines()]
 
 
 def send(board, sender, to, text):
-    mail.send(members.sit_as(board, "crew", sender), NewMail(to=to, content=text))
+    mail.send(members.caller_for(board, "crew", sender), NewMail(to=to, content=text))
 
 
 def gone(pid):
@@ -62,13 +62,13 @@ def test_ten_joins_racing_for_three_places_fill_three(new_database, tmp_path):
     database = new_database()
 
     def join(number):
-        with closing(Board(Place.find(tmp_path), database)) as own:
+        with closing(Board(BoardPaths.find(tmp_path), database)) as own:
             try:
                 return teams.join(own, "crew", f"m{number}", None) is None
             except ConflictError:
                 return False
 
-    with closing(Board(Place.find(tmp_path), database)) as board, ThreadPoolExecutor(10) as pool:
+    with closing(Board(BoardPaths.find(tmp_path), database)) as board, ThreadPoolExecutor(10) as pool:
         teams.create(board, "crew", 3, "boss")
         assert sum(pool.map(join, range(10))) == len(teams.find(board, "crew").members) == 3
 
@@ -103,7 +103,7 @@ def test_joining_over_http_keeps_to_the_places_too(board, project, start):
 
 def test_mail_is_read_once_and_also_lands_in_the_inbox_file(board):
     joined = swamr_json("team", "join", "crew", "--as", "ann", "--no-spawn")
-    assert (joined["session"], joined["mailbox"]) == (None, str(board.place.inbox("crew", "ann")))
+    assert (joined["session"], joined["mailbox"]) == (None, str(board.locations.inbox("crew", "ann")))
     swamr("board", "assign", "T1", "ann", "Write the lexer", "--team", "crew")
     assert "ann: alive; no session; 1 unread; holds T1" in swamr("team", "status")
     (task,) = swamr_json("mail", "--as", "ann")["messages"]
@@ -130,7 +130,7 @@ def test_a_waiting_reader_is_woken_by_another_process(project, board):
 def test_an_inbox_file_is_whole_and_in_order_after_racing_senders_and_a_torn_line(board):
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda number: send(board, "boss", "leader", f"line\u2028{number}\n"), range(20)))
-    path = board.place.inbox("crew", "boss")
+    path = board.locations.inbox("crew", "boss")
     path.write_bytes(path.read_bytes()[:-30])
     send(board, "boss", "leader", "last")
     assert inbox(board, "boss") == swamr_json("mail")["messages"]
@@ -140,7 +140,7 @@ def test_an_inbox_file_is_whole_and_in_order_after_racing_senders_and_a_torn_lin
 def test_an_inbox_file_goes_on_after_a_change_of_database(board, tmp_path):
     for text in ("old", "older"):
         send(board, "boss", "leader", text)
-    with closing(Board(board.place, str(tmp_path / "other.db"))) as other:
+    with closing(Board(board.locations, str(tmp_path / "other.db"))) as other:
         teams.create(other, "crew", 3, "boss")
         for text in ("new", "newer"):
             send(other, "boss", "leader", text)
@@ -150,7 +150,7 @@ def test_an_inbox_file_goes_on_after_a_change_of_database(board, tmp_path):
 def test_the_leader_hears_of_a_command_that_fails(project, board):
     project.swamr("team", "join", "crew", "--as", "ann", "--", "/bin/sh", "-c", "exit 3")
     said = "My agent stopped: /bin/sh ended with status 3"
-    wait_for(lambda: said in board.place.inbox("crew", "boss").read_text(), 120)
+    wait_for(lambda: said in board.locations.inbox("crew", "boss").read_text(), 120)
 
 
 def test_a_team_that_is_shut_down_admits_nobody_until_it_is_made_again(board):

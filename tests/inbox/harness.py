@@ -6,7 +6,7 @@ from swamr.cli.daemon import init_inbox
 from swamr.inbox.intake import serve_inbox
 from swamr.pipeline.api import Pipeline
 from swamr.runner.context import Context, Options
-from swamr.runner.hooks import Here
+from swamr.runner.hooks import LocalBackend
 from swamr.runner.run import Run
 
 SAY_DONE = """echo '{"status": "succeeded"}' > "$ALLUVIUM_AGENT_DIR/result.json"\n"""
@@ -34,7 +34,7 @@ class Box:
         draft.write_text(text)
         draft.rename(self.inbox / name)
 
-    def drain(self, place=Here):
+    def drain(self, place=LocalBackend):
         run = Run(Context(Pipeline(self.project.path / "swamr"), Options(), self.said.append))
         run.place = place
         serve_inbox(run, ignore_settle=False)

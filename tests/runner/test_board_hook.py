@@ -4,7 +4,7 @@ from tests.support import table, wait_for
 
 
 def test_a_run_honours_file_claims_quotes_the_board_and_posts_its_transitions(project):
-    plan = table("A | Mend the tokenizer | — | src/lex.py", columns="ID | Task | Depends On | Files")
+    plan = table("A | Fix the tokenizer | — | src/lex.py", columns="ID | Task | Depends On | Files")
     project.init(plan, agent="cat > prompt.txt")
     project.swamr("board", "post", "general", "The tokenizer in src/lex.py breaks on tabs", "--as", "scout")
     project.swamr("board", "claim-file", "src", "--as", "scout")

@@ -21,11 +21,11 @@ def pipeline(tmp_path, monkeypatch):
 
 
 def session(server, talk):
-    async def converse():
+    async def run_acp():
         async with Client(server) as client:
             return await talk(client)
 
-    return asyncio.run(converse())
+    return asyncio.run(run_acp())
 
 
 def call(server, tool, /, **arguments):
@@ -93,7 +93,7 @@ def test_an_agent_can_add_work_and_ask_a_person(pipeline):
     assert "Which port?" in status["blocked"][0] and status["next"] == ["C: Third"]
 
 
-def test_mistakes_are_tool_errors_that_name_the_mend(pipeline, tmp_path):
+def test_mistakes_are_tool_errors_that_name_the_fix(pipeline, tmp_path):
     assert "did you mean A?" in refusal(build_server(), "show", id="AA")
     assert "use next, update" in refusal(build_server(), "next_task")
     assert "swamr init" in refusal(build_server(tmp_path / "elsewhere"), "next")

@@ -47,14 +47,14 @@ def test_a_gigabyte_of_output_leaves_memory_flat(project):
 
 
 def test_five_megabytes_of_qa_output_become_short_feedback_for_the_same_branch(project):
-    qa = "test -e mended || { yes noise | head -c 5000000; echo the real cause; exit 1; }"
-    agent = f'if [ -e A.txt ]; then cp "$SWAMR_PROMPT_FILE" mended; fi; {ONE_FILE}'
+    qa = "test -e fixed || { yes noise | head -c 5000000; echo the real cause; exit 1; }"
+    agent = f'if [ -e A.txt ]; then cp "$SWAMR_PROMPT_FILE" fixed; fi; {ONE_FILE}'
     prepare(project, independent("A"), agent, f'[qa]\ncommands = ["{qa}"]')
     project.swamr("run")
     log = project.path / "swamr/.local/tasks/A/attempt-1.log"
-    assert "the real cause" in project.read("mended")
-    assert str(log) in project.read("mended")
-    assert max(len(project.read("mended")), len(project.read("swamr/state.json"))) < 20_000 < 5e6 < log.stat().st_size
+    assert "the real cause" in project.read("fixed")
+    assert str(log) in project.read("fixed")
+    assert max(len(project.read("fixed")), len(project.read("swamr/state.json"))) < 20_000 < 5e6 < log.stat().st_size
 
 
 def test_an_agents_own_word_only_submits_and_the_state_never_rides_along(project):

@@ -72,12 +72,12 @@ def test_a_live_run_takes_up_an_offer(project, outside, gates):
     assert runner.wait() == 0
 
 
-def test_a_person_may_mend_an_escalated_branch_and_land_it(project):
+def test_a_person_may_fix_an_escalated_branch_and_land_it(project):
     prepare(project, independent("A"), "echo bad > A.txt", QA + "[run]\nmax_attempts = 1")
     project.swamr("run", code=1)
     project.git("switch", "task/A")
     project.write("A.txt", "good\n")
-    project.git("commit", "-m", "Mend", "A.txt")
+    project.git("commit", "-m", "Fix", "A.txt")
     project.git("switch", "main")
     project.swamr("land", "A")
     assert (project.read("A.txt"), project.git("branch", "--format=%(refname:short)")) == ("good\n", "main")

@@ -10,11 +10,11 @@ NOT_BOTH = '[integration]\ncommands = ["if [ -e A.txt -a -e B.txt ]; then echo A
 
 
 def test_of_two_tasks_that_fail_together_one_is_sent_back_with_the_output(project):
-    agent = f'if grep -q "A and B clash" "$SWAMR_PROMPT_FILE"; then mv $SWAMR_TASK_ID.txt mended; else {ONE_FILE}; fi'
+    agent = f'if grep -q "A and B clash" "$SWAMR_PROMPT_FILE"; then mv $SWAMR_TASK_ID.txt fixed; else {ONE_FILE}; fi'
     prepare(project, independent("AB"), agent, NOT_BOTH + "[run]\nmax_attempts = 1")
     project.swamr("run")
     assert sorted(landed(project)) == ["A", "B"]
-    assert project.read("mended") == f"{landed(project)[1]}\n"
+    assert project.read("fixed") == f"{landed(project)[1]}\n"
     for tip in project.git("reflog", "--format=%H", "main").split():
         assert not {"A.txt", "B.txt"} <= set(project.git("ls-tree", "--name-only", tip).split())
 
@@ -39,7 +39,7 @@ def test_a_conflict_goes_back_to_the_agent_with_its_files(project):
     assert (project.read("notes.md"), sorted(landed(project))) == ("both\n", ["A", "B"])
 
 
-def test_a_red_target_spends_no_try_and_tasks_may_mend_it_together(project):
+def test_a_red_target_spends_no_try_and_tasks_may_fix_it_together(project):
     prepare(project, independent("AB"), config='[integration]\ncommands = ["cat A.txt B.txt"]')
     assert "main is red before any task" in project.swamr("run", code=1).stdout
     assert project.state["metrics"]["total_attempts"] == 0

@@ -167,14 +167,14 @@ def test_a_run_that_stays_waits_for_each_answer_and_approval(project):
     assert (runner.wait(), landed(project)) == (0, ["A"])
 
 
-@pytest.mark.parametrize("mend", ["merge --quiet other", "cherry-pick other", "checkout other -- A.txt"])
-def test_a_dependent_waits_for_work_that_landed_on_another_branch(project, mend):
+@pytest.mark.parametrize("fix", ["merge --quiet other", "cherry-pick other", "checkout other -- A.txt"])
+def test_a_dependent_waits_for_work_that_landed_on_another_branch(project, fix):
     prepare(project, {"A": [], "B": ["A"]}, f"{ONE_FILE}; cat A.txt")
     project.swamr("run", "--only", "A", "--onto", "other")
     project.git("commit", "--allow-empty", "-m", "Mine")
     assert "B needs A, which landed on other" in project.swamr("run", code=1).stdout
     assert project.task("B")["attempts"] == 0
-    project.git(*mend.split())
+    project.git(*fix.split())
     project.commit("Take A")
     project.swamr("run")
 

@@ -3,11 +3,11 @@ import subprocess
 import pytest
 
 from swamr.landing.queue import Candidate, MergeQueue
-from swamr.workspace.pool import Worktrees
+from swamr.workspace.pool import WorktreePool
 from swamr.workspace.repository import Repository
 
 
-class Site:
+class AttemptHost:
     """A repository with one commit, and the parts that a run would have for it."""
 
     def __init__(self, project):
@@ -23,7 +23,7 @@ class Site:
         self.repository = Repository.discover(self.path)
         private = ["swamr/state.json", "swamr/.local"]
         folder = self.path / "swamr/.local/worktrees"
-        self.worktrees = Worktrees(self.repository, folder, private=private, copy_files=copy_files)
+        self.worktrees = WorktreePool(self.repository, folder, private=private, copy_files=copy_files)
 
     def sh(self, script, cwd=None):
         done = subprocess.run(["sh", "-ec", script], cwd=cwd or self.path, capture_output=True, text=True)
@@ -54,4 +54,4 @@ class Site:
 
 @pytest.fixture
 def site(project):
-    return Site(project)
+    return AttemptHost(project)

@@ -65,12 +65,12 @@ def test_a_conflict_with_a_task_that_does_not_land_is_none(site):
     assert kinds(site.land(first, second, check=Check("A"))) == {"A": "red", "B": "landed"}
 
 
-def test_a_red_target_is_nobodys_fault_and_a_task_may_mend_it(site):
+def test_a_red_target_is_nobodys_fault_and_a_task_may_fix_it(site):
     verdicts = site.land(site.candidate("A"), site.candidate("B"), check=Check("shared"))
     assert kinds(verdicts) == {"A": "target_red", "B": "target_red"}
-    harmful, mending = site.candidate("D"), site.candidate("C", "rm shared.txt")
+    harmful, fixing = site.candidate("D"), site.candidate("C", "rm shared.txt")
     verdicts = site.land(
-        harmful, mending, check=lambda path: Check("shared")(path) or ((path / "D.txt").exists() or None)
+        harmful, fixing, check=lambda path: Check("shared")(path) or ((path / "D.txt").exists() or None)
     )
     assert kinds(verdicts) == {"C": "landed", "D": "red"}
 

@@ -113,9 +113,12 @@ def test_reported_files_are_absent_until_they_are_on_the_branch(site):
     site.sh("mkdir src; echo a > src/a.py; echo edit >> shared.txt; echo x > x.log; rm swamr/state.json")
     missing = ["./src/a.py", "src/", str(site.path / "shared.txt"), "swamr/state.json"]
     paths = [*missing, ".gitignore", "x.log", "never-made", "../outside", "*"]
-    assert site.repository.absent("main", paths) == missing
+    assert site.repository.not_committed_to("main", paths) == missing
     site.sh("git switch -qc mine; git add -A; git commit -qm Mine")
-    assert (site.repository.absent("main", paths), site.repository.absent("mine", paths)) == (missing, [])
+    assert (site.repository.not_committed_to("main", paths), site.repository.not_committed_to("mine", paths)) == (
+        missing,
+        [],
+    )
 
 
 def test_only_branches_that_are_as_expected_and_unused_are_deleted(site):

@@ -26,7 +26,7 @@ logging.getLogger("acp").addHandler(logging.NullHandler())
 
 
 @dataclass(frozen=True)
-class Link:
+class Connection:
     agent: ClientSideConnection
     process: asyncio.subprocess.Process
     tree: Tree
@@ -40,7 +40,7 @@ class Link:
 
 
 @asynccontextmanager
-async def connect(launch: Launch, cwd: Path, client: Client, records: Path | None = None) -> AsyncIterator[Link]:
+async def connect(launch: Launch, cwd: Path, client: Client, records: Path | None = None) -> AsyncIterator[Connection]:
     """The SDK's own spawning would drop most of the environment, never read stderr, and leave children running."""
 
     def hear(_: object) -> None:
@@ -62,7 +62,7 @@ async def connect(launch: Launch, cwd: Path, client: Client, records: Path | Non
         copying = asyncio.create_task(copy(process.stderr))
         agent = acp.connect_to_agent(cast(acp.Client, client), process.stdin, process.stdout, observers=[hear])
         try:
-            yield Link(agent, process, tree)
+            yield Connection(agent, process, tree)
         finally:
             tree.survey()
             # The end of its input lets it save its session before it is ended.

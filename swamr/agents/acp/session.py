@@ -11,7 +11,7 @@ from acp import RequestError, schema
 from pydantic import ValidationError
 
 from swamr.agents.acp.client import Client, Policy
-from swamr.agents.acp.connection import Link, connect
+from swamr.agents.acp.connection import Connection, connect
 from swamr.agents.executor import Executor
 from swamr.agents.failures import BROKE_OFF, MESSAGE_LIMIT, classify, stopped_reply
 from swamr.agents.job import Failure, Job, Reply
@@ -28,7 +28,7 @@ AUTH_REQUIRED = -32000
 Opened = schema.NewSessionResponse | schema.LoadSessionResponse
 
 
-def converse(executor: Executor, job: Job) -> Reply:
+def run_acp(executor: Executor, job: Job) -> Reply:
     with Log(job.log) as log:
         return asyncio.run(_Turn(executor, job, log).run())
 
@@ -38,8 +38,8 @@ def handshake(executor: Executor) -> tuple[str, str]:
 
     async def greet(folder: Path, log: Log) -> schema.InitializeResponse:
         job = Job("doctor", "", folder / "prompt.md", folder, folder, folder, folder / "log")
-        async with connect(prepare(executor, job), folder, Client(log, Policy("edit", [folder], False))) as link:
-            return await asyncio.wait_for(link.initialize(), HANDSHAKE_SECONDS)
+        async with connect(prepare(executor, job), folder, Client(log, Policy("edit", [folder], False))) as connection:
+            return await asyncio.wait_for(connection.initialize(), HANDSHAKE_SECONDS)
 
     with tempfile.TemporaryDirectory() as scratch, Log(Path(scratch, "log")) as log:
         try:
@@ -52,7 +52,7 @@ def handshake(executor: Executor) -> tuple[str, str]:
 class _Turn:
     def __init__(self, executor: Executor, job: Job, log: Log) -> None:
         self.executor, self.job, self.log = executor, job, log
-        self.adapter = (executor.known and executor.known.acp) or Adapter()
+        self.adapter = (executor.preset_spec and executor.preset_spec.acp) or Adapter()
         self.level = level(executor, job)
         self.launch: Launch = prepare(executor, job)
         self.client = Client(log, Policy(self.level, [job.worktree, job.agent_dir], self.adapter.sandboxed))
@@ -61,20 +61,20 @@ class _Turn:
         self.reply = Reply()
 
     async def run(self) -> Reply:
-        async with connect(self.launch, self.job.worktree, self.client, self.job.control.records) as link:
-            talk = asyncio.create_task(self._talk(link))
-            stopped = await self._watch(talk, link)
+        async with connect(self.launch, self.job.worktree, self.client, self.job.control.records) as connection:
+            talk = asyncio.create_task(self._talk(connection))
+            stopped = await self._watch(talk, connection)
             if stopped and self.session:
                 self.client.stopping = True
                 with suppress(ConnectionError, TimeoutError):
-                    await asyncio.wait_for(link.agent.cancel(self.session.id), CANCEL_SECONDS)
+                    await asyncio.wait_for(connection.agent.cancel(self.session.id), CANCEL_SECONDS)
                     await asyncio.wait([talk], timeout=CANCEL_SECONDS)
             talk.cancel()
             error = (await asyncio.gather(talk, return_exceptions=True))[0]
         self._settle(error)
         return stopped_reply(self.reply, stopped, self.executor, self.job) if stopped else self.reply
 
-    async def _watch(self, talk: asyncio.Task[None], link: Link) -> Stopped | None:
+    async def _watch(self, talk: asyncio.Task[None], connection: Connection) -> Stopped | None:
         """Wait until the turn is over, the agent has died, or it must be stopped."""
         loop, cancel, wake = asyncio.get_running_loop(), self.job.control.cancel, asyncio.Event()
         loop.add_reader(cancel.fileno(), wake.set)
@@ -91,56 +91,60 @@ class _Turn:
                 if reason := next((reason for reason, limit in limits.items() if limit <= now), None):
                     return reason
                 # Its children may keep the pipes open after it has died.
-                if link.process.returncode is not None and now > self.client.heard + SURVEY_SECONDS:
+                if connection.process.returncode is not None and now > self.client.heard + SURVEY_SECONDS:
                     break
-                link.tree.survey()
+                connection.tree.survey()
                 with suppress(TimeoutError):
                     await asyncio.wait_for(wake.wait(), min(*limits.values(), now + SURVEY_SECONDS) - now)
             return None
         finally:
             loop.remove_reader(cancel.fileno())
 
-    async def _talk(self, link: Link) -> None:
-        hello = await asyncio.wait_for(link.initialize(), HANDSHAKE_SECONDS)
+    async def _talk(self, connection: Connection) -> None:
+        hello = await asyncio.wait_for(connection.initialize(), HANDSHAKE_SECONDS)
         self.greeted = True
         try:
-            session, opened = await self._open(link, hello)
+            session, opened = await self._open(connection, hello)
         except RequestError as error:
             method = next((method for name, method in self.adapter.auth.items() if self.launch.env.get(name)), None)
             if error.code != AUTH_REQUIRED or not method:
                 raise
-            await link.agent.authenticate(method)
-            session, opened = await self._open(link, hello)
-        await self._set_mode(link, session, opened)
-        await self._set_model(link, session, opened)
+            await connection.agent.authenticate(method)
+            session, opened = await self._open(connection, hello)
+        await self._set_mode(connection, session, opened)
+        await self._set_model(connection, session, opened)
         self.session, self.client.listening = session, True
-        answer = await link.agent.prompt(session.id, [schema.TextContentBlock(type="text", text=prompt_text(self.job))])
+        answer = await connection.agent.prompt(
+            session.id, [schema.TextContentBlock(type="text", text=prompt_text(self.job))]
+        )
         self.reply.tokens = answer.usage.total_tokens if answer.usage else None
         self.reply.failure = self._judge(answer)
 
-    async def _open(self, link: Link, hello: schema.InitializeResponse) -> tuple[Session, Opened]:
+    async def _open(self, connection: Connection, hello: schema.InitializeResponse) -> tuple[Session, Opened]:
         can = hello.agent_capabilities or schema.AgentCapabilities()
         takes_folders = can.session_capabilities and can.session_capabilities.additional_directories
         folders = [str(self.job.agent_dir)] if takes_folders else None
         cwd, meta = str(self.job.worktree), self.adapter.meta.get(self.level, {})
         if can.load_session and (earlier := Session.to_resume(self.executor, self.job)):
             try:
-                return earlier, await link.agent.load_session(cwd, earlier.id, additional_directories=folders, **meta)
+                return earlier, await connection.agent.load_session(
+                    cwd, earlier.id, additional_directories=folders, **meta
+                )
             except RequestError:
                 self.client.write("[swamr] the session could not be resumed; starting a new one\n")
-        opened = await link.agent.new_session(cwd, additional_directories=folders, **meta)
+        opened = await connection.agent.new_session(cwd, additional_directories=folders, **meta)
         return Session(opened.session_id), opened
 
-    async def _set_mode(self, link: Link, session: Session, opened: Opened) -> None:
+    async def _set_mode(self, connection: Connection, session: Session, opened: Opened) -> None:
         """The mode that an agent starts in may grant more than the policy does, or never ask us at all."""
         if not (wanted := self.adapter.modes.get(self.level)):
             return
         offered = [mode.id for mode in opened.modes.available_modes] if opened.modes else []
         if not (mode := next((mode for mode in wanted if mode in offered), None)):
             raise SwamrError(f"it has no mode {wanted[0]}; update it with `{self.executor.install}`")
-        await link.agent.set_session_mode(session.id, mode)
+        await connection.agent.set_session_mode(session.id, mode)
 
-    async def _set_model(self, link: Link, session: Session, opened: Opened) -> None:
+    async def _set_model(self, connection: Connection, session: Session, opened: Opened) -> None:
         model = self.job.model or self.executor.model
         if not model or self.adapter.chooses_model:
             return
@@ -149,7 +153,7 @@ class _Turn:
             raise SwamrError("it offers no choice of model over ACP; remove `model`, and set it in its own settings")
         try:
             if option.current_value != model:
-                await link.agent.set_config_option(option.id, session.id, model)
+                await connection.agent.set_config_option(option.id, session.id, model)
         except RequestError as error:
             offered = [
                 choice.value for choice in option.options if isinstance(choice, schema.SessionConfigSelectOption)

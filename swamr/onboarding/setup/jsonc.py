@@ -37,7 +37,7 @@ def load(text: str) -> dict[str, Any]:
     except (RecursionError, ValueError) as error:
         raise SwamrError("too deeply nested, or a number is too long; trim it") from error
     if not isinstance(document, dict):
-        raise SwamrError("does not hold a JSON object; mend it, or move it away")
+        raise SwamrError("does not hold a JSON object; fix it, or move it away")
     return document
 
 

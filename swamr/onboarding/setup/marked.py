@@ -55,7 +55,7 @@ class Marks:
         if len(begins) != 1 or len(ends) != 1 or ends[0].start() < begins[0].start():
             raise SwamrError(
                 f"needs one `{self._line('begin')}` line and, after it, one `{self._line('end')}` line; "
-                "mend them, or delete swamr's block"
+                "fix them, or delete swamr's block"
             )
         return begins[0].start(), ends[0].end()
 

@@ -26,7 +26,7 @@ class Servers:
     def entry(self) -> Any:
         servers = self._load(self.text).get(self.host.table, {})
         if not isinstance(servers, dict):
-            raise SwamrError(f"{self.host.table} should hold servers by name; mend it, or delete it")
+            raise SwamrError(f"{self.host.table} should hold servers by name; fix it, or delete it")
         return servers.get(_NAME)
 
     def has_own_entry(self, words: list[str]) -> bool:

@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 
 from swamr.plan import inline
 from swamr.plan.dialects.fields import read_fields, read_title, split_title
-from swamr.plan.dialects.outline import Page
-from swamr.plan.inline import BOX, MARKS, Lead, stem
+from swamr.plan.dialects.outline import Outline
+from swamr.plan.inline import BOX, MARKS, LeadingId, id_prefix
 from swamr.plan.markdown import Block
-from swamr.plan.parsed import Draft, Group, Mark
+from swamr.plan.parsed import Group, Mark, ParsedTask
 
 _T_NUMBER = re.compile(r"T-?\d", re.IGNORECASE)
 _BEFORE_ID = re.compile(rf"(?:[{MARKS}\s]|\[(?:[A-Za-z]{{1,12}}|US\d{{1,3}})\](?!\()|\(P\)|\\?\*\s){{0,12}}+")
@@ -22,18 +22,18 @@ class Box:
     text: str
     lines: int
     """How many lines of the item the title takes."""
-    lead: Lead | None
+    leading_id: LeadingId | None
     parent: "Box | None"
 
     @property
     def id(self) -> str:
-        return self.lead.id if self.lead else ""
+        return self.leading_id.id if self.leading_id else ""
 
 
 class Checkboxes:
     """The checkboxes of a page: which dialect they make, and which of them are tasks."""
 
-    def __init__(self, page: Page) -> None:
+    def __init__(self, page: Outline) -> None:
         self.page = page
         self._word = re.compile(rf"[*_~]{{0,4}}{page.words.any_of('task')}(?: #?|#|(?=\d))(?=\S{{0,12}}\d)")
         self.all = self._gather()
@@ -49,18 +49,18 @@ class Checkboxes:
             holder[block] = holder[block.parent]
             if (found := BOX.match(block.text)) and block.text[found.end() :]:
                 text, lines = split_title(self.page, block.text[found.end() :])
-                holder[block] = box = Box(block, found[1], text, lines, self._lead(text), holder[block.parent])
+                holder[block] = box = Box(block, found[1], text, lines, self._leading_id(text), holder[block.parent])
                 boxes.append(box)
         return boxes
 
-    def _lead(self, text: str) -> Lead | None:
+    def _leading_id(self, text: str) -> LeadingId | None:
         before = _BEFORE_ID.match(text)
         tags, text = (before[0], text[before.end() :]) if before else ("", text)
         word = self._word.match(text)
-        found = inline.lead(text[word.end() :] if word else text)
+        found = inline.leading_id(text[word.end() :] if word else text)
         if not found:
             return None
-        return Lead(
+        return LeadingId(
             found.id,
             "".join(f"{tag} " for tag in re.findall(r"[\[(]\w+[\])]", tags)) + found.rest,
             found.set_off or bool(word),
@@ -70,7 +70,7 @@ class Checkboxes:
         top = [box for box in self.all if box.parent is None]
         coded = self._first_mentions([box for box in self.all if _T_NUMBER.match(box.id)])
         numbered = self._first_mentions(self._numbered())
-        listed = [box for box in top if not self._in_aside(box)]
+        listed = [box for box in top if not self._in_non_task_section(box)]
         is_spec_kit = any(re.match(r"(?i)T\d{3}", box.id) or "[P]" in box.text for box in coded)
         if is_spec_kit and 4 * len(coded) >= len(listed) and len(coded) >= len(numbered):
             return "speckit", coded
@@ -84,26 +84,28 @@ class Checkboxes:
 
     def _numbered(self) -> list[Box]:
         """A number with nothing to set it off, as in `404 page`, is an id only as part of a count."""
-        boxes = [box for box in self.all if box.lead and box.id[0].isdecimal()]
+        boxes = [box for box in self.all if box.leading_id and box.id[0].isdecimal()]
         firsts = {box.id.partition(".")[0] for box in boxes if "." in box.id}
         for box in boxes:
-            is_bare = box.lead and box.id.isdecimal() and not box.lead.set_off
+            is_bare = box.leading_id and box.id.isdecimal() and not box.leading_id.set_off
             if is_bare and box.id not in firsts and (box.parent or str(int(box.id) - 1) not in firsts):
-                box.lead = None
-            elif box.lead and box.id.isdecimal() and box.parent and box.parent.id[:1].isdecimal():
-                box.lead = replace(box.lead, id=f"{box.parent.id}.{box.id}")  # a count that restarts under a parent
+                box.leading_id = None
+            elif box.leading_id and box.id.isdecimal() and box.parent and box.parent.id[:1].isdecimal():
+                box.leading_id = replace(
+                    box.leading_id, id=f"{box.parent.id}.{box.id}"
+                )  # a count that restarts under a parent
             else:
                 firsts.add(box.id.partition(".")[0])
-        return [box for box in boxes if box.lead]
+        return [box for box in boxes if box.leading_id]
 
     def _continues_heading(self, box: Box) -> bool:
         """Whether it is numbered as 2.1 is under `2. Parser`."""
         section = self.page.section_of[box.block.index]
         return section is not None and box.id.startswith(f"{section.group.number}.")
 
-    def _in_aside(self, box: Box) -> bool:
+    def _in_non_task_section(self, box: Box) -> bool:
         section = self.page.section_of[box.block.index]
-        return section is not None and section.is_aside
+        return section is not None and section.is_non_task
 
     def _in_phase(self, box: Box) -> bool:
         section = self.page.section_of[box.block.index]
@@ -112,12 +114,12 @@ class Checkboxes:
     def _first_mentions(self, boxes: list[Box]) -> list[Box]:
         """Leave out the boxes that only point back at tasks: `T001-T004 pass`, or an id again in a summary."""
         ids = {box.id for box in boxes}
-        main = {box.id for box in boxes if box.id and not self._in_aside(box)}
+        main = {box.id for box in boxes if box.id and not self._in_non_task_section(box)}
         phased = {_opening(box) for box in boxes if box.id and self._in_phase(box)}
         return [
             box
             for box in boxes
-            if not (box.id in main and self._in_aside(box))
+            if not (box.id in main and self._in_non_task_section(box))
             and not (_opening(box) in phased and not self._in_phase(box))
             and not ((span := re.fullmatch(r"(T\d+)-T?\d{3}", box.id)) and span[1] in ids)
         ]
@@ -125,25 +127,25 @@ class Checkboxes:
     def _drop_false_ids(self, boxes: list[Box]) -> None:
         """`S3 upload` and `P1: crash` start with something like an id. A real one is set off or has siblings."""
         ids = Counter(box.id for box in boxes if box.id)
-        series = Counter(stem(task_id) for task_id in ids)
+        series = Counter(id_prefix(task_id) for task_id in ids)
         is_usual = 2 * sum(bool(re.search(r"\d", box.id)) for box in boxes) > len(boxes)
         priorities = any(count > 1 for task_id, count in ids.items() if re.fullmatch(r"P\d", task_id))
         for box in boxes:
-            if not box.lead:
+            if not box.leading_id:
                 continue
-            has_digit, has_siblings = bool(re.search(r"\d", box.id)), series[stem(box.id)] > 1
+            has_digit, has_siblings = bool(re.search(r"\d", box.id)), series[id_prefix(box.id)] > 1
             is_code = bool(re.fullmatch(r"[A-Z]{1,8}(?:-[A-Z]{1,8})*[-.]?\d[\w.-]*", box.id))
-            if box.lead.set_off:
+            if box.leading_id.set_off:
                 is_file = bool(re.search(r"\.[a-z]{2,5}$|_", box.id))
                 real = (
                     is_code
                     or (has_digit and is_usual)
-                    or (has_siblings and not is_file and 2 * series[stem(box.id)] > len(boxes))
+                    or (has_siblings and not is_file and 2 * series[id_prefix(box.id)] > len(boxes))
                 )
             else:
                 real = has_digit and has_siblings and (is_usual or (is_code and "-" in box.id))
             if not real or (priorities and re.fullmatch(r"P\d", box.id)):
-                box.lead = None
+                box.leading_id = None
 
     def _leaves(self, boxes: list[Box]) -> list[Box]:
         """Find each box's groups, by indent or by number, and return the boxes that are no one's group."""
@@ -158,59 +160,59 @@ class Checkboxes:
         parents = {groups[-1] for groups in self._groups.values() if groups}
         return [box for box in boxes if box not in parents]
 
-    def read(self) -> list[Draft]:
+    def read(self) -> list[ParsedTask]:
         phases: dict[Box, Group] = {}
-        shared: dict[Box, Draft] = {}
+        shared: dict[Box, ParsedTask] = {}
         has_groups = any(self._groups.values())
         tasks = {box.block for box in self.tasks} | {box.block for box in self._groups}
-        drafts = []
+        parsed_tasks = []
         for box in self.tasks:
-            draft = self._read_box(box, tasks)
+            parsed = self._read_box(box, tasks)
             groups = self._groups.get(box, [])
             for group in reversed(groups):
-                _inherit(draft, shared.get(group) or shared.setdefault(group, self._read_box(group, tasks)))
+                _inherit(parsed, shared.get(group) or shared.setdefault(group, self._read_box(group, tasks)))
             top = groups[0] if groups else box
             is_top = top.id.isdigit() or self.dialect == "kiro"
-            if has_groups and is_top and not (draft.phase.word or draft.phase.number or draft.track):
-                name = inline.unmarked((shared[top] if groups else draft).task.description)
-                draft.phase = phases.setdefault(top, Group(name, number=top.id))
-            drafts.append(draft)
-        return drafts
+            if has_groups and is_top and not (parsed.phase.word or parsed.phase.number or parsed.track):
+                name = inline.unmarked((shared[top] if groups else parsed).task.description)
+                parsed.phase = phases.setdefault(top, Group(name, number=top.id))
+            parsed_tasks.append(parsed)
+        return parsed_tasks
 
-    def _read_box(self, box: Box, tasks: set[Block]) -> Draft:
+    def _read_box(self, box: Box, tasks: set[Block]) -> ParsedTask:
         page, block = self.page, box.block
-        draft = page.draft(box.id, block.line, page.section_of[block.index])
-        text, shown = page.statuses.split(box.lead.rest if box.lead else box.text)
-        read_title(page, draft, text)
-        draft.alias = "" if box.id else block.info
-        draft.marks.append(Mark("box", block.line))
-        draft.task.status = page.statuses.of_box(box.inside)
-        if draft.task.status == "pending" and (
+        parsed = page.parsed(box.id, block.line, page.section_of[block.index])
+        text, shown = page.statuses.split(box.leading_id.rest if box.leading_id else box.text)
+        read_title(page, parsed, text)
+        parsed.alias = "" if box.id else block.info
+        parsed.marks.append(Mark("box", block.line))
+        parsed.task.status = page.statuses.of_box(box.inside)
+        if parsed.task.status == "pending" and (
             inline.is_struck(box.text) or inline.is_struck(text) or shown == "skipped"
         ):
-            draft.task.status = "skipped"
+            parsed.task.status = "skipped"
         inside = page.blocks[block.index + 1 : block.end]
         child = next((inner for inner in inside if inner in tasks), None)
         inside = inside[: child.index - block.index - 1] if child else inside
-        draft.task.body = page.document.source(block.line + box.lines, child.line - 1 if child else block.last_line)
+        parsed.task.body = page.document.source(block.line + box.lines, child.line - 1 if child else block.last_line)
         rest = "\n".join(block.text.split("\n")[box.lines :])
         opening = (
             [replace(block, kind="paragraph", text=rest, line=block.line + box.lines, parent=block)] if rest else []
         )
-        read_fields(page, draft, opening + inside)
-        return draft
+        read_fields(page, parsed, opening + inside)
+        return parsed
 
-    def lend_marks(self, drafts: list[Draft]) -> None:
+    def lend_marks(self, parsed_tasks: list[ParsedTask]) -> None:
         """Where the tasks are rows or headings, a list that tracks them by id shows which are done."""
         trackers = {box.id: box for box in self.all if box.id and box.parent is None}
-        by_id = {draft.task.id: draft for draft in drafts}
+        by_id = {parsed.task.id: parsed for parsed in parsed_tasks}
         if not trackers.keys() <= by_id.keys() or len(trackers) < sum(box.id in trackers for box in self.all):
             return
         for task_id, box in trackers.items():
-            draft = by_id[task_id]
-            draft.marks.append(Mark("box", box.block.line))
+            parsed = by_id[task_id]
+            parsed.marks.append(Mark("box", box.block.line))
             if self.page.statuses.of_box(box.inside) == "completed":
-                draft.task.status = "completed"
+                parsed.task.status = "completed"
 
     def report_unread(self) -> None:
         """Among numbered tasks, a box with no number is not one. Say so where it sits right beside them."""
@@ -219,7 +221,7 @@ class Checkboxes:
         for box in self.all:
             before = self.page.blocks[box.block.index - 1]
             beside = before.kind == "item" and self.page.section_of[box.block.index] in sections
-            if box.parent is None and box not in read and beside and not self._in_aside(box):
+            if box.parent is None and box not in read and beside and not self._in_non_task_section(box):
                 self.page.problems.warn(
                     box.block.line, "this checkbox is not a task, as it has no id like the others; give it one"
                 )
@@ -227,14 +229,14 @@ class Checkboxes:
 
 def _opening(box: Box) -> tuple[str, str]:
     """What a box shares with one that repeats it: its id, and the first word of its title."""
-    word = re.search(r"\w+", re.sub(r"\[\w{1,6}\]", "", box.lead.rest[:100])) if box.lead else None
+    word = re.search(r"\w+", re.sub(r"\[\w{1,6}\]", "", box.leading_id.rest[:100])) if box.leading_id else None
     return box.id, word[0].casefold() if word else ""
 
 
-def _inherit(draft: Draft, group: Draft) -> None:
+def _inherit(parsed: ParsedTask, group: ParsedTask) -> None:
     """A group is no task, so what it says goes to the tasks that it holds."""
-    draft.parents.append(group.task.id)
-    draft.task.agent = draft.task.agent or group.task.agent
-    draft.inherited += group.needs[:20]
+    parsed.parents.append(group.task.id)
+    parsed.task.agent = parsed.task.agent or group.task.agent
+    parsed.inherited += group.needs[:20]
     context = f"Part of {group.task.id}: {group.task.description[:500]}\n{group.task.body[:4000]}".strip()
-    draft.task.body = f"{draft.task.body}\n\n{context}".strip()
+    parsed.task.body = f"{parsed.task.body}\n\n{context}".strip()

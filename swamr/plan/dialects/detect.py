@@ -2,17 +2,17 @@
 
 from swamr.plan.dialects.checkboxes import Checkboxes
 from swamr.plan.dialects.headings import Heading, Headings
-from swamr.plan.dialects.order_hints import read_sketches
-from swamr.plan.dialects.outline import Page
+from swamr.plan.dialects.order_hints import read_order_hints
+from swamr.plan.dialects.outline import Outline
 from swamr.plan.dialects.tables import Tables
-from swamr.plan.inline import stem
+from swamr.plan.inline import id_prefix
 from swamr.plan.limits import MAX_TASKS, within
-from swamr.plan.parsed import Draft, Problems, Reading
+from swamr.plan.parsed import ParsedTask, Problems, Reading
 from swamr.plan.words import Words
 
 
 def read_markdown(text: str, words: Words, problems: Problems) -> Reading:
-    page = Page(text, words, problems)
+    page = Outline(text, words, problems)
     tables, boxes, headings = Tables(page), Checkboxes(page), Headings(page)
     titled = headings.tasks(has_boxes=bool(boxes.all))
     if not (tables.chosen or boxes.tasks or titled):
@@ -23,16 +23,16 @@ def read_markdown(text: str, words: Words, problems: Problems) -> Reading:
         reading = Reading(dialect, tables.read(), "stated" if tables.has_dependencies else "document")
     elif dialect == "headings":
         reading = Reading(dialect, headings.read(titled), "document")
-        tables.lend_marks(reading.drafts)
+        tables.lend_marks(reading.parsed_tasks)
     else:
         reading = Reading(dialect, boxes.read(), "speckit" if dialect == "speckit" else "document")
         boxes.report_unread()
     if dialect != "headings":
-        _add_details(reading.drafts, headings, titled, is_table=dialect == "table")
+        _add_details(reading.parsed_tasks, headings, titled, is_table=dialect == "table")
     if dialect in ("table", "headings"):
-        boxes.lend_marks(reading.drafts)
-    if dialect == "table" or not reading.drafts:
-        tables.report_unread(reading.drafts)
+        boxes.lend_marks(reading.parsed_tasks)
+    if dialect == "table" or not reading.parsed_tasks:
+        tables.report_unread(reading.parsed_tasks)
     else:
         _report_tables(tables, reading)
     if page.document.unclosed_fence:
@@ -40,7 +40,7 @@ def read_markdown(text: str, words: Words, problems: Problems) -> Reading:
             page.document.unclosed_fence, "this code fence is never closed, so nothing after it is read; close it"
         )
     reading.name, reading.description, reading.tech_stack = page.name(), page.summary(), page.tech_stack()
-    reading.sketches = read_sketches(page) + tables.sketches(unchosen_only=dialect == "table")
+    reading.order_hints = read_order_hints(page) + tables.order_hints(unchosen_only=dialect == "table")
     reading.done_mark = next((mark for mark, status in page.statuses.legend.items() if status == "completed"), "")
     return reading
 
@@ -50,7 +50,7 @@ def _dialect(tables: Tables, boxes: Checkboxes, titled: list[Heading]) -> str:
     with_ids = sum(bool(box.id) for box in boxes.tasks)
     if titled and boxes.dialect != "speckit":
         # Boxes under task headings are steps, unless they carry the ids and the headings only have numbers.
-        says_task = titled[0].kind == "task" or bool(stem(titled[0].id))
+        says_task = titled[0].kind == "task" or bool(id_prefix(titled[0].id))
         with_ids = 0 if says_task else with_ids
     is_sure = any(table.is_sure for table in tables.chosen)
     if tables.has_dependencies:
@@ -64,27 +64,29 @@ def _dialect(tables: Tables, boxes: Checkboxes, titled: list[Heading]) -> str:
     return "table" if tables.count > len(boxes.tasks) else boxes.dialect
 
 
-def _add_details(drafts: list[Draft], headings: Headings, titled: list[Heading], *, is_table: bool) -> None:
+def _add_details(parsed_tasks: list[ParsedTask], headings: Headings, titled: list[Heading], *, is_table: bool) -> None:
     """A heading that repeats a task's id adds to that task."""
-    by_id: dict[str, Draft | None] = {}
-    for draft in drafts:
-        by_id[draft.task.id] = None if draft.task.id in by_id else draft
+    by_id: dict[str, ParsedTask | None] = {}
+    for parsed in parsed_tasks:
+        by_id[parsed.task.id] = None if parsed.task.id in by_id else parsed
     tasks = {heading.section for heading in titled}
-    holders = {draft.section for draft in drafts} | {draft.phase for draft in drafts}
-    series = {stem(task_id) for task_id in by_id}
+    holders = {parsed.section for parsed in parsed_tasks} | {parsed.phase for parsed in parsed_tasks}
+    series = {id_prefix(task_id) for task_id in by_id}
     for heading in headings.all:
-        if heading.section.group in holders or not (heading.section in tasks or stem(heading.id)):
+        if heading.section.group in holders or not (heading.section in tasks or id_prefix(heading.id)):
             continue
         if known := by_id.get(heading.id):
             headings.add_details(known, heading)
-        elif is_table and heading.id not in by_id and heading.section in tasks and stem(heading.id) in series:
+        elif is_table and heading.id not in by_id and heading.section in tasks and id_prefix(heading.id) in series:
             message = f"{heading.id} has a heading but no row, so it is not a task; add it to a task table"
             headings.page.problems.warn(heading.section.block.line, message)
 
 
 def _report_tables(tables: Tables, reading: Reading) -> None:
     """Warn of a task table in a plan whose tasks are in another form, unless it only sums them up."""
-    ids = {draft.task.id for draft in reading.drafts} | {group for draft in reading.drafts for group in draft.parents}
+    ids = {parsed.task.id for parsed in reading.parsed_tasks} | {
+        group for parsed in reading.parsed_tasks for group in parsed.parents
+    }
     for table in tables.chosen:
         if table.is_sure and "depends_on" in table.meanings and not tables.ids(table) & ids:
             message = (

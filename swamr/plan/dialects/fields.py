@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from itertools import islice
 
 from swamr.plan import inline, values
-from swamr.plan.dialects.outline import Page
+from swamr.plan.dialects.outline import Outline
 from swamr.plan.inline import BOX, BREAK, MARKS, plain
 from swamr.plan.markdown import Block
-from swamr.plan.parsed import Draft, Mark, Mention
+from swamr.plan.parsed import DependencyText, Mark, ParsedTask
 from swamr.plan.words import fold
 
 _FIELD = re.compile(
@@ -47,17 +47,17 @@ class Field:
     """Whether it was said in passing, with no colon."""
 
 
-def is_none(page: Page, value: str) -> bool:
+def is_none(page: Outline, value: str) -> bool:
     text = plain(value)
     return not text.strip(" -–—―−ー_.[]/∅") or page.words.says("none", text)
 
 
-def read_title(page: Page, draft: Draft, text: str) -> None:
+def read_title(page: Outline, parsed: ParsedTask, text: str) -> None:
     """Set a task's description, taking out what is said in passing: `[P]`, `→ Agent: x`, `(depends on T1)`."""
-    task = draft.task
+    task = parsed.task
     text = " ".join(text.split())
-    draft.parallel = bool(re.search(r"(?i)\[P\]|\(P\)", text))
-    text = _take_dependencies(page, draft, _TAGS.sub(lambda tags: _story(tags[0]), text))
+    parsed.parallel = bool(re.search(r"(?i)\[P\]|\(P\)", text))
+    text = _take_dependencies(page, parsed, _TAGS.sub(lambda tags: _story(tags[0]), text))
 
     def take_agent(found: re.Match[str]) -> str:
         if page.words.label(found[1]) != "agent":
@@ -77,7 +77,7 @@ def _story(tags: str) -> str:
     return "".join(f"{tag} " for tag in re.findall(r"(?i)\[(?:US|Story)[^\]]*\]", tags))
 
 
-def _take_dependencies(page: Page, draft: Draft, text: str) -> str:
+def _take_dependencies(page: Outline, parsed: ParsedTask, text: str) -> str:
     """Note each `depends on …` of a sentence, and return the sentence without the brackets that hold nothing else."""
     kept, position = [], 0
     for found in islice(page.words.pattern("depends_on", "blocks").finditer(text), _PHRASES_IN_A_TITLE):
@@ -92,8 +92,8 @@ def _take_dependencies(page: Page, draft: Draft, text: str) -> str:
             continue
         if not _introduces(found[0], before, bracketed, bool(rest[1])):
             continue
-        mentions = draft.blocks if page.words.label(found[0]) == "blocks" else draft.needs
-        mentions.append(Mention(re.split(r"\.\s|→|\s[—–]\s", rest[2])[0], draft.task.line, "phrase"))
+        dependency_texts = parsed.blocks if page.words.label(found[0]) == "blocks" else parsed.needs
+        dependency_texts.append(DependencyText(re.split(r"\.\s|→|\s[—–]\s", rest[2])[0], parsed.task.line, "phrase"))
         end = found.end() + rest.end()
         names_task = re.search(r"\d", rest[2]) or rest[1] or fold(found[0]).startswith("depend")
         if bracketed and names_task and text[end : end + 1] in (")", "）", "]", "】"):
@@ -115,31 +115,31 @@ def _introduces(word: str, before: str, bracketed: bool, colon: bool) -> bool:
     return bracketed or after_stop or (is_verb and not negated)
 
 
-def split_title(page: Page, text: str) -> tuple[str, int]:
+def split_title(page: Outline, text: str) -> tuple[str, int]:
     """Split an item's first paragraph: its title, and how many lines that takes before a field or a quote."""
     lines = text.split("\n")
     taken = next((at for at, line in enumerate(lines) if at and _ends_title(page, line)), len(lines))
     return " ".join(lines[:taken]), taken
 
 
-def _ends_title(page: Page, line: str) -> bool:
+def _ends_title(page: Outline, line: str) -> bool:
     found = _FIELD.match(line)
     return line.lstrip().startswith((">", "</", "<details")) or bool(
         found and (found["open"] or page.words.label(found["label"]))
     )
 
 
-def read_fields(page: Page, draft: Draft, blocks: list[Block]) -> None:
+def read_fields(page: Outline, parsed: ParsedTask, blocks: list[Block]) -> None:
     """Apply the fields among a task's blocks."""
     fields, has_steps = find_fields(page, blocks)
     runs = sum(found.meaning == "run" for found in fields)
     for found in fields:
         # `Run:` among steps tells the agent what to try. Taking it for the task's command would skip the work.
         if found.meaning != "run" or (runs == 1 and not has_steps):
-            apply(page, draft, found, in_cell=False)
+            apply(page, parsed, found, in_cell=False)
 
 
-def find_fields(page: Page, blocks: list[Block]) -> tuple[list[Field], bool]:
+def find_fields(page: Outline, blocks: list[Block]) -> tuple[list[Field], bool]:
     """The fields among some blocks, and whether there are steps besides."""
     fields: list[Field] = []
     has_steps, at = False, 0
@@ -158,7 +158,7 @@ def find_fields(page: Page, blocks: list[Block]) -> tuple[list[Field], bool]:
     return fields, has_steps
 
 
-def _fields_of(page: Page, block: Block) -> Iterator[Field]:
+def _fields_of(page: Outline, block: Block) -> Iterator[Field]:
     if block.kind == "table":
         for row in block.rows:
             if len(row.cells) == 2 and (meaning := page.words.label(plain(row.cells[0]))) not in _NOT_FIELDS:
@@ -185,7 +185,7 @@ def _pieces(line: str) -> list[str]:
     return [line[start:end] for start, end in zip(cuts[::2], cuts[1::2], strict=True)]
 
 
-def _sentence(page: Page, line: str, number: int) -> Field | None:
+def _sentence(page: Outline, line: str, number: int) -> Field | None:
     """A sentence that starts `Depends on Task 2`, with no colon."""
     for sentence in re.split(r"\.\s|。", line[:2000]):
         text = sentence.lstrip("> \t*_(（")
@@ -202,7 +202,7 @@ def _continues(last: Field) -> bool:
     return not last.value or (wraps and len(last.value) < 2000)
 
 
-def _field(page: Page, text: str, line: int, is_heading: bool) -> Field | None:
+def _field(page: Outline, text: str, line: int, is_heading: bool) -> Field | None:
     if found := _FIELD.match(text):
         label, value = found["label"], found["value"].strip()
         if found["open"] and not found["close"]:
@@ -220,7 +220,7 @@ def _field(page: Page, text: str, line: int, is_heading: bool) -> Field | None:
     return Field(meaning or "", label, line, value, mark=Mark("field", line, text=value))
 
 
-def _take_value(page: Page, found: Field, label: Block, blocks: list[Block], at: int) -> int:
+def _take_value(page: Outline, found: Field, label: Block, blocks: list[Block], at: int) -> int:
     """Give a bare label the list, the fence or (under a heading) the paragraph that follows it."""
     parent = label if label.kind == "item" else label.parent
     following = blocks[at] if at < len(blocks) and blocks[at].parent is parent else None
@@ -251,23 +251,23 @@ def _unboxed(text: str) -> str:
     return " ".join(text[box.end() if box else 0 :].split())
 
 
-def apply(page: Page, draft: Draft, found: Field, *, in_cell: bool) -> bool:
+def apply(page: Outline, parsed: ParsedTask, found: Field, *, in_cell: bool) -> bool:
     """Put a field's value into the task. False means that it had no place there, and is only text."""
-    task, meaning = draft.task, found.meaning
+    task, meaning = parsed.task, found.meaning
     texts = found.items or [found.value]
     if meaning in ("depends_on", "blocks"):
-        mentions = draft.needs if meaning == "depends_on" else draft.blocks
-        mentions += [
-            Mention(text, found.line, "cell" if in_cell else "phrase" if found.is_sentence else "field")
+        dependency_texts = parsed.needs if meaning == "depends_on" else parsed.blocks
+        dependency_texts += [
+            DependencyText(text, found.line, "cell" if in_cell else "phrase" if found.is_sentence else "field")
             for text in texts
             if text or in_cell
         ]
     elif meaning == "status":
-        _apply_status(page, draft, found)
+        _apply_status(page, parsed, found)
     elif not found.fence and all(is_none(page, text) for text in texts):
         pass
     elif meaning in ("run", "verify"):
-        _apply_command(draft, found)
+        _apply_command(parsed, found)
     elif meaning == "criteria":
         prefix = f"{plain(found.label)}: " if fold(found.label) in ("requirements", "validates") else ""
         task.criteria += [prefix + part.strip() for text in texts for part in BREAK.split(text) if part.strip()]
@@ -276,18 +276,18 @@ def apply(page: Page, draft: Draft, found: Field, *, in_cell: bool) -> bool:
         task.files += named
         return bool(named)
     else:
-        return _apply_setting(page, draft, found, in_cell)
+        return _apply_setting(page, parsed, found, in_cell)
     return True
 
 
-def _apply_status(page: Page, draft: Draft, found: Field) -> None:
+def _apply_status(page: Outline, parsed: ParsedTask, found: Field) -> None:
     """The first status of a task counts. A later one belongs to a sample or to a step."""
-    if found.mark and not draft.marks:
-        draft.marks.append(found.mark)
-        draft.task.status = page.statuses.read(found.value) or draft.task.status
+    if found.mark and not parsed.marks:
+        parsed.marks.append(found.mark)
+        parsed.task.status = page.statuses.read(found.value) or parsed.task.status
 
 
-def _apply_command(draft: Draft, found: Field) -> None:
+def _apply_command(parsed: ParsedTask, found: Field) -> None:
     texts = found.items or [found.value]
     if found.fence:
         script = found.fence.text.strip()
@@ -296,15 +296,15 @@ def _apply_command(draft: Draft, found: Field) -> None:
     else:
         command = inline.command(texts[0]) if len(texts) == 1 else None
     if not command:
-        draft.task.criteria += filter(None, texts)
+        parsed.task.criteria += filter(None, texts)
     elif found.meaning == "run":
-        draft.task.run = command
+        parsed.task.run = command
     else:
-        draft.task.verify.append(command)
+        parsed.task.verify.append(command)
 
 
-def _apply_setting(page: Page, draft: Draft, found: Field, in_cell: bool) -> bool:
-    task, value = draft.task, found.value
+def _apply_setting(page: Outline, parsed: ParsedTask, found: Field, in_cell: bool) -> bool:
+    task, value = parsed.task, found.value
     match found.meaning:
         case "agent":
             task.agent = values.agent(value) or task.agent
@@ -315,7 +315,7 @@ def _apply_setting(page: Page, draft: Draft, found: Field, in_cell: bool) -> boo
             task.priority = values.priority(value)
             return task.priority is not None
         case "id" if not in_cell:
-            draft.alias = draft.alias or plain(value)[:200]
+            parsed.alias = parsed.alias or plain(value)[:200]
         case "executor":
             task.executor = plain(value).lstrip("@")
         case "model" if in_cell or re.fullmatch(r"[a-z][\w.:/-]*", plain(value)):

@@ -9,7 +9,7 @@ from swamr.plan import values
 from swamr.plan.inline import command
 from swamr.plan.limits import MAX_NESTING, MAX_TASKS, Unreadable, within
 from swamr.plan.model import PlanTask
-from swamr.plan.parsed import Draft, Group, Mark, Mention, Problems, Reading
+from swamr.plan.parsed import DependencyText, Group, Mark, ParsedTask, Problems, Reading
 from swamr.plan.words import Words, fold
 
 _TOKEN = re.compile(r'("(?:[^"\\]++|\\.)*+"?)(\s*+:\s*+)?|[{}\[\]]', re.DOTALL)
@@ -31,13 +31,13 @@ class Record(dict[str, Any]):
 
 
 def is_json(text: str) -> bool:
-    """Whether the text is meant as JSON. One under a comment or in a fence is, so the error can name the mend."""
+    """Whether the text is meant as JSON. One under a comment or in a fence is, so the error can name the fix."""
     text = text.strip()
-    lead = re.match(r"(?://.*+\s++|/\*(?s:.){0,2000}?\*/\s*+)++", text)
+    leading_id = re.match(r"(?://.*+\s++|/\*(?s:.){0,2000}?\*/\s*+)++", text)
     if text.endswith("```") and text.count("```") == 2:
-        lead = re.match(r"```\w*+\s++", text)
+        leading_id = re.match(r"```\w*+\s++", text)
     start = r'\{\s*+["\'“}/]|\[\s*+(?:[{\]]|//|["\d][^\]]*+\]$|\[\s*+[\[{])'
-    return bool(re.match(start, text[lead.end() if lead else 0 :]))
+    return bool(re.match(start, text[leading_id.end() if leading_id else 0 :]))
 
 
 def read_json(text: str, words: Words, problems: Problems) -> Reading:
@@ -153,17 +153,17 @@ class _Reader:
             records.sort(
                 key=lambda r: rank if (rank := values.priority(_text(r.get("priority")))) is not None else 10_000
             )
-        drafts = [self._draft(dialect, record) for record in records]
-        for draft in drafts:
-            draft.children = self.children.get(draft.task.id, [])
-            draft.needs = [mention for mention in draft.needs if mention.text not in gone]
-        if all(draft.phase.number.isdecimal() for draft in drafts):
-            drafts.sort(key=lambda draft: int(draft.phase.number))
+        parsed_tasks = [self._draft(dialect, record) for record in records]
+        for parsed in parsed_tasks:
+            parsed.children = self.children.get(parsed.task.id, [])
+            parsed.needs = [dependency_text for dependency_text in parsed.needs if dependency_text.text not in gone]
+        if all(parsed.phase.number.isdecimal() for parsed in parsed_tasks):
+            parsed_tasks.sort(key=lambda parsed: int(parsed.phase.number))
         return Reading(
-            dialect, drafts, "stated" if dialect in ("array", "beads") or self.states_dependencies else "document"
+            dialect, parsed_tasks, "stated" if dialect in ("array", "beads") or self.states_dependencies else "document"
         )
 
-    def _draft(self, dialect: str, record: Record) -> Draft:
+    def _draft(self, dialect: str, record: Record) -> ParsedTask:
         named = {fold(key): value for key, value in record.items()}
         task_id = next((_text(named[key]) for key in ("id", "taskid") if key in named), "").strip()
         heading = next((text for key in _TITLES if (text := _text(named.get(key)).strip())), "")
@@ -176,14 +176,14 @@ class _Reader:
         task.body = "\n\n".join(
             dict.fromkeys(text for text in [heading, *texts] if text.split() not in ([], task.description.split()))
         )
-        draft = Draft(task, self._phase(_text(named.get("phase"))))
+        parsed = ParsedTask(task, self._phase(_text(named.get("phase"))))
         for key, value in record.items():
             if (
                 value is not None
                 and fold(key) not in (*_TITLES, *_TEXTS)
                 and not (dialect == "beads" and key == "owner")
             ):
-                self._apply(draft, dialect, key, value)
+                self._apply(parsed, dialect, key, value)
         if isinstance(named.get("passes"), bool):
             task.status = "completed" if named["passes"] else "skipped" if task.status == "skipped" else "pending"
         if isinstance(named.get("delegation"), dict):
@@ -191,8 +191,8 @@ class _Reader:
         # A closed beads issue also needs a time, and its file is an export that the next `bd` command rewrites.
         if dialect != "beads" and record.status_at and (said := _SCALAR.match(self.text, record.status_at)):
             done = '"done"' if said[0].startswith('"') else "true"
-            draft.marks.append(Mark("json", record.line, record.status_at, said[0], done))
-        return draft
+            parsed.marks.append(Mark("json", record.line, record.status_at, said[0], done))
+        return parsed
 
     def _phase(self, name: str) -> Group:
         if name not in self.phases:
@@ -202,13 +202,13 @@ class _Reader:
             )
         return self.phases[name]
 
-    def _apply(self, draft: Draft, dialect: str, key: str, value: Any) -> None:
-        task, text = draft.task, _text(value).strip()
+    def _apply(self, parsed: ParsedTask, dialect: str, key: str, value: Any) -> None:
+        task, text = parsed.task, _text(value).strip()
         match self.words.label(key):
             case "depends_on":
-                self._link(draft, dialect, draft.needs, value)
+                self._link(parsed, dialect, parsed.needs, value)
             case "blocks":
-                self._link(draft, dialect, draft.blocks, value)
+                self._link(parsed, dialect, parsed.blocks, value)
             case "status":
                 task.status = self.statuses.read(text) or task.status
             case "criteria":
@@ -243,21 +243,21 @@ class _Reader:
                 if task.timeout_seconds is None:
                     self.problems.error(task.line, f"{task.id}: {key} must be a number of seconds above 0, such as 600")
 
-    def _link(self, draft: Draft, dialect: str, mentions: list[Mention], value: Any) -> None:
+    def _link(self, parsed: ParsedTask, dialect: str, dependency_texts: list[DependencyText], value: Any) -> None:
         self.states_dependencies = True
-        line = draft.task.line
+        line = parsed.task.line
         if not isinstance(value, list):
-            mentions.append(Mention(_text(value), line, "cell"))
+            dependency_texts.append(DependencyText(_text(value), line, "cell"))
             return
         for entry in value:
             kind = entry.get("type", entry.get("dependency_type", "blocks")) if isinstance(entry, dict) else "blocks"
             other = _text(_target(entry) if isinstance(entry, dict) else entry).strip()
-            if dialect == "taskmaster" and (step := re.fullmatch(r"(\d+)\.\d+", other)) and "." not in draft.task.id:
-                other = "" if step[1] == draft.task.id else step[1]
+            if dialect == "taskmaster" and (step := re.fullmatch(r"(\d+)\.\d+", other)) and "." not in parsed.task.id:
+                other = "" if step[1] == parsed.task.id else step[1]
             if kind == "parent-child":
-                self.children.setdefault(other, []).append(draft.task.id)
+                self.children.setdefault(other, []).append(parsed.task.id)
             elif kind == "blocks" and other:
-                mentions.append(Mention(other, line, "id"))
+                dependency_texts.append(DependencyText(other, line, "id"))
 
 
 def _target(link: dict[str, Any]) -> Any:

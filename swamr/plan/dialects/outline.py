@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from swamr.plan.inline import BOX, MARKS, plain, title, unmarked
 from swamr.plan.markdown import Block, Document
 from swamr.plan.model import PlanTask
-from swamr.plan.parsed import Draft, Group, Problems
+from swamr.plan.parsed import Group, ParsedTask, Problems
 from swamr.plan.values import MARK, Statuses
 from swamr.plan.words import Words, fold
 
@@ -23,7 +23,7 @@ class Section:
     parent: "Section | None"
     group: Group
     is_track: bool
-    is_aside: bool
+    is_non_task: bool
     """Whether it is about risks, decisions, a summary or the like, where ids do not make tasks."""
     end: int
 
@@ -32,7 +32,7 @@ class Section:
         return [*(self.parent.chain() if self.parent else []), self]
 
 
-class Page:
+class Outline:
     def __init__(self, text: str, words: Words, problems: Problems) -> None:
         self.document = Document(text)
         self.blocks = self.document.blocks
@@ -51,12 +51,12 @@ class Page:
         self._title = self._title_section()
         self._read_legend()
 
-    def draft(self, task_id: str, line: int, section: Section | None) -> Draft:
+    def parsed(self, task_id: str, line: int, section: Section | None) -> ParsedTask:
         """Start a task under a heading."""
         chain = [above for above in (section.chain() if section else []) if above is not self._title]
         track = next((above.block.text for above in chain if above.is_track), "")
         task = PlanTask(task_id, "", "", line)
-        return Draft(task, self._phase_of(chain), section.group if section else None, track)
+        return ParsedTask(task, self._phase_of(chain), section.group if section else None, track)
 
     def group(self, heading: str) -> Group:
         """Split `🚀 Phase 2: API (done)` into its word, number and name."""
@@ -87,7 +87,7 @@ class Page:
                 group = self.group(block.text)
                 track = bool(self._track.match(unmarked(block.text[:300])))
                 aside = not group.word and bool(self.words.pattern("aside").search(group.name))
-                inherited = current is not None and current.level > 1 and current.is_aside and not group.word
+                inherited = current is not None and current.level > 1 and current.is_non_task and not group.word
                 current = Section(
                     block, level, current, group, track, level > 1 and (aside or inherited), len(self.blocks)
                 )

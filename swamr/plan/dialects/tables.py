@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from swamr.errors import listed
 from swamr.plan import inline
 from swamr.plan.dialects.fields import Field, apply, is_none, read_title
-from swamr.plan.dialects.outline import Page
-from swamr.plan.inline import BOX, plain, stem, unmarked
+from swamr.plan.dialects.outline import Outline
+from swamr.plan.inline import BOX, id_prefix, plain, unmarked
 from swamr.plan.limits import MAX_TASKS, within
 from swamr.plan.markdown import Block, Row
-from swamr.plan.parsed import Draft, Group, Mark, Sketch
+from swamr.plan.parsed import Group, Mark, OrderHint, ParsedTask
 from swamr.plan.words import fold
 
 _EXTEND = "rename its columns (ID, Task, Depends On), or add their names under [plan.words] in config.toml"
@@ -39,7 +39,7 @@ class Table:
 class Tables:
     """The tables of a page, sorted into those that hold tasks and the rest."""
 
-    def __init__(self, page: Page) -> None:
+    def __init__(self, page: Outline) -> None:
         self.page = page
         self._task_word = re.compile(rf"{page.words.any_of('task', 'step')}(?: #?|#)(?=\S{{0,12}}\d)")
         self._phases: dict[str, Group] = {}
@@ -97,14 +97,14 @@ class Tables:
             titles = [at for at in titles if _mostly([not self._is_id(c.split(",")[0]) for c in table.column(at)])]
         table.title_column = next(iter(titles), None)
         if table.id_column is None and table.title_column is not None:
-            leads = [self._lead(cell) for cell in table.column(table.title_column)]
-            table.titles_have_ids = len(leads) < 2 * len({lead.id for lead in leads if lead}) > 2
+            leads = [self._leading_id(cell) for cell in table.column(table.title_column)]
+            table.titles_have_ids = len(leads) < 2 * len({leading_id.id for leading_id in leads if leading_id}) > 2
         id_name = "" if table.id_column is None else table.header[table.id_column]
         says_task = bool(single or words.pattern("task").match(id_name)) or any(
             words.pattern("task").match(table.header[at]) for at in titles if table.meanings[at] != "task"
         )
         if table.id_column is not None:
-            table.is_sure = "depends_on" in table.meanings or (says_task and not self._in_aside(table))
+            table.is_sure = "depends_on" in table.meanings or (says_task and not self._in_non_task_section(table))
         else:
             table.is_sure = says_task and "depends_on" in table.meanings and len(table.header) > 2
 
@@ -121,11 +121,11 @@ class Tables:
         return re.sub(r" ?(?:\[P\]|\(\w{1,12}\))$", "", text).lstrip("#[").rstrip(".:：]")
 
     def _is_id(self, cell: str) -> bool:
-        found = inline.lead(self._id(cell))
+        found = inline.leading_id(self._id(cell))
         return found is not None and not found.rest
 
-    def _lead(self, title: str) -> inline.Lead | None:
-        found = inline.lead(self._task_word.sub("", title, 1))
+    def _leading_id(self, title: str) -> inline.LeadingId | None:
+        found = inline.leading_id(self._task_word.sub("", title, 1))
         return found if found and found.rest and re.search(r"\d", found.id) else None
 
     def choose_loosely(self) -> None:
@@ -150,63 +150,63 @@ class Tables:
 
     def _choose(self) -> list[Table]:
         possible = [table for table in self.all if table.title_column is not None and table.rows]
-        main = self._series([table for table in possible if table.is_sure and not self._in_aside(table)])
+        main = self._series([table for table in possible if table.is_sure and not self._in_non_task_section(table)])
         # Risks and decisions have ids and dependencies too, but in a series of their own.
-        possible = [t for t in possible if not (main and self._in_aside(t) and not self._series([t]) & main)]
+        possible = [t for t in possible if not (main and self._in_non_task_section(t) and not self._series([t]) & main)]
         sure = [table for table in possible if table.is_sure]
         series, headers = self._series(sure), {tuple(table.header) for table in sure}
         return [t for t in possible if t.is_sure or tuple(t.header) in headers or self._fits(t, series)]
 
     def _series(self, tables: list[Table]) -> set[str]:
-        return {stem(self._id(cell)) for t in tables if t.id_column is not None for cell in t.column(t.id_column)}
+        return {id_prefix(self._id(cell)) for t in tables if t.id_column is not None for cell in t.column(t.id_column)}
 
-    def _in_aside(self, table: Table) -> bool:
+    def _in_non_task_section(self, table: Table) -> bool:
         section = self.page.section_of[table.block.index]
-        return section is not None and section.is_aside
+        return section is not None and section.is_non_task
 
     def _fits(self, table: Table, series: set[str]) -> bool:
         section = self.page.section_of[table.block.index]
         chain = section.chain() if section else []
         in_phase = any(above.group.word for above in chain if above.level > 1)
         traits = _TASK_TRAITS.intersection(table.meanings)
-        if section and section.is_aside:
+        if section and section.is_non_task:
             return False
         if table.id_column is None:
             is_list = "task" in table.meanings and fold(table.header[table.title_column or 0]) != "tasks"
             return not series and is_list and bool(traits or in_phase)
         if series:
-            stems = {stem(self._id(cell)) for cell in table.column(table.id_column)}
-            return stems <= series and (in_phase or stems != {""}) and bool(traits or in_phase)
+            id_prefixes = {id_prefix(self._id(cell)) for cell in table.column(table.id_column)}
+            return id_prefixes <= series and (in_phase or id_prefixes != {""}) and bool(traits or in_phase)
         return bool(traits) or in_phase or any(self.page.words.says("task_list", s.group.name) for s in chain)
 
-    def read(self) -> list[Draft]:
+    def read(self) -> list[ParsedTask]:
         """Read the rows. A table of other columns that only repeats known ids is a summary, and adds to those tasks."""
-        drafts: list[Draft] = []
-        known: dict[str, tuple[Draft, list[str]]] = {}
+        parsed_tasks: list[ParsedTask] = []
+        known: dict[str, tuple[ParsedTask, list[str]]] = {}
         for table in sorted(self.chosen, key=lambda table: "depends_on" not in table.meanings):
             read = self._read_table(table)
-            earlier = [known.get(draft.task.id) for draft in read]
+            earlier = [known.get(parsed.task.id) for parsed in read]
             if all(entry and entry[1] != table.header for entry in earlier) and _sums_up(read, known):
                 for entry, repeat in zip(filter(None, earlier), read, strict=True):
                     if not entry[0].marks:
                         entry[0].marks, entry[0].task.status = repeat.marks, repeat.task.status
                 continue
-            drafts += read
-            known |= {draft.task.id: (draft, table.header) for draft in read if draft.task.id}
-        return sorted(drafts, key=lambda draft: draft.task.line)
+            parsed_tasks += read
+            known |= {parsed.task.id: (parsed, table.header) for parsed in read if parsed.task.id}
+        return sorted(parsed_tasks, key=lambda parsed: parsed.task.line)
 
-    def _read_table(self, table: Table) -> list[Draft]:
-        drafts = []
+    def _read_table(self, table: Table) -> list[ParsedTask]:
+        parsed_tasks = []
         divider: Group | None = None
         for row in table.rows:
             filled = [cell for cell in row.cells if cell.strip(" -–—.…")]
             first = self.page.group(filled[0]) if filled and not self._is_plain_row(table, row) else None
             if first and first.word:
                 divider = first
-            elif filled and row.cells != table.block.rows[0].cells and (draft := self._read_row(table, row, filled)):
-                draft.phase = divider or draft.phase
-                drafts.append(draft)
-        return drafts
+            elif filled and row.cells != table.block.rows[0].cells and (parsed := self._read_row(table, row, filled)):
+                parsed.phase = divider or parsed.phase
+                parsed_tasks.append(parsed)
+        return parsed_tasks
 
     def _is_plain_row(self, table: Table, row: Row) -> bool:
         task_id = self._id(table.cell(row, table.id_column))
@@ -214,7 +214,7 @@ class Tables:
             return sum(map(bool, row.cells)) > 1
         return len(task_id.split()) == 1 and bool(table.cell(row, table.title_column))
 
-    def _read_row(self, table: Table, row: Row, filled: list[str]) -> Draft | None:
+    def _read_row(self, table: Table, row: Row, filled: list[str]) -> ParsedTask | None:
         page = self.page
         id_cell, text = table.cell(row, table.id_column), table.cell(row, table.title_column)
         task_id = "" if not id_cell.strip(" -–—") else self._id(id_cell)
@@ -226,37 +226,37 @@ class Tables:
             page.problems.warn(
                 row.line, "this row has more cells than its table has columns; write a pipe in text as \\|"
             )
-        draft = page.draft(task_id, row.line, page.section_of[table.block.index])
+        parsed = page.parsed(task_id, row.line, page.section_of[table.block.index])
         if table.id_column == 0 and table.meanings[0] == "phase":
-            draft.phase = page.group(f"{table.header[0]} {task_id}")
-        text = self._read_marks(draft, table, row, text)
-        found = self._lead(text) if table.id_column is None else None
+            parsed.phase = page.group(f"{table.header[0]} {task_id}")
+        text = self._read_marks(parsed, table, row, text)
+        found = self._leading_id(text) if table.id_column is None else None
         if found and (found.set_off or "." in found.id or table.titles_have_ids):
-            draft.task.id, text = found.id, found.rest
-        read_title(page, draft, text)
-        draft.parallel |= "[P]" in id_cell
-        draft.needs = [] if "depends_on" in table.meanings else draft.needs
-        draft.task.body = "\n".join(self._read_cells(draft, table, row))
-        return draft
+            parsed.task.id, text = found.id, found.rest
+        read_title(page, parsed, text)
+        parsed.parallel |= "[P]" in id_cell
+        parsed.needs = [] if "depends_on" in table.meanings else parsed.needs
+        parsed.task.body = "\n".join(self._read_cells(parsed, table, row))
+        return parsed
 
-    def _read_marks(self, draft: Draft, table: Table, row: Row, text: str) -> str:
+    def _read_marks(self, parsed: ParsedTask, table: Table, row: Row, text: str) -> str:
         """Take a status that is shown in the id or the title, and return the title without it."""
         id_cell = table.cell(row, table.id_column)
         if "status" not in table.meanings:
             text, status = self.page.statuses.split(text)
-            draft.task.status = status or self.page.statuses.split(id_cell)[1] or "pending"
+            parsed.task.status = status or self.page.statuses.split(id_cell)[1] or "pending"
             for at, cell in enumerate(row.cells):
                 if (box := BOX.match(cell.removeprefix("- "))) and (at == 0 or at == table.title_column):
-                    draft.task.status = self.page.statuses.of_box(box[1])
-                    draft.marks = [Mark("cell", row.line, at, cell)]
+                    parsed.task.status = self.page.statuses.of_box(box[1])
+                    parsed.marks = [Mark("cell", row.line, at, cell)]
                     text = cell.removeprefix("- ")[box.end() :] if at == table.title_column else text
-        if draft.task.status == "pending" and (
+        if parsed.task.status == "pending" and (
             inline.is_struck(id_cell) or (inline.is_struck(text) and text.endswith("~~"))
         ):
-            draft.task.status = "skipped"
+            parsed.task.status = "skipped"
         return text
 
-    def _read_cells(self, draft: Draft, table: Table, row: Row) -> list[str]:
+    def _read_cells(self, parsed: ParsedTask, table: Table, row: Row) -> list[str]:
         """Apply the other cells, and return those that are only text."""
         notes = []
         for at, (name, meaning, cell) in enumerate(zip(table.header, table.meanings, row.cells, strict=False)):
@@ -264,17 +264,17 @@ class Tables:
                 continue
             if meaning == "phase" and plain(cell):
                 label = f"{name} {plain(cell)}" if plain(cell)[0].isdigit() else plain(cell)
-                draft.phase = self._phases.get(label) or self._phases.setdefault(label, self.page.group(label))
+                parsed.phase = self._phases.get(label) or self._phases.setdefault(label, self.page.group(label))
                 continue
             found = Field(meaning or "", name, row.line, cell, mark=Mark("cell", row.line, at, cell))
-            if not apply(self.page, draft, found, in_cell=True):
+            if not apply(self.page, parsed, found, in_cell=True):
                 text = inline.BREAK.sub("\n", cell)
                 notes.append(text if meaning == "details" or not name else f"{name}: {text}")
         return notes
 
-    def lend_marks(self, drafts: list[Draft]) -> None:
+    def lend_marks(self, parsed_tasks: list[ParsedTask]) -> None:
         """Where the tasks are headings, a table that tracks them by id shows which are done."""
-        by_id = {draft.task.id: draft for draft in drafts if all(mark.kind == "box" for mark in draft.marks)}
+        by_id = {parsed.task.id: parsed for parsed in parsed_tasks if all(mark.kind == "box" for mark in parsed.marks)}
         for table in self.all:
             says_task = self.page.words.pattern("task", "step").search(" ".join(table.header))
             if not says_task or "status" not in table.meanings:
@@ -282,12 +282,14 @@ class Tables:
             at = table.meanings.index("status")
             for row in table.rows:
                 cell = table.cell(row, table.id_column or 0)
-                if draft := by_id.pop(lead.id if (lead := self._lead(plain(cell))) else self._id(cell), None):
-                    draft.marks.append(Mark("cell", row.line, at, table.cell(row, at)))
-                    if draft.task.status == "pending":
-                        draft.task.status = self.page.statuses.read(table.cell(row, at)) or "pending"
+                if parsed := by_id.pop(
+                    leading_id.id if (leading_id := self._leading_id(plain(cell))) else self._id(cell), None
+                ):
+                    parsed.marks.append(Mark("cell", row.line, at, table.cell(row, at)))
+                    if parsed.task.status == "pending":
+                        parsed.task.status = self.page.statuses.read(table.cell(row, at)) or "pending"
 
-    def sketches(self, *, unchosen_only: bool) -> list[Sketch]:
+    def order_hints(self, *, unchosen_only: bool) -> list[OrderHint]:
         """Tables that give the dependencies of tasks that are written out elsewhere."""
         found = []
         chosen = {table.block for table in self.chosen if unchosen_only}
@@ -295,12 +297,12 @@ class Tables:
             if table.id_column is not None and "depends_on" in table.meanings and table.block not in chosen:
                 at = table.meanings.index("depends_on")
                 links = [([table.cell(row, at)], [self._id(table.cell(row, table.id_column))]) for row in table.rows]
-                found.append(Sketch("dependency table", table.block.line, links))
+                found.append(OrderHint("dependency table", table.block.line, links))
         return found
 
-    def report_unread(self, drafts: list[Draft]) -> None:
+    def report_unread(self, parsed_tasks: list[ParsedTask]) -> None:
         """Warn of each table that looks like tasks and gave none, and of a column that looks like dependencies."""
-        ids = {draft.task.id for draft in drafts}
+        ids = {parsed.task.id for parsed in parsed_tasks}
         chosen = {table.block for table in self.chosen}
         for table in self.all:
             own = self.ids(table)
@@ -328,14 +330,14 @@ class Tables:
     def _looks_like_tasks(self, table: Table, links: str | None, has_tasks: bool) -> bool:
         section = self.page.section_of[table.block.index]
         is_of_phases = table.meanings[0] == "phase" or ("phase" in table.meanings and table.title_column is None)
-        if len(table.header) < 2 or not table.rows or self._in_aside(table) or (is_of_phases and has_tasks):
+        if len(table.header) < 2 or not table.rows or self._in_non_task_section(table) or (is_of_phases and has_tasks):
             return False
         has_ids = table.id_column is not None or self._holds_ids(table, 0)
         foreign = not any(table.meanings[1:]) and (not has_tasks or bool(section and section.group.word))
         return has_ids and (bool(links) or foreign or "depends_on" in table.meanings or "task" in table.meanings)
 
 
-def _sums_up(rows: list[Draft], known: dict[str, tuple[Draft, list[str]]]) -> bool:
+def _sums_up(rows: list[ParsedTask], known: dict[str, tuple[ParsedTask, list[str]]]) -> bool:
     """Known ids in a phase of their own, or plain numbers, are a summary only if the titles recur too."""
     same = [row.task.description[:12] == known[row.task.id][0].task.description[:12] for row in rows]
     return _mostly(same) or not any(row.phase.word or row.task.id.isdigit() for row in rows)

@@ -5,56 +5,56 @@ from typing import Any
 from swamr.board import paths, work
 from swamr.board.models import ClaimResult, Post
 from swamr.board.requests import Assignment, Claim, FileClaim, Report, Retry, Staleness, Touch
-from swamr.server.access import Calling
+from swamr.server.access import Authenticated
 from swamr.server.board.routing import Count, Filter, Name, hub_router
 
 router = hub_router("claims")
 
 
 @router.post("/channels/{channel}/claim", status_code=201)
-async def claim(caller: Calling, channel: Name, body: Claim) -> ClaimResult:
-    return await caller.run_batched(work.claim, channel, body.task_key, body.content)
+async def claim(context: Authenticated, channel: Name, body: Claim) -> ClaimResult:
+    return await context.run_batched(work.claim, channel, body.task_key, body.content)
 
 
 @router.post("/channels/{channel}/claim-file", status_code=201)
-async def claim_file(caller: Calling, channel: Name, body: FileClaim) -> ClaimResult:
-    return await caller.run_batched(work.claim, channel, paths.FILE + body.file_path, body.content)
+async def claim_file(context: Authenticated, channel: Name, body: FileClaim) -> ClaimResult:
+    return await context.run_batched(work.claim, channel, paths.FILE + body.file_path, body.content)
 
 
 @router.post("/channels/{channel}/assign", status_code=201)
-async def assign(caller: Calling, channel: Name, body: Assignment) -> ClaimResult:
-    return await caller.run(work.assign, channel, body)
+async def assign(context: Authenticated, channel: Name, body: Assignment) -> ClaimResult:
+    return await context.run(work.assign, channel, body)
 
 
 @router.post("/channels/{channel}/report", status_code=201)
-async def report(caller: Calling, channel: Name, body: Report) -> Post:
-    return await caller.run_long(work.report, channel, body)
+async def report(context: Authenticated, channel: Name, body: Report) -> Post:
+    return await context.run_long(work.report, channel, body)
 
 
 @router.post("/channels/{channel}/touch")
-async def touch(caller: Calling, channel: Name, body: Touch) -> dict[str, Any]:
-    return {"touched": True, "task_key": await caller.run(work.touch, body.task_key)}
+async def touch(context: Authenticated, channel: Name, body: Touch) -> dict[str, Any]:
+    return {"touched": True, "task_key": await context.run(work.touch, body.task_key)}
 
 
 @router.get("/claims")
-async def claims(caller: Calling, channel: Filter = None, offset: Count = 0) -> dict[str, Any]:
-    found = (await caller.run(work.open_claims, channel or None))[offset : offset + work.PAGE]
+async def claims(context: Authenticated, channel: Filter = None, offset: Count = 0) -> dict[str, Any]:
+    found = (await context.run(work.open_claims, channel or None))[offset : offset + work.PAGE]
     return {"count": len(found), "claims": found}
 
 
 @router.get("/file-claims")
-async def file_claims(caller: Calling, offset: Count = 0) -> dict[str, Any]:
-    found = (await caller.run(work.claimed_files))[offset : offset + work.PAGE]
+async def file_claims(context: Authenticated, offset: Count = 0) -> dict[str, Any]:
+    found = (await context.run(work.claimed_files))[offset : offset + work.PAGE]
     return {"count": len(found), "files": found}
 
 
 @router.post("/claims/expire")
-async def expire(caller: Calling, body: Staleness | None = None) -> dict[str, Any]:
-    keys = await caller.run(work.expire, body.stale_minutes if body else None)
+async def expire(context: Authenticated, body: Staleness | None = None) -> dict[str, Any]:
+    keys = await context.run(work.expire, body.stale_minutes if body else None)
     return {"expired": keys, "count": len(keys)}
 
 
 @router.post("/claims/retry")
-async def retry(caller: Calling, body: Retry | None = None) -> dict[str, Any]:
-    keys = await caller.run(work.retry, (body or Retry()).max_retries)
+async def retry(context: Authenticated, body: Retry | None = None) -> dict[str, Any]:
+    keys = await context.run(work.retry, (body or Retry()).max_retries)
     return {"retried": keys, "count": len(keys)}

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Request
 from swamr.board import members
 from swamr.board.models import Registered
 from swamr.board.requests import Registration, Staleness
-from swamr.server.access import Access, Calling, credential
+from swamr.server.access import Access, Authenticated, credential
 from swamr.server.board.routing import Count, Id
 
 PAGE = 10_000
@@ -31,18 +31,18 @@ def register(request: Request, body: Registration) -> Registered:
 
 
 @router.get("/{hub}/members")
-async def listing(caller: Calling, offset: Count = 0) -> dict[str, Any]:
-    found = (await caller.run(members.listing))[offset : offset + PAGE]
+async def listing(context: Authenticated, offset: Count = 0) -> dict[str, Any]:
+    found = (await context.run(members.listing))[offset : offset + PAGE]
     return {"count": len(found), "members": found}
 
 
 @router.delete("/{hub}/members/{member_id}")
-async def remove(caller: Calling, member_id: Id) -> dict[str, str]:
-    await caller.run(members.remove, member_id)
+async def remove(context: Authenticated, member_id: Id) -> dict[str, str]:
+    await context.run(members.remove, member_id)
     return {"deleted": member_id}
 
 
 @router.post("/{hub}/prune")
-async def prune(caller: Calling, body: Staleness | None = None) -> dict[str, Any]:
-    gone = await caller.run(members.prune, 60 if not body or body.stale_minutes is None else body.stale_minutes)
+async def prune(context: Authenticated, body: Staleness | None = None) -> dict[str, Any]:
+    gone = await context.run(members.prune, 60 if not body or body.stale_minutes is None else body.stale_minutes)
     return {"pruned": gone, "count": len(gone)}

@@ -5,7 +5,7 @@ import os
 from typing import Any
 
 from swamr.errors import SwamrError
-from swamr.landing.submit import span
+from swamr.landing.submit import diff_range
 from swamr.pipeline.api import Pipeline
 from swamr.runner.context import Context, Options
 
@@ -38,5 +38,5 @@ def diff(pipeline: Pipeline, task_id: str) -> dict[str, Any]:
     patch = ""
     if task.commit or task.head or task.offered or task.branch:
         context = Context(pipeline, Options(), say=lambda _: None)
-        patch = context.require_repository().diff(*span(context, task))
+        patch = context.require_repository().diff(*diff_range(context, task))
     return {"patch": patch[:DIFF_LIMIT], "cut": len(patch) > DIFF_LIMIT}

@@ -1,11 +1,11 @@
 import pytest
 
 from swamr.board import briefing, posts
-from swamr.board.caller import SWAMR, Seat
+from swamr.board.caller import SWAMR, Caller
 
 
 def fill(server, hub, texts):
-    with Seat(server.board, hub, SWAMR).writing() as write:
+    with Caller(server.board, hub, SWAMR).writing() as write:
         for text in texts:
             posts.store(write, posts.draft(write, SWAMR, "general", "message", text))
 

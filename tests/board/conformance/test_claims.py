@@ -133,9 +133,9 @@ def test_a_dead_members_claim_is_shown_as_orphaned_and_can_be_reassigned(server,
 
 
 def test_retry_offers_again_only_what_is_still_failed_and_only_so_often(ann):
-    for key in ("broken", "mended", "taken"):
+    for key in ("broken", "fixed", "taken"):
         ann.report("ops", key, "failed", "no luck")
-    ann.report("ops", "mended", "done")
+    ann.report("ops", "fixed", "done")
     ann.claim("ops", "taken")
     assert [ann.retry(2) for _ in range(3)] == [["broken"], ["broken"], []]
     assert ann.read("ops")[0].content.startswith("Retry 2 of 2: broken")

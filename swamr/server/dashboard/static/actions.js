@@ -14,9 +14,9 @@ const KINDS = {
   dependency: {
     label: "Missing dependency",
     first: "retry",
-    hint: "Mend the plan and run `swamr sync`, or retry to go without.",
+    hint: "Fix the plan and run `swamr sync`, or retry to go without.",
   },
-  setup: { label: "Cannot start", first: "retry", hint: "Mend that, then retry." },
+  setup: { label: "Cannot start", first: "retry", hint: "Fix that, then retry." },
 };
 const LABELS = { answer: "Answer", approve: "Approve", retry: "Retry", skip: "Skip", reopen: "Reopen" };
 const DONE = { answer: "Answered", approve: "Approved", retry: "Fresh tries for", skip: "Skipped", reopen: "Reopened" };

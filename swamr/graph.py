@@ -1,9 +1,10 @@
 """Dependency graphs, as a mapping from each id to the ids that it depends on. Ids that are not keys are ignored.
 
-Nothing here recurses, and all of it takes linear time, so a chain of any length is safe.
+Nothing here recurses, and all of it takes about linear time, so a chain of any length is safe.
 """
 
-from collections.abc import Mapping, Sequence
+import heapq
+from collections.abc import Iterator, Mapping, Sequence
 
 Graph = Mapping[str, Sequence[str]]
 
@@ -19,16 +20,63 @@ def dependents(graph: Graph) -> dict[str, list[str]]:
 
 
 def ordered(graph: Graph) -> list[str]:
-    """Return the ids with dependencies first. Ids on or behind a cycle are left out."""
-    reverse = dependents(graph)
+    """The order, dependencies first, that is nearest to the graph's own. Ids on or behind a cycle are left out."""
+    nodes, reverse = list(graph), dependents(graph)
+    position = {node: at for at, node in enumerate(nodes)}
     unmet = {node: sum(need in graph for need in needs) for node, needs in graph.items()}
-    order = [node for node, count in unmet.items() if not count]
-    for node in order:
-        for follower in reverse[node]:
+    ready = [position[node] for node in nodes if not unmet[node]]
+    order = []
+    while ready:
+        order.append(nodes[heapq.heappop(ready)])
+        for follower in reverse[order[-1]]:
             unmet[follower] -= 1
             if not unmet[follower]:
-                order.append(follower)
+                heapq.heappush(ready, position[follower])
     return order
+
+
+def ancestry(graph: Graph) -> Iterator[tuple[str, int, int]]:
+    """Yield each id, dependencies first, with two sets: what it waits for through others, and all that it waits for.
+
+    A set is an integer whose bits are positions in the graph. It is kept only until its last dependent has used it.
+    """
+    position = {node: at for at, node in enumerate(graph)}
+    users = {node: len(followers) for node, followers in dependents(graph).items()}
+    above: dict[str, int] = {}
+    for node in ordered(graph):
+        indirect = direct = 0
+        for need in filter(position.__contains__, graph[node]):
+            indirect |= above[need]
+            direct |= 1 << position[need]
+            users[need] -= 1
+            if not users[need]:
+                del above[need]
+        if users[node]:
+            above[node] = indirect | direct
+        yield node, indirect, indirect | direct
+
+
+def components(graph: Graph) -> dict[str, str]:
+    """Name each id's strongly connected component, by Kosaraju's two passes."""
+    finished: list[str] = []
+    seen: set[str] = set()
+    stack: list[tuple[str | None, Iterator[str]]] = [(None, iter(graph))]
+    while stack:
+        need = next((need for need in stack[-1][1] if need in graph and need not in seen), None)
+        if need is not None:
+            seen.add(need)
+            stack.append((need, iter(graph[need])))
+        elif (left := stack.pop()[0]) is not None:
+            finished.append(left)
+    reverse = dependents(graph)
+    component: dict[str, str] = {}
+    for root in reversed(finished):
+        reached = [root]
+        while reached:
+            if (node := reached.pop()) not in component:
+                component[node] = root
+                reached += reverse[node]
+    return component
 
 
 def cycles(graph: Graph) -> list[list[str]]:

@@ -2,8 +2,8 @@
 
 from collections import Counter
 
-from swamr.graph import levels
-from swamr.plan.edges import ancestry, graph_of
+from swamr.graph import ancestry, levels
+from swamr.plan.edges import graph_of
 from swamr.plan.model import Diagnostic, Plan
 
 # The exact width can take quadratic time.

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from itertools import groupby, pairwise
 
 from swamr.errors import did_you_mean
-from swamr.graph import cycles
-from swamr.plan.edges import Proposals, add_inferred, drop_implied, graph_of, in_order
+from swamr.graph import cycles, ordered
+from swamr.plan.edges import Proposals, add_inferred, drop_implied, graph_of
 from swamr.plan.index import Index
 from swamr.plan.limits import MAX_EDGES, within
 from swamr.plan.model import Order, PlanTask
@@ -178,5 +178,5 @@ class Linker:
 
     def _chain(self, tasks: list[PlanTask]) -> None:
         """Make each of these tasks follow the one before it in a valid order, which can form no cycle."""
-        before = {later: earlier for earlier, later in pairwise(in_order(graph_of(self.tasks)))}
+        before = {later: earlier for earlier, later in pairwise(ordered(graph_of(self.tasks)))}
         add_inferred(self.tasks, {task.id: {before[task.id]: _BEFORE} for task in tasks if task.id in before})

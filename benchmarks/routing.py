@@ -56,7 +56,13 @@ def simulate(seed, strategy="balanced", tasks=2 * TASKS):
             started, now = now, now + timedelta(minutes=3)
             passed = chance.random() < rates[kind][name]
             record = AttemptRecord(
-                run_id="run", task=task, attempt_id=task.id, executor=name, started=started, ended=now, passed=passed
+                run_id="run",
+                task=task,
+                attempt_id=task.id,
+                executor=name,
+                started=started,
+                ended=now,
+                outcome="passed" if passed else "failed",
             )
             router.finished(record, now)
             yield rates[kind][name], rates[kind][NAMES[number % len(NAMES)]], max(rates[kind].values())

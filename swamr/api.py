@@ -16,7 +16,8 @@ from swamr.pipeline.api import Pipeline
 from swamr.routing.router import known_strategy
 from swamr.runner.context import Context, Options
 from swamr.runner.lock import is_running
-from swamr.runner.run import Run, RunResult
+from swamr.runner.run import RunResult
+from swamr.wiring import build_run
 
 
 @dataclass(frozen=True)
@@ -78,7 +79,7 @@ def run(
         executor=executor,
         in_place=in_place,
     )
-    return Run(Context(pipeline, options, logging.getLogger("swamr").warning)).execute()
+    return build_run(Context(pipeline, options, logging.getLogger("swamr").warning)).execute()
 
 
 def _adopt(tasks: Sequence[NewTask], layout: Layout, force: bool) -> Pipeline:

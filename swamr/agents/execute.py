@@ -9,7 +9,7 @@ from pydantic import AliasChoices, Field, ValidationError
 
 from swamr import processes
 from swamr.agents.executor import Executor
-from swamr.agents.failures import KILLED, MESSAGE_LIMIT, stopped_reply
+from swamr.agents.failures import MESSAGE_LIMIT, stopped_reply
 from swamr.agents.job import Category, Failure, Job, Reply
 from swamr.agents.launch import Session, level, prepare
 from swamr.agents.streams import SUMMARY_LIMIT, GaveUp, Transcript
@@ -136,10 +136,12 @@ def _exit_failure(executor: Executor, finished: processes.Finished, began: bool)
     code = finished.exit_code
     # A shell that wraps the agent reports its death as 128 plus the signal's number.
     killed_by = -code if code < 0 else code - 128 if code - 128 in (SIGHUP, SIGINT, SIGKILL, SIGTERM) else None
-    how = f"{KILLED} {killed_by}" if killed_by else f"exited with code {code}"
+    how = f"was killed by signal {killed_by}" if killed_by else f"exited with code {code}"
     tail = finished.tail.strip()[-MESSAGE_LIMIT:]
     message = f"{executor.name} {how}{'' if code else ' before it had finished'}" + (f": {tail}" if tail else "")
     if category := (executor.preset_spec.exits if executor.preset_spec else _EXITS).get(code):
         return Failure(category=category, fault="provider", message=message)
     # An agent that never opened a session has refused its flags or its settings.
-    return Failure(category="runtime_error", fault="work" if began else "setup", message=message)
+    return Failure(
+        category="runtime_error", fault="work" if began else "setup", message=message, cut_off=bool(killed_by)
+    )

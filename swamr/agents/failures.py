@@ -15,8 +15,6 @@ from swamr.agents.job import Category, Failure, Job, Reply
 
 MESSAGE_LIMIT = 2000
 LONGEST_RESET = timedelta(days=32)
-# What follows the executor's name in the message for an agent that did not end of its own accord.
-TIMED_OUT, KILLED, BROKE_OFF = CUT_OFF = ("timed out", "was killed by signal", "broke off the conversation")
 
 Fault = Literal["work", "provider", "setup"]
 
@@ -86,10 +84,11 @@ def stopped_reply(reply: Reply, why: Literal["timeout", "idle", "cancelled"], ex
     if why == "cancelled":
         return reply.model_copy(update={"cancelled": True, "failure": None})
     if why == "idle":
-        message = f"{TIMED_OUT}: it printed nothing for {executor.idle_timeout_seconds:g} s (idle_timeout_seconds)"
+        message = f"timed out: it printed nothing for {executor.idle_timeout_seconds:g} s (idle_timeout_seconds)"
     else:
-        message = f"{TIMED_OUT} after {job.timeout_seconds or executor.timeout_seconds:g} s (timeout_seconds)"
-    return reply.model_copy(update={"failure": Failure(category="timeout", message=f"{executor.name} {message}")})
+        message = f"timed out after {job.timeout_seconds or executor.timeout_seconds:g} s (timeout_seconds)"
+    failure = Failure(category="timeout", message=f"{executor.name} {message}", cut_off=True)
+    return reply.model_copy(update={"failure": failure})
 
 
 def reset_time(message: str, now: datetime) -> datetime | None:

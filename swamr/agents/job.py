@@ -48,7 +48,9 @@ class Failure(BaseModel):
     category: Category
     message: str
     fault: Literal["work", "provider", "setup"] = "work"
-    """Only `work` uses up a try. `setup` is a program that is missing or cannot start."""
+    """Only `work` counts towards `max_attempts`. `setup` is a program that is missing or cannot start."""
+    cut_off: bool = False
+    """The program did not end of its own accord: it timed out, was killed, or dropped its connection."""
     retry_at: datetime | None = None
     """When the provider says that its limit resets."""
 

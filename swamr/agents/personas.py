@@ -4,13 +4,9 @@ import re
 from pathlib import Path
 
 from swamr.files import MIB, read_text
+from swamr.names import role_key
 
 _FRONT_MATTER = re.compile(r"\A---[ \t]*\n.*?^---[ \t]*$", re.DOTALL | re.MULTILINE)
-
-
-def role_key(role: str) -> str:
-    """Make `Backend Architect`, `@backend_architect` and `backend-architect` one role."""
-    return "-".join(re.findall(r"[^\W_]+", role.casefold()))
 
 
 def persona(root: Path, swamr_dir: Path, role: str | None) -> str | None:

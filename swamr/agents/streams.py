@@ -8,6 +8,7 @@ from typing import Any
 
 from swamr.agents.failures import LONGEST_RESET, classify
 from swamr.agents.job import Failure
+from swamr.outcome import total
 
 Event = dict[str, Any]
 
@@ -199,7 +200,7 @@ def _opencode(transcript: Transcript, event: Event) -> str:
             transcript.count(part["tokens"].get("cache"), "read", "write")
             # It reports 0 for a model whose price it does not know.
             if part.get("cost"):
-                transcript.cost_usd = (transcript.cost_usd or 0) + float(part["cost"])
+                transcript.cost_usd = total([transcript.cost_usd, float(part["cost"])])
         case {"type": "error", "error": dict(error)}:
             transcript.finished = True
             data = error.get("data") or {}

@@ -1,13 +1,20 @@
 """An attempt's input and output. Both are serialisable and complete, so an attempt can run on any machine."""
 
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal
 
 from pydantic import BaseModel
 
+from swamr.agents.executor import Executor
 from swamr.agents.job import Reply
 from swamr.config.run import Qa, Workspace
+from swamr.layout import Layout
+from swamr.outcome import Outcome
 from swamr.pipeline.results import Produced
 from swamr.pipeline.state import Project, Task
+from swamr.workspace.pool import WorktreePool
+from swamr.workspace.repository import Repository
 
 # Built-in executors: one runs a task's Run command, and one only takes up the commit that `swamr land` offered.
 SHELL = "shell"
@@ -47,6 +54,22 @@ class AttemptSpec(BaseModel):
     task_dir: str | None = None
     """The task's own folder, if it has one elsewhere than under `.local/`."""
 
+    @property
+    def calls_model(self) -> bool:
+        return self.executor not in (SHELL, EXTERNAL_BRANCH)
+
+
+@dataclass(frozen=True)
+class AttemptHost:
+    """What the machine that makes an attempt supplies. None of it travels."""
+
+    layout: Layout
+    root: Path
+    executors: dict[str, Executor]
+    trust: bool = False
+    repository: Repository | None = None
+    worktrees: WorktreePool | None = None
+
 
 class Child(BaseModel):
     id: str
@@ -56,8 +79,7 @@ class Child(BaseModel):
 
 
 class AttemptResult(BaseModel):
-    kind: Literal["passed", "failed", "question", "delegated", "provider", "setup", "interrupted"]
-    """Only `failed` uses up a try."""
+    kind: Outcome
     message: str = ""
     """The feedback, the question, or what broke."""
     summary: str = ""
@@ -66,3 +88,5 @@ class AttemptResult(BaseModel):
     files: list[str] = []
     """What the work changed, relative to the project's root."""
     children: list[Child] = []
+    unpriced: list[str] = []
+    """The executor, the reviewer or both, if they did work and reported no cost."""

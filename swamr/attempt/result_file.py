@@ -2,17 +2,19 @@
 
 import shutil
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 from pydantic import BaseModel, ValidationError
 
 from swamr.errors import SwamrError
 from swamr.files import MIB, read_text
+from swamr.outcome import Outcome
 from swamr.pipeline.qa import FEEDBACK_LIMIT
-from swamr.pipeline.updates import parse_status
+from swamr.pipeline.status_words import parse_status
 
 _RESULT, _REPORT, _QUESTION = "result.json", "result.md", "needs_human.md"
 _SHAPE = '{"status": "completed" | "failed" | "blocked", "summary": "…"}'
+_OUTCOMES: dict[str, Outcome] = {"completed": "passed", "blocked": "question"}
 _FURTHER_WORDS = {
     **dict.fromkeys(["ok", "pass", "passed", "approved", "succeeded", "noop", "delegated"], "completed"),
     **dict.fromkeys(["rejected", "needs_revision"], "failed"),
@@ -27,11 +29,12 @@ class _Document(BaseModel):
 
 
 class ResultFile(NamedTuple):
-    """`status` is None when the agent gave no verdict, and `unreadable` when the summary says what is wrong with it."""
+    """`outcome` is None when the agent gave no verdict. If the file is `unreadable`, the summary says why."""
 
-    status: Literal["completed", "failed", "blocked", "unreadable"] | None
+    outcome: Outcome | None
     summary: str = ""
     children: tuple[Any, ...] = ()
+    unreadable: bool = False
 
 
 def clear(agent_dir: Path) -> None:
@@ -53,7 +56,7 @@ def left_something(agent_dir: Path) -> bool:
 def read(agent_dir: Path) -> ResultFile:
     try:
         if (agent_dir / _QUESTION).is_file():
-            return ResultFile("blocked", read_text(agent_dir / _QUESTION, MIB).strip()[:FEEDBACK_LIMIT])
+            return ResultFile("question", read_text(agent_dir / _QUESTION, MIB).strip()[:FEEDBACK_LIMIT])
         if not (agent_dir / _RESULT).is_file():
             return ResultFile(None)
         result = _Document.model_validate_json(read_text(agent_dir / _RESULT, MIB))
@@ -62,9 +65,8 @@ def read(agent_dir: Path) -> ResultFile:
             return ResultFile(None, summary, children)
         status = parse_status(_FURTHER_WORDS.get(result.status.strip().lower(), result.status))
     except SwamrError as error:
-        return ResultFile("unreadable", f"{error}. Write {_RESULT} as {_SHAPE}.")
+        return ResultFile(None, f"{error}. Write {_RESULT} as {_SHAPE}.", unreadable=True)
     except ValidationError as error:
-        return ResultFile("unreadable", f"{_RESULT} cannot be read: {error.errors()[0]['msg']}. Write it as {_SHAPE}.")
-    if status == "completed" or status == "blocked":
-        return ResultFile(status, summary, children)
-    return ResultFile("failed", summary)
+        problem = f"{_RESULT} cannot be read: {error.errors()[0]['msg']}. Write it as {_SHAPE}."
+        return ResultFile(None, problem, unreadable=True)
+    return ResultFile(_OUTCOMES.get(status, "failed"), summary, children)

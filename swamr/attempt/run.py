@@ -10,9 +10,10 @@ from swamr.agents.execute import execute
 from swamr.agents.job import Job, Reply
 from swamr.agents.registry import unknown_executor
 from swamr.attempt import delegation, result_file
-from swamr.attempt.model import EXTERNAL_BRANCH, SHELL, AttemptResult, AttemptSpec, Stage
-from swamr.attempt.workdir import AttemptHost, Changes, Workdir, open_workdir
+from swamr.attempt.model import EXTERNAL_BRANCH, SHELL, AttemptHost, AttemptResult, AttemptSpec, Stage
+from swamr.attempt.workdir import Changes, Workdir, open_workdir
 from swamr.errors import SwamrError
+from swamr.outcome import total
 from swamr.pipeline.qa import FEEDBACK_LIMIT, first_failure
 from swamr.processes import Control, Log
 from swamr.resources import render
@@ -35,9 +36,8 @@ def run_attempt(
     except (SwamrError, OSError) as error:
         return AttemptResult(kind="setup", message=str(error).encode(errors="replace").decode())
     if control.cancel.is_set() and result.kind not in ("passed", "question", "delegated"):
-        return AttemptResult(
-            kind="interrupted", message="interrupted", reply=result.reply.model_copy(update={"failure": None})
-        )
+        reply = result.reply.model_copy(update={"failure": None})
+        return AttemptResult(kind="interrupted", message="interrupted", reply=reply, unpriced=result.unpriced)
     return result
 
 
@@ -56,6 +56,7 @@ class _Attempt:
         self.agent_dir = self.task_dir / ".agent"
         self.log = host.layout.log(self.task.id, self.task.attempts)
         self.reply = Reply()
+        self.unpriced: list[str] = []
         self.env = {
             "SWAMR_ATTEMPT": str(self.task.attempts),
             "SWAMR_SLOT": str(spec.slot),
@@ -79,10 +80,11 @@ class _Attempt:
         changes = self.workdir.collect()
         reported = result_file.read(self.agent_dir)
         result = self._before_qa(failure, reported, changes) or self._qa(changes)
-        result.summary = (reported.summary if reported.status in (None, "completed") else "") or self.reply.summary[
-            -500:
-        ]
+        result.summary = (
+            reported.summary if reported.outcome in (None, "passed") and not reported.unreadable else ""
+        ) or self.reply.summary[-500:]
         result.reply, result.head, result.files = self.reply, changes.head, changes.files or []
+        result.unpriced = self.unpriced
         return result
 
     def _set_up(self) -> str | None:
@@ -114,11 +116,11 @@ class _Attempt:
         """The result, if it is plain without running any check."""
         if self.reply.failure and (fault := self.reply.failure.fault) != "work":
             return AttemptResult(kind=fault, message=self.reply.failure.message)
-        if reported.status == "blocked":
+        if reported.outcome == "question":
             return AttemptResult(
                 kind="question", message=reported.summary or "its agent needs a person, and did not say for what"
             )
-        if reported.status in ("failed", "unreadable"):
+        if reported.outcome == "failed" or reported.unreadable:
             return AttemptResult(
                 kind="failed", message=reported.summary or failure or "The agent reported that it had failed."
             )
@@ -160,18 +162,16 @@ class _Attempt:
             log.write(f"[swamr] review by {reviewer}\n")
         job = self._job("prompts/review.md", folder, diff=diff[:_DIFF_LIMIT], cut=len(diff) > _DIFF_LIMIT)
         reply = self.reply.review = self._execute(reviewer, job)
-        if reply.tokens is not None:
-            self.reply.tokens = (self.reply.tokens or 0) + reply.tokens
-        if reply.cost_usd is not None:
-            self.reply.cost_usd = (self.reply.cost_usd or 0) + reply.cost_usd
+        self.reply.tokens = total([self.reply.tokens, reply.tokens])
+        self.reply.cost_usd = total([self.reply.cost_usd, reply.cost_usd])
         reported = result_file.read(folder)
-        if reported.status == "completed":
+        if reported.outcome == "passed":
             return AttemptResult(kind="passed")
-        if reported.status == "failed":
+        if reported.outcome == "failed":
             return AttemptResult(
                 kind="failed", message=f"The reviewer rejected the work: {reported.summary or 'no reason given'}"
             )
-        if reported.status == "blocked":
+        if reported.outcome == "question":
             return AttemptResult(kind="question", message=f"The reviewer asks: {reported.summary}")
         cause = (
             reply.failure.message
@@ -215,7 +215,10 @@ class _Attempt:
     def _execute(self, name: str, job: Job) -> Reply:
         if name not in self.host.executors:
             raise SwamrError(unknown_executor(name, self.host.executors))
-        return execute(self.host.executors[name], job)
+        reply = execute(self.host.executors[name], job)
+        if reply.cost_usd is None and not (reply.failure and reply.failure.fault != "work"):
+            self.unpriced.append(name)
+        return reply
 
     def _shell(self, commands: list[str], timeout: float) -> str | None:
         if not commands:

@@ -7,27 +7,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
-from swamr.agents.registry import Executor
-from swamr.attempt.model import AttemptSpec
+from swamr.attempt import guards
+from swamr.attempt.model import AttemptHost, AttemptSpec
 from swamr.errors import listed
-from swamr.layout import Layout
 from swamr.pipeline.picking import headline
-from swamr.scopes import covers
-from swamr.workspace.pool import WorktreePool
 from swamr.workspace.repository import Repository
 from swamr.workspace.worktree import Worktree
-
-
-@dataclass(frozen=True)
-class AttemptHost:
-    """What the machine that makes an attempt supplies. None of it travels."""
-
-    layout: Layout
-    root: Path
-    executors: dict[str, Executor]
-    trust: bool = False
-    repository: Repository | None = None
-    worktrees: WorktreePool | None = None
 
 
 @dataclass(frozen=True)
@@ -58,8 +43,6 @@ def open_workdir(spec: AttemptSpec, host: AttemptHost) -> Iterator[Workdir]:
     if not (spec.branch and host.repository and host.worktrees):
         yield _InPlaceDir(spec, host)
         return
-    if spec.task.offered and not host.repository.tip(spec.branch):
-        host.repository.git("update-ref", f"refs/heads/{spec.branch}", spec.task.offered, "")
     worktree = host.worktrees.open(spec.slot, spec.branch, spec.base, spec.task.base)
     try:
         yield _WorktreeDir(spec, host.repository, worktree)
@@ -81,34 +64,17 @@ class _WorktreeDir:
         task = self._spec.task
         snapshot = self._worktree.commit(f"{task.id}, attempt {task.attempts}: {headline(task.description, 60)}")
         files = self._in_project(snapshot.files)
-        undo = f"Undo that; `git show {self._spec.base[:12]}:PATH` prints a file as it was."
-        violation = None
-        if task.offered and self.conflicts:
-            violation = f"The branch conflicts with {task.target} in {listed(self.conflicts)}. Merge that into it."
-        elif snapshot.unresolved:
-            violation = f"Conflict markers remain in {listed(self._in_project(snapshot.unresolved))}. Resolve them."
-        elif settings := [path for path in snapshot.files if path in self._spec.settings_files]:
-            violation = f"The work changes {listed(settings)}, swamr's config, which no task may do. {undo}"
-        elif self._spec.plan_file in snapshot.files and self._commands(snapshot.head) != self._commands(
-            self._spec.base
-        ):
-            violation = f"The work changes the commands in {self._spec.plan_file}, which no task may do. {undo}"
-        elif task.parent and (strays := [path for path in files if not any(covers(s, path) for s in task.scope)]):
-            violation = f"The work changes {listed(strays)}, outside its scope ({listed(task.scope) or 'none'}). {undo}"
+        unresolved = self._in_project(snapshot.unresolved)
+        violation = (
+            guards.conflicts(self._spec, self.conflicts, unresolved)
+            or guards.config(self._spec, snapshot.files)
+            or guards.plan_commands(self._spec, self._repository, snapshot)
+            or guards.scope(self._spec, files)
+        )
         return Changes(files, snapshot.head, violation)
 
     def diff(self, changes: Changes) -> str:
         return self._repository.diff(self._spec.base, changes.head or self._spec.base)
-
-    def _commands(self, commit: str) -> set[tuple[str, str | None, tuple[str, ...]]]:
-        from swamr.plan import read_plan
-        from swamr.plan.model import PlanError
-
-        name = self._spec.plan_file or ""
-        with suppress(PlanError):
-            tasks = read_plan(self._repository.read(commit, name) or "", name).tasks
-            return {(task.id, task.run, tuple(task.verify)) for task in tasks if task.run or task.verify}
-        return set()
 
     def _in_project(self, paths: Iterable[str]) -> list[str]:
         return [_printable_name(os.path.relpath(f"/{path}", f"/{self._spec.subfolder}")) for path in paths]

@@ -22,12 +22,13 @@ def diff(
     folder: Dir = None,
 ) -> None:
     """Print what a task has changed: on its branch, or in the commit that landed it."""
-    from swamr.landing.submit import diff_range
-    from swamr.runner.context import Context, Options
+    from swamr.landing.branches import Branches
+    from swamr.landing.project import Project
 
-    context = Context(Pipeline(folder), Options(), say)
-    base, head = diff_range(context, context.pipeline.show(task_id))
-    repository = context.require_repository()
+    project = Project(Pipeline(folder))
+    task = project.pipeline.show(task_id)
+    base, head = Branches(project).diff_range(task)
+    repository = project.require_repository()
     text = "".join(f"{name}\n" for name in repository.changed(base, head)) if name_only else repository.diff(base, head)
     if not text:
         say(f"{task_id} has changed nothing.")
@@ -47,13 +48,14 @@ def land(
     folder: Dir = None,
 ) -> None:
     """Put a branch through the task's QA and the merge queue, as its work. The branch itself is left as it is."""
+    from swamr.landing.project import Project
     from swamr.landing.submit import submit_commit
-    from swamr.runner.context import Context, Options
+    from swamr.runner.context import Options
 
     pipeline = Pipeline(folder)
     options = Options(only=[task_id], onto=onto, agents=False, wait=False)
-    task = submit_commit(Context(pipeline, options, say), task_id, branch, holder)
-    summary = "" if task.status == "completed" else _see_through(pipeline, options, task)
+    task = submit_commit(Project(pipeline), task_id, branch, holder, onto)
+    summary = "" if task.status == "completed" else _run_or_wait(pipeline, options, task)
     task = pipeline.show(task_id)
     if task.status == "completed":
         show(f"{task.id} has landed on {task.target} as {(task.commit or '')[:8]}.")
@@ -65,13 +67,13 @@ def land(
     raise typer.Exit(1)
 
 
-def _see_through(pipeline: Pipeline, options: "Options", task: Task) -> str:
+def _run_or_wait(pipeline: Pipeline, options: "Options", task: Task) -> str:
     """Have the live run take the offer up; or, if there is none or it ends first, be the run and return its summary."""
     from swamr.runner.lock import is_running
 
     while True:
         try:
-            return perform(pipeline, options).summary
+            return perform(pipeline, options)[0].summary
         except ConflictError:
             say(f"Waiting for the run that is under way to check and land {task.id}.")
         import watchfiles
@@ -89,7 +91,7 @@ def clean(
     folder: Dir = None,
 ) -> None:
     """Remove leftover worktrees, and the branches and logs of tasks that have landed."""
-    from swamr.landing import submit
-    from swamr.runner.context import Context, Options
+    from swamr.landing.project import Project
+    from swamr.runner import cleanup
 
-    show("\n".join(submit.clean(Context(Pipeline(folder), Options(), say), force=force)) or "Nothing to clean.")
+    show("\n".join(cleanup.clean(Project(Pipeline(folder)), say, force=force)) or "Nothing to clean.")

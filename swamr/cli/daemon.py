@@ -14,14 +14,11 @@ from swamr.cli.common import Dir, say, show
 from swamr.cli.run import AllowRed, Concurrency, ExecutorName, Onto, Remote, Temporal, Trust, finish, perform
 from swamr.errors import SwamrError
 from swamr.files import MIB
-from swamr.layout import Layout
 from swamr.pipeline.api import Pipeline
-from swamr.pipeline.store import Store
 from swamr.resources import render
 
 if TYPE_CHECKING:
     from swamr.inbox.folders import Folders
-    from swamr.runner.run import Run
 
 _STDIN_LIMIT = 256 * MIB
 _NOT_PASSED_ON = ("--systemd", "--dir")
@@ -47,31 +44,31 @@ def daemon(
     folder: Dir = None,
 ) -> None:
     """Get whatever is put into swamr/tasks/inbox/ done, and the plan's tasks too."""
-    from swamr.inbox.intake import serve_inbox
     from swamr.runner.context import Options
 
     pipeline = _project(folder)
     if systemd:
         show(_unit(pipeline).rstrip())
         return
-    inbox, runs = _folders(pipeline).inbox, []
-
-    def equip(run: "Run") -> None:
-        serve_inbox(run, ignore_settle=ignore_settle)
-        runs.append(run)
-        if not once:
-            say(f"Watching {inbox}")
-
+    inbox, settings = _folders(pipeline).inbox, pipeline.config.inbox
     options = Options(
-        concurrency=concurrency, executor=executor, trust=trust, onto=onto, allow_red=allow_red, forever=not once
+        concurrency=concurrency,
+        executor=executor,
+        trust=trust,
+        onto=onto,
+        allow_red=allow_red,
+        forever=not once,
+        inbox_settle_seconds=0 if ignore_settle else settings.inbox_settle_seconds,
+        temporal=temporal,
+        remote=remote,
     )
-    grace = pipeline.config.inbox.grace_seconds
-    result = perform(pipeline, options, equip=equip, grace=grace, temporal=temporal, remote=remote)
+    if not once:
+        say(f"Watching {inbox}")
+    result, stop = perform(pipeline, options, grace=settings.grace_seconds)
     if once:
         finish(result)
         return
     # Unfinished tasks are no failure of a daemon's. Having to stop by itself is one.
-    stop = runs[0].stop
     show(f"The daemon stopped because {stop.reason}")
     if not stop.by_request:
         raise typer.Exit(1)
@@ -122,25 +119,6 @@ def drop(
             show(str(publishing.publish(inbox, publishing.name_of(source), [source], {}, ignored)))
     if not is_running(pipeline.layout):
         say("No daemon is running; `swamr daemon` takes it from there.")
-
-
-def init_inbox(folder: Path | None, *, force: bool) -> None:
-    """`swamr init --inbox`: give a project a drop folder. Where there is no project yet, make one with no plan."""
-    from swamr.config.starter import write_config
-
-    pipeline = Pipeline(Layout.at(folder).dir)
-    layout, store = pipeline.layout, Store(pipeline.layout)
-    if force or not store.exists():
-        with store.create(pipeline.config, replace=force) as (transaction, backup):
-            layout.record_root()
-            transaction.state.project.name = os.fsencode(layout.root.name).decode(errors="replace")
-            transaction.log("init", note="a drop folder, with no plan")
-        if backup:
-            show(f"The old state is kept as {os.path.relpath(backup)}.")
-    write_config(layout)
-    show(f"The drop folder is {os.path.relpath(_folders(pipeline).inbox)}/. Put any file or folder there.")
-    show("  swamr drop -m TEXT   puts a request there")
-    show(f"  swamr daemon         gets each item done, by the [agent] of {os.path.relpath(layout.config)}")
 
 
 def _project(folder: Path | None) -> Pipeline:

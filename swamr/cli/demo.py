@@ -49,7 +49,8 @@ def demo(
 
     show(f"Building {folder / 'plan.md'}. Its tasks have Run commands in place of an agent.")
     show("Each gets a worktree, is checked by its Verify command, and lands through the merge queue.\n")
-    finish(perform(Pipeline.init(folder / "plan.md", folder / "swamr"), Options()))
+    result, _ = perform(Pipeline.init(folder / "plan.md", folder / "swamr"), Options())
+    finish(result)
     show(f"\n$ git log --oneline\n{git('log', '--oneline', '--no-color', '--no-decorate', '--no-show-signature')}")
     show("\n$ python3 -m wordstats sample.txt")
     subprocess.run([sys.executable, "-m", "wordstats", "sample.txt"], cwd=folder, check=True)

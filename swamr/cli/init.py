@@ -36,9 +36,21 @@ def init(
         pipeline, lines = _load(plan, order, force, folder)
         show("\n".join([*lines, "", *_next_steps(pipeline)]))
     if inbox:
-        from swamr.cli.daemon import init_inbox
-
         init_inbox(folder, force=force and not plan)
+
+
+def init_inbox(folder: Path | None, *, force: bool) -> None:
+    """Give a project a drop folder. Where there is no project yet, make one with no plan."""
+    from swamr.inbox.folders import Folders
+
+    pipeline = Pipeline(Layout.at(folder).dir)
+    if backup := pipeline._load_empty(force=force):
+        show(f"The old state is kept as {os.path.relpath(backup)}.")
+    folders = Folders.of(pipeline.layout, pipeline.config)
+    folders.make()
+    show(f"The drop folder is {os.path.relpath(folders.inbox)}/. Put any file or folder there.")
+    show("  swamr drop -m TEXT   puts a request there")
+    show(f"  swamr daemon         gets each item done, by the [agent] of {os.path.relpath(pipeline.layout.config)}")
 
 
 def initialise(plan: Path | None, order: "Order | None", force: bool, folder: Path | None) -> None:

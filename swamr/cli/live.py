@@ -30,7 +30,7 @@ def seconds_per_size(state: State) -> float | None:
     passed = [
         ((last.ended_at - last.started_at).total_seconds(), task.weight)
         for task in state.tasks.values()
-        if task.history and (last := task.history[-1]).ended_at and last.executor and last.outcome == "passed"
+        if (last := task.last_attempt) and last.ended_at and last.executor and last.outcome == "passed"
     ]
     return sum(seconds for seconds, _ in passed) / sum(weight for _, weight in passed) if passed else None
 

@@ -7,10 +7,9 @@ from typing import Annotated, Literal
 import typer
 
 from swamr.cli.common import Dir, Json, TaskId, say, show, show_json
-from swamr.config import load_config
 from swamr.errors import SwamrError, listed
 from swamr.layout import Layout
-from swamr.pipeline.store import Store
+from swamr.pipeline.api import Pipeline
 from swamr.report import diagram
 from swamr.report.explain import explain
 
@@ -32,11 +31,11 @@ def check(
     from swamr.plan import PlanError, lint, width
 
     layout = Layout.find_or_new(folder)
-    store = Store(layout)
-    known = store.read().plan if plan is None and store.exists() else None
-    path = plan or (plan_file.plan_path(store) if known else plan_file.default_plan(layout))
+    pipeline = Pipeline(layout.dir)
+    known = pipeline.state().plan if plan is None and pipeline._exists() else None
+    path = plan or (plan_file.plan_path(layout, pipeline.state()) if known else plan_file.default_plan(layout))
     try:
-        read, _ = plan_file.read_file(path, load_config(layout.config), order or (known.order if known else "auto"))
+        read, _ = plan_file.read_file(path, pipeline.config, order or (known.order if known else "auto"))
     except PlanError as error:
         found, facts = error.diagnostics, {}
     else:
@@ -65,11 +64,9 @@ def sync(
     """Merge the edited plan into the state. Attempts, feedback, and finished or running work all stay."""
     from swamr.pipeline import plan_file
 
-    layout = Layout.find(folder)
-    store, config = Store(layout), load_config(layout.config)
-    loaded = plan_file.synchronise(store, config, order=order, dry_run=dry_run)
-    writes = (write_back or config.plan.write_back) and not dry_run
-    written = plan_file.write_progress(store, config) if writes else []
+    pipeline = Pipeline(folder)
+    loaded = pipeline.sync(dry_run=dry_run, write_back=write_back, order=order)
+    written = loaded.written_back
     for problem in loaded.plan.diagnostics:
         say(str(problem))
     if as_json:
@@ -82,15 +79,15 @@ def sync(
     if lines and dry_run:
         show("This was a dry run, so nothing changed.")
     if written:
-        show(f"ticked in {plan_file.plan_path(store)}: {listed(written, 40)}")
+        show(f"ticked in {plan_file.plan_path(pipeline.layout, pipeline.state())}: {listed(written, 40)}")
     elif write_back and not dry_run:
         show("No completed task has a box or a status left to tick.")
 
 
 def why(task_id: TaskId, as_json: Json = False, folder: Dir = None) -> None:
     """Explain what a task waits for, and where each of its dependencies came from."""
-    store = Store(Layout.find(folder))
-    explanation = explain(store.read(), task_id, store.clock())
+    pipeline = Pipeline(folder)
+    explanation = explain(pipeline.state(), task_id, pipeline.clock())
     if as_json:
         show_json(asdict(explanation))
     else:
@@ -102,5 +99,5 @@ def graph(
     folder: Dir = None,
 ) -> None:
     """Print the task graph, coloured by status, with the critical path marked and inferred edges dashed."""
-    state = Store(Layout.find(folder)).read()
+    state = Pipeline(folder).state()
     show(diagram.dot(state) if notation == "dot" else diagram.mermaid(state))

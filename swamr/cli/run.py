@@ -2,7 +2,6 @@
 
 import signal
 import sys
-from collections.abc import Callable
 from contextlib import redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -11,13 +10,13 @@ import typer
 
 from swamr.cli.common import Dir, Json, show, show_json
 from swamr.config.run import YEAR
-from swamr.errors import SwamrError
 from swamr.layout import Layout
 from swamr.pipeline.api import Pipeline
 
 if TYPE_CHECKING:
     from swamr.runner.context import Options
     from swamr.runner.run import Run, RunResult
+    from swamr.runner.stop import Stop
 
 Concurrency = Annotated[int | None, typer.Option("--concurrency", "-j", min=1, max=1000, help="Attempts at once.")]
 ExecutorName = Annotated[
@@ -78,6 +77,8 @@ def run(
         wait=not no_wait,
         stay=stay,
         allow_red=allow_red,
+        temporal=temporal,
+        remote=remote,
     )
     if dry_run:
         from swamr.cli.forecast import show_forecast
@@ -90,38 +91,21 @@ def run(
         with redirect_stdout(sys.stderr):
             initialise(tasks_file, None, False, folder)
     pipeline = Pipeline(Layout.at(folder).dir if tasks_file else folder)
-    finish(perform(pipeline, options, temporal=temporal, remote=remote), as_json)
+    result, _ = perform(pipeline, options)
+    finish(result, as_json)
 
 
-def perform(
-    pipeline: Pipeline,
-    options: "Options",
-    *,
-    equip: "Callable[[Run], None] | None" = None,
-    grace: float = 0,
-    temporal: str | None = None,
-    remote: str | None = None,
-) -> "RunResult":
+def perform(pipeline: Pipeline, options: "Options", *, grace: float = 0) -> tuple["RunResult", "Stop"]:
     """Run with progress on stderr. Ctrl-C stops at once; SIGTERM lets attempts go on for `grace` seconds."""
     from swamr.cli.live import Progress
     from swamr.runner.context import Context
-    from swamr.runner.run import Run
+    from swamr.wiring import build_run
 
-    if bool(temporal) != bool(remote):
-        raise SwamrError("--temporal and --remote go together: one places the attempts, the other carries the code")
     with Progress() as progress:
         progress.context = Context(pipeline, options, progress.note)
-        if temporal and remote:
-            from swamr.temporal.backend import remote_run
-
-            runner = remote_run(progress.context, temporal, remote)
-        else:
-            runner = Run(progress.context)
-        if equip:
-            equip(runner)
-        runner.hooks.append(progress)
+        runner = build_run(progress.context, [progress])
         _heed_signals(runner, grace)
-        return runner.execute()
+        return runner.execute(), runner.stop
 
 
 def _heed_signals(runner: "Run", grace: float) -> None:

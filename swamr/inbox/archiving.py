@@ -30,15 +30,12 @@ def archive_finished(transaction: Transaction, finished: list[Task], layout: Lay
     archive.add(layout, sorted(tasks, key=lambda task: task.id))
     for member, task in leaving.values():
         _hand_over_logs(member, task, layout, folders)
-        del state.tasks[member.id]
-    for phase in state.phases:
-        phase.tasks = [task_id for task_id in phase.tasks if task_id not in leaving]
-    transaction.dirty = True
+    transaction.remove(leaving)
     return tasks
 
 
 def _ended(task: Task, now: datetime) -> datetime:
-    return task.completed_at or (task.history[-1].ended_at if task.history else None) or taken_at(task.id) or now
+    return task.completed_at or (task.last_attempt and task.last_attempt.ended_at) or taken_at(task.id) or now
 
 
 def _family_if_free(state: State, task: Task) -> list[Task]:

@@ -25,15 +25,11 @@ _ABOUT_TO_START = ("pending", "failed")
 
 
 class FolderSync(RunHook):
-    def __init__(self, context: Context, executors: dict[str, Executor]) -> None:
-        """Where no agent is configured, the inventory worker joins `executors`. Only drop tasks are given to it."""
+    def __init__(self, context: Context, *, has_agent: bool) -> None:
         self._context = context
         self.folders = Folders.of(context.layout, context.config)
         self.private = self.folders.all
-        self.has_agent = any(executor.routed for executor in executors.values())
-        if not self.has_agent:
-            command = [sys.executable, "-I", str(Path(__file__).with_name("inventory.py"))]
-            executors[INVENTORY] = Executor(name=INVENTORY, command=command, routed=False)
+        self.has_agent = has_agent
         self._recovered = False
         self._shown: dict[str, tuple[str, int]] = {}
         """The status and the attempt that each task's folder was last made to show."""
@@ -75,7 +71,7 @@ class FolderSync(RunHook):
         if not task:
             earlier = archive.find(self._context.layout, task_id) if name == task_id else None
             task = earlier or Task(id=task_id, description=items.readable(name), status="pending", origin="drop")
-            task.depends_on, task.inferred, task.inferred_from = [], [], {}
+            task = task.model_copy(update={"depends_on": [], "inferred": [], "inferred_from": {}})
             transaction.add(task, _PHASE)
         if name == task_id and task.status in FINISHED:
             transaction.reopen(task, "it was moved back into the inbox")
@@ -114,24 +110,19 @@ class FolderSync(RunHook):
                 task, "question", f"its folder is gone; move it into {self.folders.inbox}, or skip the task"
             )
             return
-        if needs_review_reason := ledger.needs_review_reason(task, folder):
-            transaction.block(task, "question", needs_review_reason)
-            # So the interruption is dealt with, and a person's retry is not held back for it again.
-            task.history[-1].outcome = "blocked"
-        elif not self._is_as_left(folder) and (problem := items.make_safe(folder, has_run=bool(task.attempts))):
-            task.qa_feedback = f"The item is unusable: {problem}."
-            transaction.skip(task, task.qa_feedback)
-        elif task.executor in (None, INVENTORY) and task.executor != (wanted := None if self.has_agent else INVENTORY):
-            task.executor, transaction.dirty = wanted, True
-        if not needs_review_reason:
-            ledger.mark_home(folder)
+        if reason := ledger.needs_review_reason(task, folder):
+            transaction.block_for_review(task, reason)
+            return
+        if not self._is_as_left(folder) and (problem := items.make_safe(folder, has_run=bool(task.attempts))):
+            transaction.skip(task, feedback=f"The item is unusable: {problem}.")
+        elif task.executor in (None, INVENTORY):
+            transaction.assign_executor(task, None if self.has_agent else INVENTORY)
+        ledger.mark_home(folder)
 
     def _keep_from_resuming(self, transaction: Transaction, task: Task) -> None:
         """The next run would retry a provider's failure unasked, which it must not do after outside effects."""
-        if (folder := self.folders.locate(task.id)) and (
-            needs_review_reason := ledger.needs_review_reason(task, folder)
-        ):
-            task.blocked_on, task.blocked_reason, transaction.dirty = "question", needs_review_reason, True
+        if (folder := self.folders.locate(task.id)) and (reason := ledger.needs_review_reason(task, folder)):
+            transaction.block_for_review(task, reason)
 
     def _is_as_left(self, folder: Path) -> bool:
         """Whether nobody has had cause to add to the folder since it was made safe."""
@@ -172,10 +163,15 @@ class FolderSync(RunHook):
         self.folders.move(task.id, folder, wanted.place)
 
 
-def folder_syncs(context: Context, executors: dict[str, Executor]) -> list[FolderSync]:
-    """One, if the project has a drop folder or has had one."""
-    in_use = Folders.of(context.layout, context.config).taking.is_dir() or dropped(context.pipeline.state())
-    return [FolderSync(context, executors)] if in_use else []
+def is_in_use(context: Context) -> bool:
+    """Whether the project has a drop folder or has had one."""
+    return Folders.of(context.layout, context.config).taking.is_dir() or bool(dropped(context.pipeline.state()))
+
+
+def inventory_executor() -> dict[str, Executor]:
+    """The executor for a project with no agent. Only dropped items are given to it."""
+    command = [sys.executable, "-I", str(Path(__file__).with_name("inventory.py"))]
+    return {INVENTORY: Executor(name=INVENTORY, command=command, routed=False)}
 
 
 def dropped(state: State) -> list[Task]:

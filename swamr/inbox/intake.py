@@ -13,15 +13,16 @@ from swamr.inbox.folders import REASON, is_folder, names_in
 from swamr.pipeline import archive
 from swamr.pipeline.state import HELD, UNDER_WAY, Task
 from swamr.pipeline.transaction import Transaction
+from swamr.runner.context import Context
 from swamr.runner.hooks import RunHook
-from swamr.runner.run import Run
+from swamr.runner.stop import Stop
 
 _NEEDS_SLOT = HELD | {"pending", "failed"}
 
 
 class Intake(RunHook):
-    def __init__(self, run: Run, folder_sync: FolderSync, settle_seconds: float) -> None:
-        self._context, self._stop, self._folder_sync = run.context, run.stop, folder_sync
+    def __init__(self, context: Context, stop: Stop, folder_sync: FolderSync, settle_seconds: float) -> None:
+        self._context, self._stop, self._folder_sync = context, stop, folder_sync
         self._folders, self._settle = folder_sync.folders, settle_seconds
         self.watched = [self._folders.inbox]
         self.expects_work = True
@@ -30,6 +31,10 @@ class Intake(RunHook):
         self._unsettled: dict[str, float] = {}
         """When each item that was still changing is worth another look, on the monotonic clock."""
         self._refused: set[str] = set()
+        if not folder_sync.has_agent:
+            context.say("No agent is configured, so each item only gets an inventory; pass --executor, or set [agent].")
+        if context.in_place:
+            context.say(f"warning: with no git repository, items are worked on one at a time, in {context.root}")
 
     def before_dispatch(self, transaction: Transaction) -> None:
         self.expects_work, self.wake_at = False, None
@@ -47,8 +52,8 @@ class Intake(RunHook):
                 seconds=max(0.01, min(self._unsettled.values()) - time.monotonic())
             )
 
-    def close(self, summary: str) -> None:
-        if self._unsettled and not self._stop.reason:
+    def close(self, summary: str, *, crashed: bool) -> None:
+        if self._unsettled and not (self._stop.reason or crashed):
             self._context.say(
                 f"Left in the inbox, as changed within the last {self._settle:g} s: "
                 f"{listed(map(items.readable, self._unsettled))}. --ignore-settle takes them at once."
@@ -128,13 +133,3 @@ class Intake(RunHook):
         ):
             pass
         return task_id
-
-
-def serve_inbox(run: Run, *, ignore_settle: bool) -> None:
-    """Have a run take items from the inbox, which must exist."""
-    folder_sync = next(hook for hook in run.hooks if isinstance(hook, FolderSync))
-    run.hooks.append(Intake(run, folder_sync, 0 if ignore_settle else run.context.config.inbox.inbox_settle_seconds))
-    if not folder_sync.has_agent:
-        run.context.say("No agent is configured, so each item only gets an inventory; pass --executor, or set [agent].")
-    if run.context.in_place:
-        run.context.say(f"warning: with no git repository, items are worked on one at a time, in {run.context.root}")

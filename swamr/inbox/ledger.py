@@ -4,7 +4,6 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from swamr.agents.failures import CUT_OFF
 from swamr.files import write_atomic
 from swamr.inbox.folders import RESERVED
 from swamr.pipeline.state import Task
@@ -16,13 +15,14 @@ _SHOWN = 20_000
 
 def needs_review_reason(task: Task, folder: Path) -> str | None:
     """Why a person must look before the task starts again: an attempt was cut off, and may have had effects."""
-    outcome, note = (task.history[-1].outcome, task.history[-1].note or "") if task.history else (None, "")
-    # These use up a try, but the agent had no more chance to finish its log than in a crash.
-    cut_off = task.status == "failed" and note.partition(" ")[2].startswith(CUT_OFF)
-    if not (outcome == "released" or task.blocked_on == "setup" or cut_off):
+    last = task.last_attempt
+    # An agent that timed out or was killed had no more chance to finish its ledger than in a crash.
+    cut_off = task.status == "failed" and last and last.cut_off
+    if not last or not (last.outcome == "released" or task.blocked_on == "setup" or cut_off):
         return None
     if os.path.lexists(folder / _AWAY):
-        return f"its ledger never came back from a worker; check for outside effects before it is tried again ({note})"
+        advice = "check for outside effects before it is tried again"
+        return f"its ledger never came back from a worker; {advice} ({last.note or 'interrupted'})"
     if _start(folder):
         return f"it was interrupted after it had logged outside effects; check {_LEDGER} before it is tried again"
     return None

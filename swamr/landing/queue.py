@@ -35,10 +35,10 @@ class Candidate:
 
 @dataclass(frozen=True)
 class Verdict:
-    """`conflict` and `red` are the task's to fix. `obstructed` and `target_red` are the user's: try again later."""
+    """`conflict`, `red` and `missing` are for the task to fix. `obstructed` and `target_red` are for the user."""
 
     candidate: Candidate
-    kind: Literal["landed", "conflict", "red", "obstructed", "target_red"]
+    kind: Literal["landed", "conflict", "red", "missing", "obstructed", "target_red"]
     commit: str = ""
     files: tuple[str, ...] = ()
     output: str = ""

@@ -18,6 +18,7 @@ from swamr.pipeline import picking, updates
 from swamr.pipeline.events import Event
 from swamr.pipeline.results import Brief, Pick, Update
 from swamr.pipeline.state import HELD, MAX_TASKS, Phase, State, Task
+from swamr.pipeline.status_words import parse_status
 from swamr.pipeline.store import Store, utc_now
 from swamr.pipeline.transaction import Transaction, check_name
 from swamr.pipeline.validation import load_checked
@@ -62,12 +63,9 @@ class Pipeline:
         """
         from swamr.config import starter
         from swamr.pipeline import plan_file
-        from swamr.plan.model import Order
 
-        if order and order not in get_args(Order):
-            raise SwamrError(f"there is no order {order}; use {', '.join(get_args(Order))}")
         path = Path(plan) if plan else plan_file.default_plan(self.layout)
-        loaded = plan_file.initialise(self._store, self.config, path, order, force=force)
+        loaded = plan_file.initialise(self._store, self.config, path, _known_order(order), force=force)
         starter.write_config(self.layout)
         return loaded
 
@@ -95,7 +93,7 @@ class Pipeline:
         return self._store.events(offset)
 
     def warnings(self) -> list[str]:
-        """What a reader of the state should know: that it was wound back, or that the plan has changed since."""
+        """What a reader should know: that an older version replaced the state, or that the plan has changed."""
         return list(filter(None, [self._store.stale_warning()])) + self._plan_changed(self.state())
 
     def next(self, *, claim: bool = False, holder: str | None = None, agent: str | None = None, limit: int = 1) -> Pick:
@@ -128,12 +126,13 @@ class Pipeline:
         force: bool = False,
         cwd: Path | None = None,
     ) -> Update:
-        """Move a task to `status`, and record what is given. `completed` first runs QA, in `cwd` or where we stand.
+        """Move a task to `status`, and record what is given. `completed` first runs QA, in `cwd`.
 
-        `force` overrides another's lease and skips QA, and is recorded.
+        `cwd` defaults to the project's root in the current checkout. `force` overrides another's lease and skips QA,
+        and is recorded.
         """
         report = updates.Report(
-            updates.parse_status(status),
+            parse_status(status),
             attempts,
             _texts("an output file", output_files),
             _optional_text("the feedback", qa_feedback),
@@ -211,7 +210,7 @@ class Pipeline:
             return task.model_copy(deep=True)
 
     def retry(self, task_id: str) -> Task:
-        """Give a failed, escalated or blocked task fresh tries."""
+        """Give a failed, escalated or blocked task a new set of `max_attempts` attempts."""
         return self._move(task_id, Transaction.retry)
 
     def answer(self, task_id: str, text: str) -> Task:
@@ -230,13 +229,13 @@ class Pipeline:
         """Make a finished task pending again."""
         return self._move(task_id, Transaction.reopen)
 
-    def sync(self, *, dry_run: bool = False, write_back: bool = False) -> "Loaded":
+    def sync(self, *, dry_run: bool = False, write_back: bool = False, order: "Order | None" = None) -> "Loaded":
         """Merge the edited plan into the state. With `write_back`, also tick what is completed in the plan's file."""
         from swamr.pipeline import plan_file
 
-        loaded = plan_file.synchronise(self._store, self.config, dry_run=dry_run)
+        loaded = plan_file.synchronise(self._store, self.config, order=_known_order(order), dry_run=dry_run)
         if (write_back or self.config.plan.write_back) and not dry_run:
-            plan_file.write_progress(self._store, self.config)
+            loaded.written_back = plan_file.write_progress(self._store, self.config)
         return loaded
 
     def validate(self) -> State:
@@ -245,13 +244,26 @@ class Pipeline:
         return load_checked(self.layout.state, against_schema=True)
 
     def recover(self, *, accept: bool = False) -> str:
-        """Restore the last good state over one that is damaged or wound back, or `accept` the one that went back."""
+        """Restore the last good state over one that is damaged or stale, or `accept` the stale one."""
         return self._store.recover(self.config, accept=accept)
 
     def _edit(self, holder: str | None = None) -> AbstractContextManager[Transaction]:
+        """The one way in which the rest of swamr writes the state. Call neither git nor a database in the block."""
         if holder is not None:
             check_name("a holder's name", holder)
         return self._store.edit(self.config, holder)
+
+    def _exists(self) -> bool:
+        return self._store.exists()
+
+    def _load_empty(self, *, force: bool) -> Path | None:
+        """As `load`, for a project with no plan. Return the backup of the state that it replaced."""
+        from swamr.config import starter
+        from swamr.pipeline.plan_file import initialise_empty
+
+        backup = initialise_empty(self._store, self.config, force=force) if force or not self._exists() else None
+        starter.write_config(self.layout)
+        return backup
 
     def _move(self, task_id: str, move: Callable[[Transaction, Task], None], unless: str = "") -> Task:
         with self._edit() as transaction:
@@ -294,6 +306,14 @@ def find_phase(state: State, name: str) -> Phase:
             return phase
     ids = [phase.id for phase in state.phases]
     raise SwamrError(f"there is no phase {name}" + (did_you_mean(name, ids) or "; `swamr status` lists the phases"))
+
+
+def _known_order(order: "Order | None") -> "Order | None":
+    from swamr.plan.model import Order
+
+    if order and order not in get_args(Order):
+        raise SwamrError(f"there is no order {order}; use {', '.join(get_args(Order))}")
+    return order
 
 
 def _pick(state: State, now: datetime, tasks: list[Task], warnings: list[str]) -> Pick:

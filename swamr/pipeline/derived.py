@@ -3,6 +3,7 @@
 from collections import Counter
 from datetime import datetime
 
+from swamr.outcome import total
 from swamr.pipeline.picking import eligible
 from swamr.pipeline.state import FINISHED, UNDER_WAY, State
 
@@ -18,11 +19,9 @@ def derive(state: State, now: datetime) -> None:
     metrics.tasks_in_progress = sum(count for status, count in counts.items() if status in UNDER_WAY)
     metrics.total_attempts = sum(task.attempts for task in tasks)
     metrics.avg_attempts_per_task = round(metrics.total_attempts / counts["completed"], 2) if counts["completed"] else 0
-    tokens = [task.tokens for task in tasks if task.tokens is not None]
-    costs = [task.cost_usd for task in tasks if task.cost_usd is not None]
-    metrics.tokens = sum(tokens) if tokens else None
-    metrics.cost_usd = round(sum(costs), 6) if costs else None
-    metrics.unpriced_attempts = sum(task.unpriced for task in tasks) if costs else 0
+    metrics.tokens = total(task.tokens for task in tasks)
+    metrics.cost_usd = total(task.cost_usd for task in tasks)
+    metrics.unpriced_attempts = 0 if metrics.cost_usd is None else sum(task.unpriced for task in tasks)
 
     for phase in state.phases:
         members = [state.tasks[task_id] for task_id in phase.tasks]

@@ -27,7 +27,8 @@ TABLE = [
     Row("pass", ["verifying"], "integrating", "has_branch"),
     Row("pass", ["verifying"], "completed"),
     Row("land", ["integrating"], "completed"),
-    Row("fail", ["in_progress", "verifying", "integrating", "completed"], "escalated", "out_of_tries"),
+    Row("landed_late", ["pending", "failed", "escalated", "blocked", "skipped"], "completed"),
+    Row("fail", ["in_progress", "verifying", "integrating", "completed"], "escalated", "reached_max_attempts"),
     Row("fail", ["in_progress", "verifying", "integrating", "completed"], "failed"),
     Row("escalate", ["failed"], "escalated"),
     Row("release", ["in_progress", "verifying"], "pending"),
@@ -49,7 +50,7 @@ _ADVICE = {
     "completed": "`swamr reopen {id}` makes it pending again",
     "skipped": "`swamr reopen {id}` makes it pending again",
     "failed": "`swamr next --claim` tries it again",
-    "escalated": "`swamr retry {id}` gives it fresh tries",
+    "escalated": "`swamr retry {id}` lets it start again",
     "blocked": "`swamr answer {id} TEXT` or `swamr retry {id}` frees it",
 }
 
@@ -61,7 +62,7 @@ class Facts:
     status: Status
     has_branch: bool = False
     needs_approval: bool = False
-    out_of_tries: bool = False
+    reached_max_attempts: bool = False
 
 
 def destination(task: Task, trigger: str, **conditions: bool) -> Status:

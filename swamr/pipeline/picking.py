@@ -1,9 +1,10 @@
 """Which task comes next, and, when none can, what waits on what."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from datetime import datetime
 
 from swamr.errors import listed
+from swamr.names import role_key
 from swamr.pipeline.state import FINISHED, HELD, NEEDS_PERSON, UNDER_WAY, State, Task
 
 _OPEN = HELD | {"pending", "failed"}
@@ -22,13 +23,9 @@ def for_pulling(state: State, now: datetime, holder: str | None, role: str | Non
     own = {task.id: task for task in held if task.lease and task.lease.holder == holder}
     yield from own.values()
     for task in eligible(state, now, holder):
-        suits = not role or not task.agent or _role(task.agent) == _role(role)
+        suits = not role or not task.agent or role_key(task.agent) == role_key(role)
         if suits and not _needs_a_run(state, task) and task.id not in own:
             yield task
-
-
-def _role(name: str) -> str:
-    return name.strip().removeprefix("@").casefold()
 
 
 def _needs_a_run(state: State, task: Task) -> bool:
@@ -58,10 +55,11 @@ def waits_for(state: State, task: Task, now: datetime) -> str | None:
     return None
 
 
-def blockers(state: State, now: datetime, most: int = 8) -> list[str]:
+def blockers(state: State, now: datetime, among: Container[str] | None = None, most: int = 8) -> list[str]:
     """One line for each task at the root of the waiting, those that need a person first, with what waits behind it."""
     unfinished = [task for task in state.in_order() if task.status not in FINISHED]
     roots = [task for task in unfinished if task.status in NEEDS_PERSON | UNDER_WAY or not state.unmet(task)]
+    roots = [task for task in roots if among is None or task.id in among]
     roots.sort(key=lambda task: task.status not in NEEDS_PERSON)
     lines = []
     for root in roots[:most]:

@@ -3,7 +3,7 @@
 import codecs
 import os
 import shlex
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from swamr.config import Config
@@ -26,6 +26,8 @@ class Loaded:
     plan: Plan
     difference: Difference | None
     backup: Path | None = None
+    written_back: list[str] = field(default_factory=list)
+    """The tasks that were ticked in the plan's file."""
 
 
 def default_plan(layout: Layout) -> Path:
@@ -54,11 +56,20 @@ def initialise(store: Store, config: Config, path: Path, order: Order | None, *,
     return Loaded(plan, None, backup)
 
 
+def initialise_empty(store: Store, config: Config, *, force: bool) -> Path | None:
+    """Make a state with no plan, for a drop folder. Return the backup of the one that it replaced."""
+    with store.create(config, replace=force) as (transaction, backup):
+        store.layout.record_root()
+        transaction.state.project.name = os.fsencode(store.layout.root.name).decode(errors="replace")
+        transaction.log("init", note="a drop folder, with no plan")
+    return backup
+
+
 def synchronise(
     store: Store, config: Config, path: Path | None = None, order: Order | None = None, *, dry_run: bool = False
 ) -> Loaded:
     known = store.read().plan
-    path = path or plan_path(store)
+    path = path or plan_path(store.layout, store.read())
     order = order or (known.order if known else "auto")
     plan, mark = read_file(path, config, order)
     source = _source(store.layout, path, plan, mark, order)
@@ -90,7 +101,7 @@ def _require_same_plan(state: State, plan: Plan, path: str) -> None:
 
 def write_progress(store: Store, config: Config) -> list[str]:
     """Tick the completed tasks in the plan's file, and return the ids of those that were not ticked before."""
-    path, words = plan_path(store), config.plan.words
+    path, words = plan_path(store.layout, store.read()), config.plan.words
     with store.edit(config) as transaction:
         state, text = transaction.state, read_text(path, MAX_BYTES)
         done = _unticked(state, read_plan(text, str(path), order="explicit", words=words))
@@ -124,12 +135,12 @@ def _unticked(state: State, plan: Plan) -> dict[str, Task]:
     }
 
 
-def plan_path(store: Store) -> Path:
+def plan_path(layout: Layout, state: State) -> Path:
     """The file that the state was made from, as the caller would type it."""
-    source = store.read().plan
+    source = state.plan
     if source is None:
         raise SwamrError("state.json was not made from a plan; name one with `swamr init PLAN`")
-    return Path(os.path.relpath(store.layout.root / source.path))
+    return Path(os.path.relpath(layout.root / source.path))
 
 
 def _source(layout: Layout, path: Path, plan: Plan, mark: str, order: Order) -> Source:

@@ -21,7 +21,8 @@ UNDER_WAY = HELD | {"integrating"}
 NEEDS_PERSON = frozenset({"blocked", "escalated"})
 
 BlockedOn = Literal["question", "approval", "dependency", "setup"]
-Outcome = Literal["passed", "failed", "released", "delegated", "blocked", "skipped"]
+# The trigger that ended an attempt, as a past participle.
+Ending = Literal["passed", "failed", "released", "delegated", "blocked", "skipped"]
 
 # How long a task of each size takes, relative to the others.
 _WEIGHTS = {"XS": 0.5, "S": 1.0, "M": 2.0, "L": 4.0, "XL": 8.0}
@@ -57,7 +58,7 @@ class Attempt(Record):
     id: str = Field(description="Unique among all plans; the Swamr-Attempt trailer of the commit that it lands.")
     started_at: Time
     ended_at: Time | None = sparse("When its holder let go.")
-    outcome: Outcome | None = sparse("How it ended.")
+    outcome: Ending | None = sparse("How it ended.")
     holder: str | None = sparse("Who made it.")
     executor: str | None = sparse("The executor, if a run made it.")
     slot: int | None = sparse("The run's slot.")
@@ -65,6 +66,7 @@ class Attempt(Record):
     tokens: int | None = sparse("Absent when unknown.")
     cost_usd: float | None = sparse("Absent when unknown.")
     note: str | None = sparse("Why it ended so.")
+    cut_off: bool = sparse("Its agent timed out or was killed, so it may have stopped in mid-step.", False)
     revoked: bool = sparse("Someone other than its holder ended it, so a late report is refused.", False)
     forced: bool = sparse("--force overrode a lease or QA.", False)
 
@@ -110,10 +112,11 @@ class Task(Record):
     blocked_on: BlockedOn | None = sparse("The kind of thing that it waits for.")
     blocked_reason: str | None = sparse("What it waits for.")
     answers: list[Answer] = sparse("What people have told it.", list)
-    excused: int = sparse("Attempts that do not count as tries.", 0, ge=0)
+    excused: int = sparse("Attempts that do not count towards max_attempts.", 0, ge=0)
     rounds: int = sparse("Returns from the merge queue.", 0)
     faults: int = sparse("Failures in a row of the provider or the set-up.", 0)
     branch: str | None = sparse("The branch that holds its work.")
+    reservation: str | None = sparse("The mark in the reflog of its branch that shows the branch to be its own.")
     base: str | None = sparse("The target's commit that its branch was last brought up to.")
     target: str | None = sparse("The branch that it lands on.")
     offered: str | None = sparse("A commit made elsewhere, which `swamr land` asks a run to check and land.")
@@ -125,9 +128,18 @@ class Task(Record):
     history: list[Attempt] = sparse("Its latest attempts.", list)
 
     @property
+    def last_attempt(self) -> Attempt | None:
+        return self.history[-1] if self.history else None
+
+    @property
+    def last_attempt_id(self) -> str:
+        return self.history[-1].id if self.history else ""
+
+    @property
     def attempt(self) -> Attempt | None:
         """The attempt that a holder is making now."""
-        return self.history[-1] if self.history and self.status in HELD and not self.history[-1].ended_at else None
+        last = self.last_attempt
+        return last if last and self.status in HELD and not last.ended_at else None
 
     @property
     def in_a_run(self) -> bool:

@@ -32,6 +32,8 @@ class Difference:
     kept: list[str] = field(default_factory=list)
     """Gone from the plan, but kept for the work that was done on them."""
     reordered: bool = False
+    unlanded: dict[str, str] = field(default_factory=dict)
+    """Each ticked task whose work has not landed, with the branch that keeps it."""
 
     def lines(self) -> list[str]:
         groups = {
@@ -45,6 +47,11 @@ class Difference:
             "gone from the plan, but kept for its work": self.kept,
         }
         lines = [f"{label}: {listed(ids, 40)}" for label, ids in groups.items() if ids]
+        lines += [
+            f"{task_id} is ticked, but its work has not landed and stays on {branch}; to land it, "
+            f"`swamr reopen {task_id}` and `swamr land {task_id}`"
+            for task_id, branch in self.unlanded.items()
+        ]
         return lines + (["reordered"] if self.reordered else [])
 
 
@@ -124,6 +131,8 @@ def _follow_mark(transaction: Transaction, task: Task, planned: PlanTask, differ
     if task.status not in FINISHED and planned.status == "completed":
         transaction.tick(task)
         difference.ticked.append(task.id)
+        if task.branch and task.output_files:
+            difference.unlanded[task.id] = task.branch
     elif task.status not in FINISHED and planned.status == "skipped":
         transaction.skip(task, "cancelled in the plan")
         difference.skipped.append(task.id)

@@ -1,18 +1,32 @@
 """Moves on a state: each trigger of the lifecycle with its bookkeeping. No I/O; the store saves a change whole."""
 
 import os
+from collections.abc import Collection
 from datetime import datetime, timedelta
 
 from swamr.config import Config
 from swamr.errors import SwamrError, listed
+from swamr.outcome import total
 from swamr.pipeline.events import NOTE_LIMIT, Event
 from swamr.pipeline.lifecycle import destination
-from swamr.pipeline.state import MAX_TASKS, Answer, Attempt, BlockedOn, Lease, Outcome, Phase, State, Task
+from swamr.pipeline.state import (
+    HELD,
+    MAX_TASKS,
+    NEEDS_PERSON,
+    Answer,
+    Attempt,
+    BlockedOn,
+    Ending,
+    Lease,
+    Phase,
+    State,
+    Task,
+)
 
 HISTORY_LIMIT = 10
 NAME_LIMIT = 200
 
-_OUTCOMES: dict[str, Outcome] = {
+_ENDINGS: dict[str, Ending] = {
     "pass": "passed",
     "fail": "failed",
     "release": "released",
@@ -28,7 +42,7 @@ def check_name(kind: str, name: str) -> None:
 
 
 class Transaction:
-    """One write's worth of moves. `actor` is who asks for them; whoever edits a field directly sets `dirty`."""
+    """One write's worth of moves, which `actor` asks for. Outside this package, nothing else changes a task."""
 
     def __init__(self, state: State, now: datetime, config: Config, actor: str | None = None) -> None:
         self.state = state
@@ -51,9 +65,9 @@ class Transaction:
         self.log(trigger, task, note, source)
         task.blocked_on = task.blocked_reason = None
         task.completed_at = self.now.replace(microsecond=0) if task.status == "completed" else None
-        if trigger in _OUTCOMES:
+        if trigger in _ENDINGS:
             if attempt:
-                attempt.ended_at, attempt.outcome = self.now, _OUTCOMES[trigger]
+                attempt.ended_at, attempt.outcome = self.now, _ENDINGS[trigger]
                 attempt.note = note[:NOTE_LIMIT] if note else None
                 attempt.revoked = attempt.holder not in (None, self.actor) and not attempt.executor
             task.lease = None
@@ -73,6 +87,42 @@ class Transaction:
         known.tasks.append(task.id)
         self.state.tasks[task.id] = task
         self.log("add", task, task.description)
+
+    def remove(self, task_ids: Collection[str]) -> None:
+        """Take tasks out of the state. The caller has archived them, and no other task depends on them."""
+        for task_id in task_ids:
+            del self.state.tasks[task_id]
+        for phase in self.state.phases:
+            phase.tasks = [task_id for task_id in phase.tasks if task_id not in task_ids]
+        self.dirty = True
+
+    def assign_executor(self, task: Task, executor: str | None) -> None:
+        self.dirty |= task.executor != executor
+        task.executor = executor
+
+    def assign_branch(self, task: Task, branch: str, reservation: str) -> None:
+        task.branch, task.reservation, task.base, self.dirty = branch, reservation, None, True
+
+    def record_base(self, task: Task, base: str, target: str | None = None) -> None:
+        """Note the commit that the task's branch rests on and, if it is given, the branch that it is to land on."""
+        task.base, task.target, self.dirty = base, target or task.target, True
+
+    def forget_branch(self, task: Task) -> None:
+        """The task's next attempt gets a new branch. The old one, if it still exists, is not touched."""
+        task.branch, task.reservation, self.dirty = None, None, True
+
+    def forget_head(self, task: Task) -> None:
+        """A completed task's branch has been deleted, or is kept for good."""
+        task.head, self.dirty = None, True
+
+    def offer(self, task: Task, commit: str, revision: str) -> None:
+        """Ask a run to check and land a commit that was made elsewhere, in place of an agent's work."""
+        if task.status in HELD:
+            self.release(task, f"its holder offered {revision}")
+        elif task.status in NEEDS_PERSON:
+            self.retry(task, f"{revision} was offered")
+        task.offered = commit
+        self.log("update", task, f"offered {revision}")
 
     def start(self, task: Task, holder: str | None, *, executor: str | None = None, slot: int | None = None) -> Attempt:
         destination(task, "start")
@@ -104,34 +154,68 @@ class Transaction:
         task.lease = Lease(holder=holder, expires_at=expires_at) if holder else None
         self.dirty = True
 
+    def record_usage(
+        self,
+        task: Task,
+        attempt_id: str,
+        *,
+        tokens: int | None,
+        cost_usd: float | None,
+        session: str | None,
+        unpriced: bool,
+    ) -> None:
+        """Add what an attempt used, also if it no longer holds the task."""
+        for attempt in task.history:
+            if attempt.id == attempt_id:
+                attempt.tokens, attempt.cost_usd, attempt.session = tokens, cost_usd, session
+        task.tokens, task.cost_usd = total([task.tokens, tokens]), total([task.cost_usd, cost_usd])
+        task.unpriced += unpriced
+        self.dirty = True
+
+    def record_files(self, task: Task, files: list[str]) -> None:
+        task.output_files, self.dirty = files, True
+
     def submit(self, task: Task) -> None:
         self._fire(task, "submit")
 
-    def accept(self, task: Task, *, head: str | None = None, note: str | None = None) -> None:
-        """QA passed. With `head`, that commit is still to land. A delegated task lands only in its parent's branch."""
-        approval = bool(head) and self.config.integration.require_approval and not task.parent
-        self._fire(task, "pass", note, has_branch=bool(head), needs_approval=approval)
+    def accept(
+        self, task: Task, *, head: str | None = None, lands: bool = False, summary: str = "", note: str | None = None
+    ) -> None:
+        """QA passed on `head`, which `lands` if it changes anything. A delegated task lands in its parent's branch."""
+        approval = lands and self.config.integration.require_approval and not task.parent
+        self._fire(task, "pass", note, has_branch=lands, needs_approval=approval)
         task.head, task.offered, task.qa_feedback, task.faults = head, None, None, 0
+        task.summary = summary or task.summary
         if approval:
             task.blocked_on, task.blocked_reason = "approval", "approval before it lands"
 
-    def land(self, task: Task, commit: str | None) -> None:
+    def land(self, task: Task, commit: str, target: str) -> None:
         self._fire(task, "land", commit)
-        task.commit = commit
+        task.commit, task.target = commit, target
 
-    def fail(self, task: Task, feedback: str | None, *, final: bool = False) -> None:
-        """The agent's work fell short, which uses up a try."""
-        spent = task.attempts - task.excused >= self.config.run.max_attempts
-        if task.status == "completed":
-            task.branch = None
-        self._fire(task, "fail", feedback, out_of_tries=final or spent)
+    def landed_late(self, task: Task, commit: str, target: str, head: str) -> None:
+        """A person withdrew the task a moment too late. Git owns what has landed, so the state follows it."""
+        if task.status != "completed":
+            self._fire(task, "landed_late", "it had already landed")
+        task.commit, task.target, task.head, self.dirty = commit, target, head or None, True
+
+    def fail(self, task: Task, feedback: str | None, *, final: bool = False, cut_off: bool = False) -> None:
+        """The agent's work fell short, which counts towards `max_attempts`."""
+        reached = task.attempts - task.excused >= self.config.run.max_attempts
+        self._forget_finished_branch(task)
+        self._fire(task, "fail", feedback, reached_max_attempts=final or reached)
         task.offered = None
         task.qa_feedback, task.head, task.faults = feedback or task.qa_feedback, None, 0
-        if task.history:
-            task.history[-1].outcome, task.history[-1].note = "failed", feedback[:NOTE_LIMIT] if feedback else None
+        if last := task.last_attempt:
+            last.outcome, last.note, last.cut_off = "failed", feedback[:NOTE_LIMIT] if feedback else None, cut_off
+
+    def _forget_finished_branch(self, task: Task) -> None:
+        """A task that was completed without landing, as by a tick, keeps the branch that holds its work."""
+        if task.status == "completed" and (task.commit or not task.output_files):
+            self.forget_branch(task)
 
     def send_back(self, task: Task, feedback: str) -> None:
-        """The merge queue returns a task. That may be another task's doing, so it uses up a round and not a try."""
+        """The merge queue returns a task. Another task may be the cause, so it counts as a revision round only."""
         task.rounds += 1
         task.excused += 1
         self.fail(task, feedback, final=task.rounds > self.config.integration.max_revision_rounds)
@@ -144,7 +228,7 @@ class Transaction:
         task.excused += 1
 
     def fault(self, task: Task, note: str, limit: int) -> None:
-        """The provider or the set-up failed. No try is spent, but after `limit` in a row a person must look."""
+        """The provider or the set-up failed. The attempt is excused, but after `limit` in a row a person must look."""
         task.faults += 1
         if task.faults < limit:
             self.release(task, note)
@@ -165,6 +249,15 @@ class Transaction:
         self._fire(task, "block", reason)
         task.blocked_on, task.blocked_reason = kind, reason
 
+    def block_for_review(self, task: Task, reason: str) -> None:
+        """Have a person look at what the last attempt did. That deals with it, so their retry is not held again."""
+        if task.status == "blocked":
+            task.blocked_on, task.blocked_reason, self.dirty = "question", reason, True
+        else:
+            self.block(task, "question", reason)
+        if task.last_attempt:
+            task.last_attempt.outcome = "blocked"
+
     def approve(self, task: Task) -> None:
         if task.status == "blocked" and not task.head:
             raise SwamrError(f"{task.id} waits for no approval, but for: {task.blocked_reason}; use `swamr answer`")
@@ -179,21 +272,21 @@ class Transaction:
         self._reset_retries(task, "retry", note)
 
     def resume(self, task: Task) -> None:
-        """A new run tries a broken set-up again, since the user may have fixed it. The tries stay as they were."""
+        """A new run repeats a broken set-up, since the user may have fixed it. No attempt is gained."""
         self._fire(task, "retry", "a new run tries its set-up again")
         task.excused, task.faults = min(task.excused + 1, task.attempts), 0
 
     def reopen(self, task: Task, note: str | None = None) -> None:
-        if task.status == "completed":
-            task.branch = None
+        self._forget_finished_branch(task)
         self._reset_retries(task, "reopen", note)
 
     def _reset_retries(self, task: Task, trigger: str, note: str | None) -> None:
         self._fire(task, trigger, note)
         task.excused, task.rounds, task.faults, task.head = task.attempts, 0, 0, None
 
-    def skip(self, task: Task, note: str | None = None) -> None:
-        self._fire(task, "skip", note)
+    def skip(self, task: Task, note: str | None = None, *, feedback: str | None = None) -> None:
+        self._fire(task, "skip", note or feedback)
+        task.qa_feedback = feedback or task.qa_feedback
         for child in self.state.children(task):
             if child.status not in ("completed", "skipped"):
                 self._fire(child, "skip", f"its parent {task.id} was skipped")

@@ -1,20 +1,11 @@
 """What a holder's claim or report does to a task: who may make it, and which triggers lead to the status it names."""
 
-import re
 from datetime import UTC, datetime
-from typing import NamedTuple, cast, get_args
+from typing import NamedTuple
 
-from swamr.errors import ConflictError, SwamrError, did_you_mean
+from swamr.errors import ConflictError, SwamrError
 from swamr.pipeline.state import FINISHED, HELD, Status, Task
 from swamr.pipeline.transaction import Transaction
-
-_SYNONYMS = {
-    **dict.fromkeys(["done", "complete", "finished", "success"], "completed"),
-    **dict.fromkeys(["inprogress", "started", "running", "doing", "wip"], "in_progress"),
-    **dict.fromkeys(["fail", "failure", "error"], "failed"),
-    **dict.fromkeys(["skip", "cancelled", "canceled"], "skipped"),
-    **dict.fromkeys(["todo", "open"], "pending"),
-}
 
 
 class Report(NamedTuple):
@@ -27,15 +18,6 @@ class Report(NamedTuple):
     summary: str | None
     completed_at: datetime | None
     force: bool
-
-
-def parse_status(word: str) -> Status:
-    name = re.sub(r"[\s-]+", "_", word.strip().lower())
-    name = _SYNONYMS.get(name, name)
-    if name not in get_args(Status):
-        known = get_args(Status)
-        raise SwamrError(f"there is no status {word!r}" + (did_you_mean(name, known) or f"; use {', '.join(known)}"))
-    return cast(Status, name)
 
 
 def check_holder(transaction: Transaction, task: Task, *, claiming: bool = False) -> None:
@@ -79,8 +61,8 @@ def apply(transaction: Transaction, task: Task, report: Report, *, checked: bool
     _move(transaction, task, report)
     if report.force and transaction.events:
         transaction.log("force", task, f"--force set it to {report.status}")
-        if task.history:
-            task.history[-1].forced = True
+        if task.last_attempt:
+            task.last_attempt.forced = True
     warnings = []
     if report.status == "completed" and task.status == "verifying":
         if task.in_a_run:
@@ -97,7 +79,7 @@ def apply(transaction: Transaction, task: Task, report: Report, *, checked: bool
 def conclude(transaction: Transaction, submitted: Task, report: Report, failure: str | None) -> Task:
     """Record QA's verdict, unless the attempt that it judged has ended meanwhile."""
     task = transaction.state.task(submitted.id)
-    same_attempt = [attempt.id for attempt in task.history[-1:]] == [attempt.id for attempt in submitted.history[-1:]]
+    same_attempt = task.last_attempt_id == submitted.last_attempt_id
     if same_attempt and task.status == "completed":
         return task
     if not same_attempt or task.status != "verifying":

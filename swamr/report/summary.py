@@ -112,7 +112,7 @@ def _phases(state: State) -> list[PhaseProgress]:
 
 
 def _row(state: State, task: Task, now: datetime) -> Row:
-    last = task.history[-1] if task.history else None
+    last = task.last_attempt
     spans = [(attempt.ended_at - attempt.started_at).total_seconds() for attempt in task.history if attempt.ended_at]
     return Row(
         **{name: getattr(task, name) for name in Row.model_fields.keys() & Task.model_fields.keys()},

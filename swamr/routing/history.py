@@ -7,11 +7,12 @@ import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 from swamr.agents.job import Failure
 from swamr.errors import SwamrError
 from swamr.layout import Layout
+from swamr.outcome import Outcome
 from swamr.routing.breaker import Breaker
 from swamr.routing.scoring import Past
 from swamr.routing.traits import Routable, traits
@@ -42,9 +43,6 @@ _MIGRATIONS = [
     """
 ]
 
-# It was stopped; it asked a person; its worktree could not be set up; its reviewer gave no verdict.
-Unjudged = Literal["interrupted", "question", "unprepared", "unreviewed"]
-
 
 @dataclass(frozen=True, kw_only=True)
 class AttemptRecord:
@@ -54,9 +52,7 @@ class AttemptRecord:
     executor: str
     started: datetime
     ended: datetime
-    passed: bool | None
-    """None if it was never judged, and then `unjudged` says why."""
-    unjudged: Unjudged = "interrupted"
+    outcome: Outcome
     failure: Failure | None = None
     """The executor's own failure. Failed QA is none: it counts against the history, and not against the breaker."""
     tokens: int | None = None
@@ -66,14 +62,17 @@ class AttemptRecord:
     children: int = 0
     """How many children it delegated to."""
     parent_id: str | None = None
+    reviewed: bool = False
+    """Whether a reviewer was asked."""
 
     @property
-    def outcome(self) -> str:
-        if self.failure and self.failure.fault != "work":
-            return self.failure.fault
-        if self.children:
-            return "delegated"
-        return "passed" if self.passed else "failed" if self.failure or self.passed is False else self.unjudged
+    def stored_outcome(self) -> str:
+        """The outcome as the table spells it, which keeps failures of the set-up and the reviewer off the executor."""
+        if self.failure:
+            return "failed" if self.failure.fault == "work" else self.failure.fault
+        if self.outcome in ("provider", "setup"):
+            return "unreviewed" if self.reviewed else "unprepared"
+        return self.outcome
 
 
 class History:
@@ -118,7 +117,7 @@ class History:
             "started": _stamp(record.started),
             "ended": _stamp(record.ended),
             "seconds": (record.ended - record.started).total_seconds(),
-            "outcome": record.outcome,
+            "outcome": record.stored_outcome,
             "failure": record.failure.category if record.failure else None,
             "tokens": record.tokens,
             "cost": record.cost_usd,
@@ -128,7 +127,7 @@ class History:
             "parent": self._delegating(record.parent_id) if record.parent_id else None,
         }
         self._write(f"INSERT INTO attempts ({', '.join(row)}) VALUES ({', '.join('?' * len(row))})", *row.values())
-        if record.outcome == "passed" and (delegating := self._delegating(record.task.id)):
+        if record.stored_outcome == "passed" and (delegating := self._delegating(record.task.id)):
             self._write("UPDATE attempts SET joined = 1 WHERE seq = ?", delegating)
 
     def returned(self, run_id: str, attempt_id: str, task_id: str) -> None:

@@ -8,11 +8,11 @@ from typing import Literal
 
 from swamr.agents.executor import Executor
 from swamr.agents.job import Failure
-from swamr.agents.personas import role_key
 from swamr.agents.presets import presets
 from swamr.agents.registry import preset_executor, unknown_executor
 from swamr.config.executors import Strategy
 from swamr.errors import SwamrError, did_you_mean
+from swamr.names import role_key
 from swamr.routing.breaker import Breaker
 from swamr.routing.history import AttemptRecord, History
 from swamr.routing.scoring import WEIGHTS, Score, lists_role, score
@@ -98,7 +98,7 @@ class Router:
             cause = " ".join(breaker.cause.message.split()).removeprefix(f"{name} ")
             if breaker.cause.category != "permission_denied" and breaker.cause.fault != "setup":
                 what = breaker.cause.category.replace("_", " ")
-                reason = f"{name} rests until {_clock(breaker.until, now)} ({what}: {cause[:200]})"
+                reason = f"{name} is paused until {_clock(breaker.until, now)} ({what}: {cause[:200]})"
                 return Wait("cooling", reason, breaker.until)
             # Waiting fixes neither a login nor a set-up. A new run probes at once: the user may have fixed it.
             if name in self._failed_here:
@@ -137,7 +137,7 @@ class Router:
         # A model that one task names wrongly is no reason to keep other tasks away.
         if record.failure and not (record.failure.fault == "setup" and record.task.model):
             self._failed(name, record.failure, record.started, now)
-        elif record.failure or record.outcome in ("interrupted", "unprepared"):
+        elif record.failure or record.stored_outcome in ("interrupted", "unprepared"):
             breaker.interrupted(record.started)
         else:
             breaker.succeeded(record.started)

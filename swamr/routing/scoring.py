@@ -6,8 +6,8 @@ from datetime import datetime
 from typing import NamedTuple
 
 from swamr.agents.executor import Executor
-from swamr.agents.personas import role_key
 from swamr.config.executors import Strategy
+from swamr.names import role_key
 from swamr.routing.breaker import Breaker
 from swamr.routing.traits import Traits, stems
 

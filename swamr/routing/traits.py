@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from swamr.agents.personas import role_key
 from swamr.config.executors import Tier
+from swamr.names import role_key
 
 TEXT_LIMIT = 4000
 

@@ -6,7 +6,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from swamr.attempt.model import EXTERNAL_BRANCH, SHELL, AttemptSpec
+from swamr.attempt.model import AttemptSpec
 from swamr.board.locations import BoardPaths
 from swamr.errors import SwamrError
 from swamr.pipeline.events import Event
@@ -19,8 +19,8 @@ from swamr.scopes import overlap
 if TYPE_CHECKING:
     from swamr.board.project import ProjectBoard
 
-REST_SECONDS = 30
-"""How long a board that failed is left alone. Each try can cost a timeout, some of them under the state's lock."""
+PAUSE_SECONDS = 30
+"""How long a board that failed is left alone. Each try can cost a timeout."""
 
 
 class BoardHook(RunHook):
@@ -34,7 +34,7 @@ class BoardHook(RunHook):
         self._poster = ThreadPoolExecutor(1)
         self._posting: Future[None] | None = None
         self._warned: set[str] = set()
-        self._resting_until = 0.0
+        self._paused_until = 0.0
 
     def before_dispatch(self, transaction: Transaction) -> None:
         self._claims = self.wake_at = None
@@ -51,7 +51,7 @@ class BoardHook(RunHook):
 
     def extend_spec(self, spec: AttemptSpec) -> None:
         with self._tolerating():
-            if spec.executor not in (SHELL, EXTERNAL_BRANCH) and (board := self._open()):
+            if spec.calls_model and (board := self._open()):
                 spec.notes += filter(None, [board.briefing_text(spec.task)])
 
     def after_save(self, state: State, events: Sequence[Event], running: Sequence[Running]) -> None:
@@ -61,13 +61,13 @@ class BoardHook(RunHook):
                 if board := self._open():
                     self._posting = self._poster.submit(self._catch_up, board)
 
-    def close(self, summary: str) -> None:
+    def close(self, summary: str, *, crashed: bool) -> None:
         self._poster.shutdown()
         if self._board:
             self._board.close()
 
     def _open(self) -> "ProjectBoard | None":
-        if time.monotonic() < self._resting_until:
+        if time.monotonic() < self._paused_until:
             return None
         if not self._board and (self._locations.config.mirror_beads or self._locations.has_board()):
             from swamr.board.project import ProjectBoard
@@ -85,7 +85,7 @@ class BoardHook(RunHook):
         try:
             yield
         except (SwamrError, OSError) as error:
-            self._resting_until = time.monotonic() + REST_SECONDS
+            self._paused_until = time.monotonic() + PAUSE_SECONDS
             self._warn(f"the board cannot be used: {error}")
 
     def _warn(self, warning: str) -> None:

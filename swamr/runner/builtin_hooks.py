@@ -11,7 +11,6 @@ from swamr.errors import SwamrError
 from swamr.pipeline.events import Event
 from swamr.pipeline.picking import waits_for
 from swamr.pipeline.state import NEEDS_PERSON, State
-from swamr.pipeline.store import Store
 from swamr.runner.board_hook import BoardHook
 from swamr.runner.context import Context
 from swamr.runner.hooks import RunHook, Running
@@ -46,7 +45,7 @@ class Notifier(RunHook):
                 message = f"{task.id} {waits_for(state, task, self._context.pipeline.clock())}"
                 self._calls.submit(self._notify, "needs_person", task.id, message)
 
-    def close(self, summary: str) -> None:
+    def close(self, summary: str, *, crashed: bool) -> None:
         self._calls.submit(self._notify, "run_ended", "", summary)
         self._calls.shutdown()
 
@@ -72,13 +71,9 @@ class WriteBack(RunHook):
     def __init__(self, context: Context) -> None:
         self._context = context
 
-    def close(self, summary: str) -> None:
-        from swamr.pipeline.plan_file import write_progress
-
-        try:
-            write_progress(Store(self._context.layout), self._context.config)
-        except (SwamrError, OSError) as error:
-            self._context.say(f"warning: the plan was not ticked: {error}")
+    def close(self, summary: str, *, crashed: bool) -> None:
+        for warning in self._context.pipeline._write_back_if_asked():
+            self._context.say(f"warning: {warning}")
 
 
 def builtin_hooks(context: Context) -> list[RunHook]:

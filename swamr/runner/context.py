@@ -1,23 +1,18 @@
 """What a run was asked to do, and where. Making one checks all that can be checked before any agent starts."""
 
-import os
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from pathlib import Path
+from dataclasses import dataclass
 
-from swamr.config import Config
 from swamr.config.run import Mode
 from swamr.errors import SwamrError, listed
-from swamr.layout import Layout
+from swamr.landing.project import Project
 from swamr.pipeline.api import Pipeline, find_phase
 from swamr.pipeline.state import FINISHED, State, Task
-from swamr.workspace.pool import WorktreePool
-from swamr.workspace.repository import Repository
 
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
-    """None means as the config says."""
+    """Unless a field says otherwise, None means as the config says."""
 
     concurrency: int | None = None
     mode: Mode | None = None
@@ -40,42 +35,28 @@ class Options:
     """False only checks and lands the work that exists already."""
     forever: bool = False
     """Stay, and wait for more work."""
+    inbox_settle_seconds: float | None = None
+    """Take items from the drop folder, once they have not changed for this long. None takes none."""
+    temporal: str | None = None
+    remote: str | None = None
 
 
-@dataclass
-class Context:
-    pipeline: Pipeline
-    options: Options
-    say: Callable[[str], None]
-    root: Path = field(init=False)
-    repository: Repository | None = None
-    target: str | None = None
-    """The branch that work lands on. None when the run works in place."""
-
-    def __post_init__(self) -> None:
-        named = self.config.workspace.repository
-        self.root = (self.layout.root / os.path.expanduser(named or ".")).resolve()  # noqa: PTH111
-        if not self.root.is_dir():
-            raise SwamrError(f"workspace.repository: {self.root} is not a folder; correct it in {self.layout.config}")
-        state = self.pipeline.state()
-        self._phase = find_phase(state, self.options.phase).id if self.options.phase else None
-        names = (
-            name for given in self.options.only for name in ([given] if given in state.tasks else given.split(","))
-        )
+class Context(Project):
+    def __init__(self, pipeline: Pipeline, options: Options, say: Callable[[str], None]) -> None:
+        super().__init__(pipeline)
+        self.options, self.say = options, say
+        self.target: str | None = None
+        """The branch that work lands on. None when the run works in place."""
+        state = pipeline.state()
+        self._phase = find_phase(state, options.phase).id if options.phase else None
+        names = (name for given in options.only for name in ([given] if given in state.tasks else given.split(",")))
         self._only = {state.task(name.strip()).id for name in names}
-        self.repository = Repository.discover(self.root)
-        if self.options.stay and not self.options.wait:
+        if options.stay and not options.wait:
             raise SwamrError("--stay and --no-wait ask for opposite things; give one of them")
-        if self.options.onto and self.in_place:
+        if options.onto and self.in_place:
             raise SwamrError("--onto needs a git repository, and no --in-place")
-
-    @property
-    def layout(self) -> Layout:
-        return self.pipeline.layout
-
-    @property
-    def config(self) -> Config:
-        return self.pipeline.config
+        if bool(options.temporal) != bool(options.remote):
+            raise SwamrError("--temporal and --remote go together: one places the attempts, the other carries the code")
 
     @property
     def in_place(self) -> bool:
@@ -100,36 +81,14 @@ class Context:
     def unfinished(self, state: State) -> list[Task]:
         return [task for task in filter(self.wanted(state), state.in_order()) if task.status not in FINISHED]
 
-    def in_repository(self, path: Path) -> list[str]:
-        """The repository's name for a path, in a list that is empty if the path lies outside it."""
-        inside = self.repository and path.is_relative_to(self.repository.root)
-        return [str(path.relative_to(self.repository.root))] if inside and self.repository else []
-
-    def require_repository(self) -> Repository:
-        if not self.repository:
-            raise SwamrError(f"{self.root} is not in a git repository, so tasks have no branches; run `git init`")
-        return self.repository
-
-    def worktrees(self, repository: Repository, private: Sequence[Path] = ()) -> WorktreePool:
-        """`private` are further paths that, like swamr's own, never ride along in a task's commit."""
-        layout = self.layout
-        paths = (layout.state, layout.local, layout.dir / "tasks", *private)
-        names = [name for path in paths for name in self.in_repository(path)]
-        copy_files = self.config.workspace.copy_files
-        return WorktreePool(repository, layout.local / "worktrees", private=names, copy_files=copy_files)
-
-    def choose_target(self) -> str:
-        if target := self.options.onto or self.require_repository().current_branch():
-            return target
-        raise SwamrError("no branch is checked out; switch to one, or name the one to land on with --onto")
-
     def take_repository(self, lock_fd: int) -> None:
         """Settle the branch to land on. From here on, git processes inherit `lock_fd`."""
-        repository = self.repository = Repository.discover(self.root, lock_fd=lock_fd)
+        self.inherit_lock(lock_fd)
+        repository = self.repository
         if self.in_place or not repository:
             return
         repository.check()
-        self.target = self.choose_target()
+        self.target = self.choose_target(self.options.onto)
         if not repository.tip(self.target):
             repository.create_branch(self.target)
             self.say(f"Created the branch {self.target}.")
@@ -145,7 +104,7 @@ class Context:
             found.append(f"no QA is configured, so nothing will check {listed(unchecked, 4)}; set [qa] commands")
         if self.target and self.repository and self.options.agents:
             ours = [f"{name}/" for name in self.in_repository(self.layout.dir)]
-            ours += self.in_repository((self.layout.root / state.plan.path).resolve()) if state.plan else []
+            ours += self.plan_in_repository(state)
             # An executor's own program runs from the checkout.
             programs = [each.command[0] for each in (config.agent, *config.executors.values()) if each and each.command]
             ours += [name for path in programs if "/" in path for name in self.in_repository(self.layout.root / path)]

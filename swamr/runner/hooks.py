@@ -1,14 +1,12 @@
-"""The two places where other features join the loop."""
+"""Where other features join the loop: as a hook, or as the backend that makes the attempts."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
-from typing import Protocol
 
-from swamr.attempt.model import AttemptResult, AttemptSpec, Stage
+from swamr.attempt.model import AttemptHost, AttemptResult, AttemptSpec, Stage
 from swamr.attempt.run import run_attempt
-from swamr.attempt.workdir import AttemptHost
 from swamr.pipeline.events import Event
 from swamr.pipeline.state import State, Task
 from swamr.pipeline.transaction import Transaction
@@ -27,25 +25,6 @@ class Running:
     stage: Stage = "working"
 
 
-class AttemptBackend(Protocol):
-    """Where attempts run."""
-
-    remote: bool
-    """Remote attempts outlive the runner: after a crash, `attempt` is called again for each, and must re-attach."""
-
-    def attempt(self, spec: AttemptSpec, control: Control, on_stage: Callable[[Stage], None]) -> AttemptResult:
-        """Block until the attempt has ended, and its branch is in our repository. Each call has a thread of its own."""
-
-
-@dataclass
-class LocalBackend:
-    host: AttemptHost
-    remote: bool = False
-
-    def attempt(self, spec: AttemptSpec, control: Control, on_stage: Callable[[Stage], None]) -> AttemptResult:
-        return run_attempt(spec, self.host, control, on_stage)
-
-
 class RunHook:
     """Takes part in each pass of the loop: a source of tasks, the board, a view. Override what you need."""
 
@@ -58,7 +37,7 @@ class RunHook:
     """Keeps a run that has nothing to do from ending."""
 
     def before_dispatch(self, transaction: Transaction) -> None:
-        """Under the lock, after results are settled and before anything starts."""
+        """After results are applied and before anything starts. This is under the lock: call no git or database."""
 
     def blocked_reason(self, task: Task) -> str | None:
         """Why a ready task must wait, as words that follow its id."""
@@ -70,5 +49,19 @@ class RunHook:
     def after_save(self, state: State, events: Sequence[Event], running: Sequence[Running]) -> None:
         """Once the pass is saved. `events` are all that are new, whichever process made them."""
 
-    def close(self, summary: str) -> None:
-        """The run has ended."""
+    def close(self, summary: str, *, crashed: bool) -> None:
+        """The run has ended. If it `crashed`, the summary is the error."""
+
+
+class LocalBackend(RunHook):
+    """Makes attempts on this machine. Another backend overrides `attempt`."""
+
+    remote = False
+    """Remote attempts outlive the runner: after a crash, `attempt` is called again for each, and must re-attach."""
+
+    def __init__(self, host: AttemptHost) -> None:
+        self.host = host
+
+    def attempt(self, spec: AttemptSpec, control: Control, on_stage: Callable[[Stage], None]) -> AttemptResult:
+        """Block until the attempt has ended, and its branch is in our repository. Each call has a thread of its own."""
+        return run_attempt(spec, self.host, control, on_stage)

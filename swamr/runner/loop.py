@@ -1,29 +1,37 @@
-"""The scheduler. Each pass settles what has ended, starts what can start, and saves all that in one write.
+"""The scheduler. Each pass records what has ended, starts what can start, and gives what has passed to the merge queue.
 
-Then it waits for a message: from an attempt, the merge queue, a signal, or another process's change to the state.
+Then it waits for a message: from an attempt, the merge queue, a signal, or another process's change to the state. The
+state's lock is held only in `_record` and `_claim`, which call neither git nor a database.
 """
 
-from collections.abc import Sequence
-from contextlib import ExitStack
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from datetime import datetime, timedelta
 from functools import partial
 
-from swamr.attempt.model import AttemptResult, Stage
+from swamr.attempt.model import Stage
 from swamr.errors import SwamrError
-from swamr.landing.lander import Lander
+from swamr.landing.branches import Branches
+from swamr.landing.lander import BatchFinished, Lander
+from swamr.landing.verdicts import Judged, queued
 from swamr.pipeline.state import State
-from swamr.pipeline.store import Store
 from swamr.pipeline.transaction import Transaction
 from swamr.runner.budget import RunBudget
 from swamr.runner.context import Context
-from swamr.runner.dispatch import Decisions, Dispatcher, explain, what_waits
-from swamr.runner.hooks import AttemptBackend, RunHook, Running
-from swamr.runner.mailbox import RESCAN_SECONDS, Mailbox, Message
-from swamr.runner.results import apply_result, still_held
+from swamr.runner.dispatch import Decisions, Dispatcher
+from swamr.runner.hooks import LocalBackend, RunHook, Running
+from swamr.runner.mailbox import RESCAN_SECONDS, Mailbox
+from swamr.runner.messages import AttemptEnded, ChecksStarted, Message
+from swamr.runner.recorder import HistoryRecorder
+from swamr.runner.results import apply_checks_started, apply_result, still_held
+from swamr.runner.specs import attempt_of
 from swamr.runner.stop import Stop
+from swamr.runner.waiting import grouped, what_waits
 
 # `git stash` or a half-saved edit makes state.json unusable for a moment. That should not cost a night's run.
 _PATIENCE = timedelta(seconds=20)
+# Deleting many branches at once costs no more than deleting one.
+_DELETE_AT = 50
 
 
 class Loop:
@@ -31,102 +39,113 @@ class Loop:
         self,
         context: Context,
         *,
-        store: Store,
         mailbox: Mailbox,
         stop: Stop,
         dispatcher: Dispatcher,
-        backend: AttemptBackend,
+        backend: LocalBackend,
         lander: Lander | None,
         budget: RunBudget,
+        recorder: HistoryRecorder,
         hooks: Sequence[RunHook],
     ) -> None:
-        self._context, self._store, self._mailbox, self._stop = context, store, mailbox, stop
+        self._context, self._clock, self._mailbox, self._stop = context, context.pipeline.clock, mailbox, stop
         self._dispatcher, self._backend, self._lander = dispatcher, backend, lander
-        self._budget, self._hooks = budget, hooks
+        self._budget, self._recorder, self._hooks = budget, recorder, hooks
         self._running: dict[str, Running] = {}
+        self._messages: list[Message] = []
         self._offset = context.layout.events.stat().st_size if context.layout.events.exists() else 0
         self._said: set[str] = set()
         self.reasons: dict[str, str] = {}
         """Why tasks that are ready, or in the merge queue, do not move."""
 
     def run(self, resumed: Sequence[Running]) -> None:
-        messages: list[Message] = []
         try:
-            self._launch(resumed)
+            for attempt in resumed:
+                self._launch(attempt)
             while True:
-                transaction, decisions = self._pass(messages)
-                state = transaction.state
-                self._launch(decisions.starts)
+                state, now, ended = self._record()
+                decisions = self._decide(state, now, ended)
+                state = self._claim(state, decisions)
                 if self._lander and not self._stop.now:
                     self._lander.start_batch(state, last_chance=not self._running)
+                self._delete_landed_branches(state)
                 self._report(state, decisions)
                 if self._is_idle() and not self._should_wait(state, decisions):
                     return
-                messages = self._mailbox.receive(self._seconds_until(decisions.wake_times, transaction.now))
+                self._messages += self._mailbox.receive(self._seconds_until(decisions.wake_times, now))
         finally:
             # After an error, remote attempts are left to run on, for the next run to re-attach to.
             if not self._backend.remote:
                 self._cancel_all()
                 self._mailbox.join()
 
-    def _pass(self, messages: list[Message]) -> tuple[Transaction, Decisions]:
-        with ExitStack() as stack:
-            transaction = self._begin(stack, messages)
+    def _record(self) -> tuple[State, datetime, list[AttemptEnded]]:
+        """Apply the messages to the state, in one write."""
+        with self._transaction() as transaction:
+            messages, self._messages = self._messages, []
             for message in messages:
-                message(transaction)
-            self._budget.follow_up(transaction.state)
+                self._apply(transaction, message)
             self._stop.look(transaction.now)
             if self._stop.now:
                 self._cancel_all()
             self._keep_leases(transaction)
             for hook in self._hooks:
                 hook.before_dispatch(transaction)
-            if (spent := self._budget.reason_to_stop()) and self._context.unfinished(transaction.state):
-                self._stop.ask(spent)
-            decisions = Decisions()
-            if not self._stop.reason and not (self._lander and self._lander.checking_target):
-                landing = self._lander.moving(transaction.state) if self._lander else set()
-                decisions = self._dispatcher.dispatch(transaction, self._running.values(), landing)
-            if self._lander:
-                queued = any(task.status == "integrating" for task in transaction.state.tasks.values())
-                self._lander.delete_landed_branches(
-                    transaction, now=self._is_idle() and not decisions.starts and not queued
-                )
-        return transaction, decisions
+        return transaction.state, transaction.now, [each for each in messages if isinstance(each, AttemptEnded)]
 
-    def _begin(self, stack: ExitStack, messages: list[Message]) -> Transaction:
-        """Take the lock and read the state. While that is refused, attempts go on and their messages are kept."""
-        clock, said = self._store.clock, ""
-        deadline = clock() + _PATIENCE
-        while True:
-            try:
-                return stack.enter_context(self._store.edit(self._context.config))
-            except SwamrError as error:
-                self._stop.look(clock())
-                if self._stop.reason or (clock() > deadline and not self._mailbox.has_threads()):
-                    raise
-                if str(error) != said:
-                    self._context.say(f"Paused: {(said := str(error))}")
-                messages += self._mailbox.receive(RESCAN_SECONDS)
+    def _apply(self, transaction: Transaction, message: Message) -> None:
+        match message:
+            case ChecksStarted(attempt):
+                apply_checks_started(transaction, attempt.spec)
+            case AttemptEnded(attempt, result):
+                del self._running[attempt.spec.attempt_id]
+                apply_result(transaction, attempt.spec, result)
+                self._budget.add(message)
+            case Judged() if self._lander:
+                self._lander.apply_verdict(transaction, message)
+            case BatchFinished(target_failure) if self._lander:
+                self._lander.finish_batch()
+                if target_failure:
+                    self._stop.ask(
+                        f"{self._context.target} is red before any task: it fails the [integration] commands by "
+                        f"itself. Fix it, or pass --allow-red if the tasks will. {target_failure}"
+                    )
 
-    def _keep_leases(self, transaction: Transaction) -> None:
-        """Renew ours, and stop the attempts whose task was skipped, taken over or reported on meanwhile."""
-        for attempt in self._running.values():
-            task = transaction.state.tasks.get(attempt.spec.task.id)
-            if not task or not still_held(task, attempt.spec):
-                attempt.control.cancel.set()
-            elif (
-                not task.lease
-                or (task.lease.expires_at - transaction.now).total_seconds() < self._lease_seconds * 2 / 3
-            ):
-                transaction.lease(task, attempt.spec.holder)
+    def _decide(self, state: State, now: datetime, ended: list[AttemptEnded]) -> Decisions:
+        """Let routing learn from the attempts that have ended, and then choose what starts."""
+        news = [line for each in ended for line in self._recorder.add(each, now)]
+        self._recorder.record_returns(state)
+        if (spent := self._budget.reason_to_stop()) and self._context.unfinished(state):
+            self._stop.ask(spent)
+        decisions = Decisions()
+        if not self._stop.reason and not (self._lander and self._lander.checking_target):
+            landing = self._lander.moving(state) if self._lander else set()
+            decisions = self._dispatcher.decide(state, now, self._running.values(), landing)
+        decisions.breaker_news[:0] = news
+        return decisions
 
-    def _launch(self, attempts: Sequence[Running]) -> None:
-        for attempt in attempts:
-            for hook in self._hooks:
-                hook.extend_spec(attempt.spec)
-            self._running[attempt.spec.attempt_id] = attempt
-            self._mailbox.spawn(partial(self._make, attempt))
+    def _claim(self, state: State, decisions: Decisions) -> State:
+        """Save the starts in one write, and then launch them."""
+        if not (decisions.starts or decisions.breaker_news):
+            return state
+        with self._transaction() as transaction:
+            for news in decisions.breaker_news:
+                transaction.log("breaker", note=news)
+            claimed = [(self._dispatcher.claim(transaction, start), start) for start in decisions.starts]
+        for task, start in claimed:
+            if task:
+                self._launch(attempt_of(self._context, transaction.state, task, start.base, start.reason))
+            else:
+                decisions.outdated = True
+        if decisions.outdated and self._context.target:
+            Branches(self._context).delete_unused(transaction.state)
+        return transaction.state
+
+    def _launch(self, attempt: Running) -> None:
+        for hook in self._hooks:
+            hook.extend_spec(attempt.spec)
+        self._running[attempt.spec.attempt_id] = attempt
+        self._mailbox.spawn(partial(self._make, attempt))
 
     def _make(self, attempt: Running) -> None:
         """In the attempt's own thread."""
@@ -134,35 +153,68 @@ class Loop:
         def on_stage(stage: Stage) -> None:
             attempt.stage = stage
             if stage == "checking":
-                self._mailbox.send(lambda transaction: self._submit(transaction, attempt))
+                self._mailbox.send(ChecksStarted(attempt))
 
-        result = self._backend.attempt(attempt.spec, attempt.control, on_stage)
-        self._mailbox.send(lambda transaction: self._settle(transaction, attempt, result))
+        self._mailbox.send(AttemptEnded(attempt, self._backend.attempt(attempt.spec, attempt.control, on_stage)))
 
-    def _submit(self, transaction: Transaction, attempt: Running) -> None:
-        task = transaction.state.tasks.get(attempt.spec.task.id)
-        if task and still_held(task, attempt.spec) and task.status == "in_progress":
-            transaction.submit(task)
+    def _delete_landed_branches(self, state: State) -> None:
+        done = [task for task in state.tasks.values() if task.head and task.status == "completed"]
+        if not (self._lander and done and (len(done) >= _DELETE_AT or (self._is_idle() and not queued(state)))):
+            return
+        heads = {task.id: task.head for task in done}
+        try:
+            for each in Branches(self._context).delete(state, done):
+                if each.fate == "unlanded":
+                    self._context.say(f"Kept {each.branch}: {each.task_id} is completed, but that work has not landed.")
+        except SwamrError as error:
+            self._context.say(f"warning: {error}; `swamr clean` removes the branches that have landed")
+        with self._transaction() as transaction:
+            for task in transaction.state.tasks.values():
+                if task.status == "completed" and task.head and task.head == heads.get(task.id):
+                    transaction.forget_head(task)
 
-    def _settle(self, transaction: Transaction, attempt: Running, result: AttemptResult) -> None:
-        del self._running[attempt.spec.attempt_id]
-        apply_result(transaction, attempt.spec, result)
-        self._budget.add(transaction, attempt, result)
+    @contextmanager
+    def _transaction(self) -> Iterator[Transaction]:
+        """Take the lock and read the state. While that is refused, attempts go on and their messages are kept."""
+        deadline, said = self._clock() + _PATIENCE, ""
+        with ExitStack() as stack:
+            while True:
+                try:
+                    transaction = stack.enter_context(self._context.pipeline._edit())
+                    break
+                except SwamrError as error:
+                    self._stop.look(self._clock())
+                    if self._stop.reason or (self._clock() > deadline and not self._mailbox.has_threads()):
+                        raise
+                    if str(error) != said:
+                        self._context.say(f"Paused: {(said := str(error))}")
+                    self._messages += self._mailbox.receive(RESCAN_SECONDS)
+            yield transaction
+
+    def _keep_leases(self, transaction: Transaction) -> None:
+        """Renew ours, and stop the attempts whose task was skipped, taken over or reported on meanwhile."""
+        renew_by = transaction.now + timedelta(seconds=self._context.config.run.lease_seconds * 2 / 3)
+        for attempt in self._running.values():
+            task = transaction.state.tasks.get(attempt.spec.task.id)
+            if not task or not still_held(task, attempt.spec):
+                attempt.control.cancel.set()
+            elif not task.lease or task.lease.expires_at < renew_by:
+                transaction.lease(task, attempt.spec.holder)
 
     def _report(self, state: State, decisions: Decisions) -> None:
-        events = list(self._store.events(self._offset))
+        events = list(self._context.pipeline.events(self._offset))
         self._offset = events[-1].offset if events else self._offset
         for hook in self._hooks:
             hook.after_save(state, events, list(self._running.values()))
         stalled = self._lander.reasons() if self._lander else {}
         self.reasons = decisions.reasons | stalled
         if not (self._is_idle() and self._should_wait(state, decisions)):
-            lines = explain(stalled)
+            lines = grouped(stalled)
         elif self._context.options.stay:
             asked = dict.fromkeys(task.id for task in self._context.unfinished(state))
-            lines = what_waits(state, asked, self.reasons, self._store.clock())
+            lines = what_waits(state, asked, self.reasons, self._clock())
         else:
-            lines = explain(self.reasons)
+            lines = grouped(self.reasons)
         for line in lines:
             if line not in self._said:
                 self._context.say(f"Waiting: {line}")
@@ -175,21 +227,17 @@ class Loop:
     def _should_wait(self, state: State, decisions: Decisions) -> bool:
         """With nothing running: is there a reason to stay?"""
         options = self._context.options
-        expecting = options.forever or any(hook.expects_work for hook in self._hooks)
+        expecting = options.forever or decisions.outdated or any(hook.expects_work for hook in self._hooks)
         expecting |= options.stay and bool(self._context.unfinished(state))
         return not self._stop.reason and (expecting or (options.wait and decisions.will_clear))
 
     def _seconds_until(self, wake_times: list[datetime], since: datetime) -> float:
         """How long to wait at most. Times before `since`, the start of the last pass, have been dealt with."""
-        times = [*wake_times, self._stop.deadline, *(hook.wake_at for hook in self._hooks)]
-        now = self._store.clock()
-        return min(
-            [self._lease_seconds / 3, *((time - now).total_seconds() for time in times if time and time > since)]
-        )
-
-    @property
-    def _lease_seconds(self) -> float:
-        return self._context.config.run.lease_seconds
+        if self._messages:
+            return 0
+        times, now = [*wake_times, self._stop.deadline, *(hook.wake_at for hook in self._hooks)], self._clock()
+        renewal = self._context.config.run.lease_seconds / 3
+        return min([renewal, *((time - now).total_seconds() for time in times if time and time > since)])
 
     def _cancel_all(self) -> None:
         for attempt in self._running.values():

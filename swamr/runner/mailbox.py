@@ -7,9 +7,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from queue import Empty, SimpleQueue
 
-from swamr.pipeline.transaction import Transaction
-
-Message = Callable[[Transaction], None]
+from swamr.runner.messages import Message
 
 # Some file systems give no events, and nothing tells us when the user commits.
 RESCAN_SECONDS = 3.0
@@ -21,7 +19,7 @@ class Mailbox:
         self._threads: list[threading.Thread] = []
 
     def send(self, message: Message | None = None) -> None:
-        """Wake the loop, and have it apply `message` under the lock. This is safe in a signal handler."""
+        """Wake the loop, with or without a message. This is safe in a signal handler."""
         self._queue.put(message)
 
     def receive(self, seconds: float) -> list[Message]:
@@ -34,7 +32,7 @@ class Mailbox:
         for item in arrived:
             if isinstance(item, BaseException):
                 raise item
-        return [item for item in arrived if callable(item)]
+        return [item for item in arrived if item and not isinstance(item, BaseException)]
 
     def spawn(self, work: Callable[[], None]) -> None:
         def guarded() -> None:

@@ -1,29 +1,32 @@
-"""A run from start to end: take the project, put right what a crash left, loop, and tidy up."""
+"""A run from start to end: take the project, repair what a crash left, loop, and tidy up."""
 
 import time
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Literal
 
 from swamr import processes
-from swamr.agents.registry import Executor, load_executors, warnings
-from swamr.attempt.workdir import AttemptHost
+from swamr.agents.registry import Executor, warnings
+from swamr.attempt.model import AttemptHost
 from swamr.errors import SwamrError
-from swamr.inbox.folder_sync import folder_syncs
-from swamr.landing.lander import Lander, reconcile
+from swamr.landing.branches import Branches
+from swamr.landing.lander import Lander
+from swamr.landing.verdicts import apply_landing, missed_verdicts
 from swamr.pipeline.state import FINISHED, NEEDS_PERSON, State, Task
-from swamr.pipeline.store import Store
 from swamr.routing.history import History
 from swamr.routing.router import NONE_CONFIGURED, Router
 from swamr.runner.budget import RunBudget
-from swamr.runner.builtin_hooks import builtin_hooks
 from swamr.runner.context import Context
-from swamr.runner.dispatch import Dispatcher, what_waits
-from swamr.runner.hooks import AttemptBackend, LocalBackend, RunHook, Running
+from swamr.runner.dispatch import Dispatcher
+from swamr.runner.hooks import LocalBackend, RunHook, Running
 from swamr.runner.lock import sole_runner
 from swamr.runner.loop import Loop
 from swamr.runner.mailbox import Mailbox
+from swamr.runner.recorder import HistoryRecorder
+from swamr.runner.specs import attempt_of
 from swamr.runner.stop import Stop
+from swamr.runner.waiting import what_waits
 from swamr.wording import counted, duration
 from swamr.workspace.pool import WorktreePool
 
@@ -45,82 +48,110 @@ class RunResult:
         return self.outcome == "completed"
 
 
+@dataclass
 class Run:
-    """Add `hooks` and `executors`, or set `place`, and then call `execute` once."""
+    """`swamr.wiring.build_run` makes one. Call `execute` once."""
 
-    def __init__(self, context: Context, executors: dict[str, Executor] | None = None) -> None:
-        self.context = context
-        if executors is None:
-            executors = load_executors(context.config, context.layout, context.options.executor)
-        self.executors = executors
-        self.hooks: list[RunHook] = [*folder_syncs(context, executors), *builtin_hooks(context)]
-        self.place: Callable[[AttemptHost], AttemptBackend] = LocalBackend
-        self._mailbox = Mailbox()
-        self._store = Store(context.layout, context.pipeline.clock)
-        self.stop = Stop(context.layout, self._mailbox.send)
-        self.has_project = False
-        """Until then it may be waiting for a lock, where it does not heed `stop`; and it has nothing to tidy up."""
+    context: Context
+    executors: dict[str, Executor]
+    hooks: list[RunHook]
+    make_backend: Callable[[AttemptHost], LocalBackend]
+    mailbox: Mailbox
+    stop: Stop
+    has_project: bool = False
+    """Until then it may be waiting for a lock, where it does not heed `stop`; and it has nothing to tidy up."""
 
     def execute(self) -> RunResult:
-        context, began = self.context, time.monotonic()
-        with sole_runner(context.layout, context.say) as lock_fd, History(context.layout) as history:
+        with sole_runner(self.context.layout, self.context.say) as lock_fd:
             self.has_project = True
-            context.take_repository(lock_fd)
-            worktrees = self._worktrees()
-            router = Router(self.executors, history, context.options.strategy or context.config.routing.strategy)
-            trust = context.options.trust
-            backend = self.place(
-                AttemptHost(context.layout, context.root, router.executors, trust, context.repository, worktrees)
-            )
-            if backend.remote:
-                router = Router(self.executors, history, router.strategy, check_installed=False)
-            dispatcher = Dispatcher(context, router, self.hooks)
-            resumed = self._recover(worktrees, dispatcher if backend.remote else None)
-            self._check_before_starting(self._store.read(), router)
-            budget = RunBudget(context, router, history.start_run(self._store.clock()))
-            outcome = "failed"
             try:
-                reasons = self._work(worktrees, dispatcher, backend, budget, resumed)
-                result = self._result(budget, reasons, time.monotonic() - began)
-                outcome = result.outcome
-            finally:
-                history.end_run(budget.run_id, outcome, self._store.clock())
-            for hook in self.hooks:
-                hook.close(result.summary)
+                result = self._run(lock_fd)
+            except BaseException as error:
+                self._close_hooks(f"The run ended with an error: {str(error) or type(error).__name__}", crashed=True)
+                raise
+            self._close_hooks(result.summary, crashed=False)
             self._commit_state()
             return result
 
+    def _run(self, lock_fd: int) -> RunResult:
+        context, options, clock, began = (
+            self.context,
+            self.context.options,
+            self.context.pipeline.clock,
+            time.monotonic(),
+        )
+        context.take_repository(lock_fd)
+        worktrees = (
+            context.worktrees([path for hook in self.hooks for path in hook.private]) if context.target else None
+        )
+        with History(context.layout) as history:
+            strategy = options.strategy or context.config.routing.strategy
+            router = Router(self.executors, history, strategy, check_installed=not options.temporal)
+            host = AttemptHost(
+                context.layout, context.root, router.executors, options.trust, context.repository, worktrees
+            )
+            backend = self.make_backend(host)
+            self.hooks.insert(0, backend)
+            dispatcher = Dispatcher(context, router, self.hooks)
+            resumed = self._recover(worktrees, reattach=backend.remote)
+            self._check_before_starting(context.pipeline.state(), router)
+            run_id, budget, outcome = history.start_run(clock()), RunBudget(context), "failed"
+            loop = Loop(
+                context,
+                mailbox=self.mailbox,
+                stop=self.stop,
+                dispatcher=dispatcher,
+                backend=backend,
+                lander=self._lander(worktrees),
+                budget=budget,
+                recorder=HistoryRecorder(router, run_id),
+                hooks=self.hooks,
+            )
+            try:
+                self._loop(loop, resumed, worktrees)
+                result = self._result(run_id, budget, loop.reasons, time.monotonic() - began)
+                outcome = result.outcome
+            finally:
+                history.end_run(run_id, outcome, clock())
+        return result
+
+    def _close_hooks(self, summary: str, *, crashed: bool) -> None:
+        """In order, and each whether or not an earlier one raised."""
+        with ExitStack() as stack:
+            for hook in reversed(self.hooks):
+                stack.callback(hook.close, summary, crashed=crashed)
+
     @property
     def _expects_work(self) -> bool:
-        return self.context.options.forever or any(each.expects_work for each in self.hooks)
+        return self.context.options.forever or any(hook.expects_work for hook in self.hooks)
 
-    def _worktrees(self) -> WorktreePool | None:
-        context = self.context
-        if not (context.repository and context.target):
-            return None
-        return context.worktrees(context.repository, [path for each in self.hooks for path in each.private])
-
-    def _recover(self, worktrees: WorktreePool | None, reattach: Dispatcher | None) -> list[Running]:
+    def _recover(self, worktrees: WorktreePool | None, *, reattach: bool) -> list[Running]:
         """Processes first, so that nothing writes while we salvage; the state last, so that this can be repeated."""
-        context = self.context
+        context, repository = self.context, self.context.repository
         if orphans := processes.end_recorded(context.layout.processes):
-            context.say(f"Ended {counted(orphans, 'process')} that an earlier run left behind.")
-        if worktrees and context.repository:
-            context.repository.clear_stale_locks()
+            context.say(f"Stopped {counted(orphans, 'process')} that an earlier run left behind.")
+        if worktrees and repository:
+            repository.clear_stale_locks()
             for branch in worktrees.salvage():
                 context.say(f"Kept half-done work on {branch}.")
-        resumed = []
-        with self._store.edit(context.config) as transaction:
-            if context.repository:
-                reconcile(transaction, context.repository, context.say)
+        missed = missed_verdicts(context.pipeline.state(), repository) if repository else []
+        with context.pipeline._edit() as transaction:
+            for judged in missed:
+                apply_landing(transaction, judged)
             for task in list(transaction.state.tasks.values()):
-                if task.in_a_run and reattach:
-                    resumed.append(reattach.resume(transaction.state, task))
-                elif task.in_a_run:
+                if task.in_a_run and not reattach:
                     transaction.release(task, "its run was cut off")
                 elif task.blocked_on == "setup":
                     transaction.resume(task)
-        return resumed
+        for judged in missed:
+            if commit := judged.verdict.commit:
+                context.say(
+                    f"{judged.verdict.candidate.task_id} had already landed on {judged.target} as {commit[:8]}."
+                )
+        state = transaction.state
+        if worktrees:
+            Branches(context).delete_unused(state)
+        return [attempt_of(context, state, task) for task in state.tasks.values() if task.in_a_run]
 
     def _check_before_starting(self, state: State, router: Router) -> None:
         context = self.context
@@ -134,65 +165,44 @@ class Run:
         for warning in [*context.warnings(state), *warnings(self.executors), *router.passed_over()]:
             context.say(f"warning: {warning}")
 
-    def _work(
-        self,
-        worktrees: WorktreePool | None,
-        dispatcher: Dispatcher,
-        backend: AttemptBackend,
-        budget: RunBudget,
-        resumed: Sequence[Running],
-    ) -> dict[str, str]:
-        context, repository = self.context, self.context.repository
-        lander = Lander(context, repository, worktrees, self._mailbox) if repository and worktrees else None
-        loop = Loop(
-            context,
-            store=self._store,
-            mailbox=self._mailbox,
-            stop=self.stop,
-            dispatcher=dispatcher,
-            backend=backend,
-            lander=lander,
-            budget=budget,
-            hooks=self.hooks,
-        )
-        folders = [context.layout.dir, context.layout.local, *(path for c in self.hooks for path in c.watched)]
+    def _lander(self, worktrees: WorktreePool | None) -> Lander | None:
+        """The merge queue. Unless a red target is allowed, it begins by testing the target alone."""
+        context, options, mailbox = self.context, self.context.options, self.mailbox
+        if not (worktrees and context.target):
+            return None
+        redirect = bool(options.onto)
+        lander = Lander(context, worktrees, context.target, redirect=redirect, spawn=mailbox.spawn, send=mailbox.send)
+        has_work = self._expects_work or context.unfinished(context.pipeline.state())
+        if has_work and options.agents and not options.allow_red:
+            lander.check_target()
+        return lander
+
+    def _loop(self, loop: Loop, resumed: Sequence[Running], worktrees: WorktreePool | None) -> None:
+        layout = self.context.layout
         try:
-            if lander:
-                self._refuse_red_target(lander)
-            with self._mailbox.watching(folders):
+            with self.mailbox.watching([layout.dir, layout.local, *(path for h in self.hooks for path in h.watched)]):
                 loop.run(resumed)
         finally:
             if worktrees:
                 worktrees.remove_all()
-        return loop.reasons
 
-    def _refuse_red_target(self, lander: Lander) -> None:
-        context = self.context
-        has_work = self._expects_work or context.unfinished(self._store.read())
-        reason = (
-            f"{context.target} is red before any task: it fails the [integration] commands by itself. "
-            "Fix it, or pass --allow-red if the tasks will."
-        )
-        if has_work and context.options.agents and not context.options.allow_red:
-            lander.check_target(lambda failure: self.stop.ask(f"{reason} {failure}"))
-
-    def _result(self, budget: RunBudget, reasons: dict[str, str], seconds: float) -> RunResult:
-        state = self._store.read()
+    def _result(self, run_id: str, budget: RunBudget, reasons: dict[str, str], seconds: float) -> RunResult:
+        state = self.context.pipeline.state()
         tasks = {task.id: task for task in filter(self.context.wanted(state), state.in_order())}
         done = sum(task.status in FINISHED for task in tasks.values())
         spent = [duration(seconds), *([f"{budget.tokens:,} tokens"] if budget.tokens is not None else [])]
         if budget.cost_usd is not None or budget.tokens is not None:
             spent.append("cost unknown" if budget.cost_usd is None else f"${budget.cost_usd:.2f}")
-        lines = [f"{done} of {len(tasks)} tasks are finished ({budget.run_id}: {', '.join(spent)})."]
+        lines = [f"{done} of {len(tasks)} tasks are finished ({run_id}: {', '.join(spent)})."]
         outcome: Literal["completed", "unfinished", "stopped"] = "completed"
         if done < len(tasks):
             outcome = "stopped" if self.stop.reason else "unfinished"
             again = "; run again to go on" * self.stop.by_request
             lines += [f"The run ended because {self.stop.reason}{again}"] if self.stop.reason else []
-            lines += what_waits(state, tasks, reasons, self._store.clock())
+            lines += what_waits(state, tasks, reasons, self.context.pipeline.clock())
             if not self.stop.reason and any(task.status in NEEDS_PERSON for task in tasks.values()):
                 lines.append("Then run again. `swamr run --stay` waits for you, rather than end.")
-        return RunResult(budget.run_id, outcome, "\n".join(lines), tasks, seconds, budget.tokens, budget.cost_usd)
+        return RunResult(run_id, outcome, "\n".join(lines), tasks, seconds, budget.tokens, budget.cost_usd)
 
     def _commit_state(self) -> None:
         context, repository = self.context, self.context.repository

@@ -25,7 +25,7 @@ from swamr.errors import SwamrError, did_you_mean
 from swamr.pipeline.api import Pipeline
 from swamr.pipeline.picking import headline
 from swamr.pipeline.state import HELD
-from swamr.pipeline.updates import parse_status
+from swamr.pipeline.status_words import parse_status
 from swamr.report.formats import summarise
 
 _INSTRUCTIONS = (

@@ -18,9 +18,7 @@ from temporalio.exceptions import WorkflowAlreadyStartedError
 from temporalio.service import RPCError, RPCStatusCode
 
 from swamr.attempt import result_file
-from swamr.attempt.model import EXTERNAL_BRANCH, AttemptResult, AttemptSpec, Stage
-from swamr.attempt.run import run_attempt
-from swamr.attempt.workdir import AttemptHost
+from swamr.attempt.model import EXTERNAL_BRANCH, AttemptHost, AttemptResult, AttemptSpec, Stage
 from swamr.errors import SwamrError
 from swamr.files import write_atomic
 from swamr.inbox import ledger
@@ -28,11 +26,9 @@ from swamr.pipeline.events import Event
 from swamr.pipeline.state import State
 from swamr.processes import Control
 from swamr.runner.context import Context
-from swamr.runner.hooks import RunHook, Running
-from swamr.runner.run import Run
+from swamr.runner.hooks import LocalBackend, Running
 from swamr.temporal import service
 from swamr.temporal.bundle import THE_LOG, Assignment, GitTransport, files_in
-from swamr.temporal.executors import named_executors
 from swamr.temporal.service import RPC_TIMEOUT
 from swamr.temporal.workflow import AttemptWorkflow, Heartbeat, WorkflowInput, queue_of
 
@@ -52,27 +48,16 @@ class _LostError(Exception):
     """The attempt has ended without a word from its worker."""
 
 
-def remote_run(context: Context, address: str, remote: str) -> Run:
-    run = Run(context, named_executors(context.config, context.layout, context.options.executor))
-
-    def place(host: AttemptHost) -> TemporalBackend:
-        backend = TemporalBackend(context, host, address, remote)
-        run.hooks.insert(0, backend)
-        return backend
-
-    run.place = place
-    return run
-
-
-class TemporalBackend(RunHook):
-    """A backend, and the hook that removes its refs once the state has their results."""
+class TemporalBackend(LocalBackend):
+    """Makes attempts on workers. As a hook, it removes their refs once the state has their results."""
 
     remote = True
 
-    def __init__(self, context: Context, host: AttemptHost, address: str, remote: str) -> None:
+    def __init__(self, context: Context, address: str, remote: str, host: AttemptHost) -> None:
+        super().__init__(host)
         if not (context.repository and host.worktrees):
             raise SwamrError("--temporal needs a git repository, and no --in-place: code travels by the git remote")
-        self._context, self._host, self._address, self._private = context, host, address, host.worktrees.private
+        self._context, self._address, self._private = context, address, host.worktrees.private
         self._repository, self._transport = context.repository, GitTransport(context.repository, remote)
         self._transport.check()
         self._prefix = f"refs/swamr/{_project_key(context.layout.local / 'remote-key')}/"
@@ -86,7 +71,7 @@ class TemporalBackend(RunHook):
 
     def attempt(self, spec: AttemptSpec, control: Control, on_stage: Callable[[Stage], None]) -> AttemptResult:
         if spec.executor == EXTERNAL_BRANCH:
-            return run_attempt(spec, self._host, control, on_stage)
+            return super().attempt(spec, control, on_stage)
         try:
             on_stage("queued")
             commit = self._call(self._run_workflow(spec, control, on_stage))
@@ -222,6 +207,8 @@ class TemporalBackend(RunHook):
         message = self._transport.open(commit, {"task": self._task_dir(spec), "log": log})
         ledger.mark_home(self._task_dir(spec))
         result = AttemptResult.model_validate_json(message)
+        if (failure := result.reply.failure) and "cut_off" not in failure.model_fields_set:
+            failure.cut_off = True  # An older worker does not say, and only the other guess could repeat an effect.
         if result.head:
             self._repository.git("update-ref", "-m", "swamr", f"refs/heads/{spec.branch}", f"{commit}^")
         result.message = result.message.replace(THE_LOG, str(log))
@@ -244,8 +231,9 @@ class TemporalBackend(RunHook):
             self._sweep_due = float("inf")
             self._sweeper.submit(self._sweep)
 
-    def close(self, summary: str) -> None:
-        self._sweeper.submit(self._sweep)
+    def close(self, summary: str, *, crashed: bool) -> None:
+        if not crashed:  # Else attempts may still be under way, for the next run to re-attach to.
+            self._sweeper.submit(self._sweep)
         self._sweeper.shutdown()
 
     def _sweep(self) -> None:

@@ -7,9 +7,8 @@ from pathlib import Path
 
 from swamr import processes
 from swamr.agents.registry import Executor
-from swamr.attempt.model import AttemptResult, Stage
+from swamr.attempt.model import AttemptHost, AttemptResult, Stage
 from swamr.attempt.run import run_attempt
-from swamr.attempt.workdir import AttemptHost
 from swamr.errors import SwamrError
 from swamr.layout import Layout
 from swamr.temporal.bundle import THE_LOG, Assignment, GitTransport, files_in

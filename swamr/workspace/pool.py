@@ -45,13 +45,10 @@ class WorktreePool:
         """
         name = f"slot-{slot}"
         self._salvage(self._folder / name)
-        conflicts: list[str] = []
-        start = base
-        try:
-            checkout = self._check_out(name, base, "-b", branch)
-        except _BranchExistsError:
-            start, conflicts = self._bring_up_to_date(branch, base, old_base)
-            checkout = self._check_out(name, start, "-B", branch)
+        self._free(branch)
+        is_new = self._repository.tip(branch) in (None, base)
+        start, conflicts = (base, []) if is_new else self._bring_up_to_date(branch, base, old_base)
+        checkout = self._check_out(name, start, "-B", branch)
         record = RecoveryRecord(checkout.git_dir.name, branch, base, start, conflicts, self._copy_into(checkout.path))
         worktree = Worktree(self._repository, checkout, record, self.private)
         worktree.mark_in_progress()
@@ -103,14 +100,17 @@ class WorktreePool:
         Worktree(self._repository, checkout, record, self.private).close()
         return record.branch
 
-    def _bring_up_to_date(self, branch: str, base: str, old_base: str | None) -> tuple[str, list[str]]:
-        """A commit that has both the branch's work and `base`, and its files that are in conflict."""
-        repository = self._repository
-        if holder := repository.checkouts().get(branch):
+    def _free(self, branch: str) -> None:
+        """Git 2.43 and older let `checkout -B` take a branch from under another checkout."""
+        if holder := self._repository.checkouts().get(branch):
             if holder.path.parent != self._folder:
                 raise SwamrError(f"{branch} is checked out in {holder.path}; switch that checkout to another branch")
             if not self._salvage(holder.path) and holder.path.name not in self._made:
                 self._remove(holder.path)
+
+    def _bring_up_to_date(self, branch: str, base: str, old_base: str | None) -> tuple[str, list[str]]:
+        """A commit that has both the branch's work and `base`, and its files that are in conflict."""
+        repository = self._repository
         head = repository.resolve(f"refs/heads/{branch}")
         conflicts = conflicts_in(repository.git("cat-file", "commit", head))
         if old_base and old_base != base and repository.base_was_rewritten(old_base, head, base):
@@ -129,11 +129,11 @@ class WorktreePool:
             with suppress(GitError, OSError):
                 intact = read_record(checkout.path / ".git") == f"gitdir: {checkout.git_dir}"
                 if intact and {entry.name for entry in checkout.git_dir.iterdir()} <= entries:
-                    _switch(checkout, commit, how)
+                    checkout.git("checkout", "--quiet", "--force", *how, commit, "--")
                     checkout.git("clean", "-ffdxq")
                     return checkout
         checkout = self._add(name, commit)
-        _switch(checkout, commit, how)
+        checkout.git("checkout", "--quiet", "--force", *how, commit, "--")
         return checkout
 
     def _add(self, name: str, commit: str) -> Checkout:
@@ -170,19 +170,6 @@ class WorktreePool:
             (worktree / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copy2(self._repository.root / name, worktree / name)
         return names
-
-
-class _BranchExistsError(Exception):
-    """Trying `checkout -b` costs one process fewer than asking first."""
-
-
-def _switch(checkout: Checkout, commit: str, how: Sequence[str]) -> None:
-    try:
-        checkout.git("checkout", "--quiet", "--force", *how, commit, "--")
-    except GitError as error:
-        if how[0] == "-b" and "already exists" in str(error):
-            raise _BranchExistsError from error
-        raise
 
 
 def _delete(path: Path) -> None:

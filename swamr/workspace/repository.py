@@ -6,13 +6,11 @@ import tempfile
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from itertools import count
 from pathlib import Path
 
 import psutil
 
 from swamr.errors import SwamrError, did_you_mean
-from swamr.files import safe_name
 from swamr.workspace.checkout import Checkout, read_record
 from swamr.workspace.git import Git, GitError, literal, within
 from swamr.workspace.messages import attempts_in, one_line
@@ -34,15 +32,10 @@ class Repository:
     def discover(cls, path: Path, *, lock_fd: int | None = None) -> "Repository | None":
         """The repository that `path` lies in, if any. Every git process that it starts inherits `lock_fd`."""
         path = path.resolve()
-        if not any((folder / ".git").exists() for folder in (path, *path.parents)):
+        if not _is_in_repository(path):
             return None
         git = Git(path, lock_fd)
-        try:
-            root, git_dir, common_dir = git("rev-parse", "--show-toplevel", "--git-dir", "--git-common-dir").split("\n")
-        except GitError as error:
-            if "not a git repository (or any" in str(error):
-                return None
-            raise
+        root, git_dir, common_dir = git("rev-parse", "--show-toplevel", "--git-dir", "--git-common-dir").split("\n")
         return cls(git, Path(root), (path / git_dir).resolve(), (path / common_dir).resolve())
 
     def check(self) -> None:
@@ -99,14 +92,20 @@ class Repository:
         lines = self.git("for-each-ref", "--format=%(refname:lstrip=2) %(objectname)", "refs/heads").split("\n")
         return dict(line.split(" ") for line in lines if line)
 
-    @staticmethod
-    def free_branch(task_id: str, taken: Collection[str]) -> str:
-        """A name for a task's branch that clashes with none of `taken`, even on a disk that ignores case."""
-        folded = {name.casefold() for name in taken}
-        stem = f"task{'-' if 'task' in folded else '/'}{safe_name(task_id)}"
-        folded |= {"/".join(name.split("/")[: stem.count("/") + 1]) for name in folded}
-        names = (stem if number == 1 else f"{stem}-{number}" for number in count(1))
-        return next(name for name in names if name.casefold() not in folded)
+    def create_branches(self, commits: Mapping[str, str], reason: str) -> None:
+        """Create all of these branches or, if any exists, none. `reason` is the first entry in each one's reflog."""
+        commands = "".join(f"create refs/heads/{branch} {commit}\n" for branch, commit in commits.items())
+        self.git("update-ref", "--create-reflog", "-m", reason, "--stdin", stdin=commands)
+
+    def reflogs(self, branches: Collection[str]) -> dict[str, list[str]]:
+        """The messages in each branch's reflog, oldest first."""
+        found: dict[str, list[str]] = {branch: [] for branch in branches}
+        options = ("--walk-reflogs", "--no-show-signature", "--ignore-missing", "-z", "--format=%gD %gs", "--stdin")
+        refs = "".join(f"refs/heads/{branch}\n" for branch in branches)
+        for entry in reversed(self.git.fields("log", *options, stdin=refs) if refs else []):
+            selector, _, message = entry.partition("} ")
+            found[selector.removeprefix("refs/heads/").partition("@{")[0]].append(message)
+        return found
 
     def uncommitted(self) -> list[str]:
         """The user's changed and untracked files. A wholly untracked folder is one entry, ending in a slash."""
@@ -159,6 +158,11 @@ class Repository:
 
     def contains(self, head: str, commit: str) -> bool:
         return head == commit or self.git.ask("merge-base", "--is-ancestor", commit, head) is not None
+
+    def outside(self, tip: str, commits: Collection[str]) -> set[str]:
+        """Those of `commits` that `tip` does not contain."""
+        revisions = "".join(f"{revision}\n" for revision in (*commits, f"^{tip}"))
+        return {*commits} & {*self.git("rev-list", "--ignore-missing", "--stdin", stdin=revisions).split()}
 
     def base_was_rewritten(self, base: str | None, head: str, tip: str) -> bool:
         """Whether `head` rests on `base`, and `tip` no longer does: after a reset, an amend or a change of target."""
@@ -267,3 +271,14 @@ class Repository:
         return bool(
             HASH.fullmatch(commit) and attempts_in(self.git.run("cat-file", "commit", commit, allow=(0, 128))[1])
         )
+
+
+def _is_in_repository(path: Path) -> bool:
+    """Search upwards as git does. Git has one exit code for finding no repository and for refusing the one it found."""
+    ceilings = os.environ.get("GIT_CEILING_DIRECTORIES", "").split(os.pathsep)
+    for folder in (path, *path.parents):
+        if (folder / ".git").is_file() or (folder / ".git" / "HEAD").exists():
+            return True
+        if folder.is_mount() or str(folder.parent) in ceilings:
+            break
+    return False

@@ -64,6 +64,8 @@ def attempt(executor, passed=None, of=None, started=NOON, run_id="run", seconds=
         executor=executor,
         started=started,
         ended=ended,
-        passed=passed,
+        outcome="delegated"
+        if fields.get("children")
+        else {True: "passed", False: "failed", None: "interrupted"}[passed],
         **fields,
     )

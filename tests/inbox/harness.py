@@ -2,12 +2,11 @@
 
 import json
 
-from swamr.cli.daemon import init_inbox
-from swamr.inbox.intake import serve_inbox
+from swamr.cli.init import init_inbox
 from swamr.pipeline.api import Pipeline
 from swamr.runner.context import Context, Options
 from swamr.runner.hooks import LocalBackend
-from swamr.runner.run import Run
+from swamr.wiring import build_run
 
 SAY_DONE = """echo '{"status": "succeeded"}' > "$ALLUVIUM_AGENT_DIR/result.json"\n"""
 # Lands a copy of the item's files, as one file that is named for the task.
@@ -34,11 +33,10 @@ class Box:
         draft.write_text(text)
         draft.rename(self.inbox / name)
 
-    def drain(self, place=LocalBackend):
-        run = Run(Context(Pipeline(self.project.path / "swamr"), Options(), self.said.append))
-        run.place = place
-        serve_inbox(run, ignore_settle=False)
-        return run.execute()
+    def drain(self, backend=LocalBackend):
+        pipeline = Pipeline(self.project.path / "swamr")
+        options = Options(inbox_settle_seconds=pipeline.config.inbox.inbox_settle_seconds)
+        return build_run(Context(pipeline, options, self.said.append), backend=backend).execute()
 
     def held(self, place):
         """The folders in a place, by name."""

@@ -5,11 +5,12 @@ from pathlib import Path
 
 import pytest
 
-from swamr.attempt.model import Result
+from swamr.attempt.model import AttemptResult
 from swamr.inbox import ledger
 from swamr.pipeline import archive
 from swamr.pipeline.api import Pipeline
 from swamr.pipeline.state import Task
+from swamr.runner.hooks import LocalBackend
 from tests.inbox.harness import COPY, SAY_DONE, agent_json
 
 
@@ -273,16 +274,16 @@ def test_the_archive_survives_a_line_cut_at_any_byte(box, pipeline):
 
 @pytest.mark.parametrize("kind", ["interrupted", "setup"])
 def test_a_task_whose_ledger_never_came_back_waits_until_a_person_retries_it(box, kind):
-    class Vanishing:
+    class Vanishing(LocalBackend):
         remote = True
 
         def attempt(self, spec, control, on_stage):
             ledger.mark_away(Path(spec.task_dir))
-            return Result(kind=kind, message="the network is down")
+            return AttemptResult(kind=kind, message="the network is down")
 
     box.set_up(COPY)
     box.put("job")
-    box.drain(place=lambda site: Vanishing())
+    box.drain(Vanishing)
     folder = box.only("needs_human")
     assert "never came back" in box.reason(folder) and "the network is down" in box.reason(folder)
     assert box.project.task(folder.name)["attempts"] == 1

@@ -1,4 +1,4 @@
-"""Whatever the order of operations, the promises about the state hold."""
+"""Whatever the order of operations, the promises about the state and about branches hold."""
 
 import json
 import tempfile
@@ -7,19 +7,34 @@ from pathlib import Path
 
 from hypothesis import settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
+from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
 from jsonschema import Draft202012Validator
 
 from swamr import ConflictError, Pipeline, SwamrError
 from swamr.pipeline.lifecycle import TABLE
 from swamr.pipeline.validation import load_checked
 from swamr.resources import SCHEMAS
+from swamr.runner import cleanup
+from swamr.runner.context import Context, Options
+from swamr.wiring import build_run
 from tests.pipeline.conftest import Clock
-from tests.support import table
+from tests.support import Project, table
 
 SCHEMA = Draft202012Validator(json.loads((SCHEMAS / "state.schema.json").read_bytes()))
 LEGAL = {(row.trigger, source, row.dest) for row in TABLE for source in row.sources}
-PLAN = table("A | One | —", "B | Two | A", "C | Three | —", "D | Four | B, C")
+ROWS = ["A | One | —", "B | Two | A", "C | Three | —", "D | Four | B, C"]
+# Each attempt leaves a piece of work, and notes it outside the repository. C's work never passes QA.
+CONFIG = """
+    [agent]
+    command = ["sh", "-c", "p=piece-$SWAMR_TASK_ID-$SWAMR_ATTEMPT; touch $p $SWAMR_DIR/../../pieces/$p"]
+    [run]
+    max_attempts = 2
+    lease_seconds = 100
+    [qa]
+    commands = ['test "$SWAMR_TASK_ID" != C -o -z "$SWAMR_BRANCH"']
+    [integration]
+    require_approval = true
+"""
 FINISHED = ("completed", "skipped")
 UNDER_WAY = ("in_progress", "verifying", "integrating")
 
@@ -32,13 +47,21 @@ class AnyOrder(RuleBasedStateMachine):
     def __init__(self):
         super().__init__()
         self.scratch = tempfile.TemporaryDirectory()
-        folder = Path(self.scratch.name) / "swamr"
-        folder.mkdir()
-        (folder / "plan.md").write_text(PLAN)
-        (folder / "config.toml").write_text("[run]\nmax_attempts = 2\nlease_seconds = 100\n")
+        self.project, self.pieces = Project(Path(self.scratch.name, "project")), Path(self.scratch.name, "pieces")
+        self.pieces.mkdir()
+        self.ticked = set()
+        self.write_plan()
+        self.project.write("swamr/config.toml", CONFIG)
+        self.project.write(".gitignore", "swamr/\n")
+        self.project.commit()
+        folder = self.project.path / "swamr"
         self.clock = Clock()
         self.pipeline = Pipeline(folder, clock=self.clock)
         self.pipeline.load()
+
+    def write_plan(self):
+        rows = (f"{row} | {'done' if row[0] in self.ticked else 'todo'}" for row in ROWS)
+        self.project.write("swamr/plan.md", table(*rows, columns="ID | Task | Depends On | Status"))
 
     def teardown(self):
         self.scratch.cleanup()
@@ -99,7 +122,43 @@ class AnyOrder(RuleBasedStateMachine):
 
     @rule()
     def sync(self):
-        assert self.attempt(self.pipeline.sync).difference.lines() == []
+        difference = self.attempt(self.pipeline.sync).difference
+        assert set(difference.ticked) <= self.ticked and not (difference.added or difference.changed)
+
+    @rule(task_id=st.sampled_from("ABCD"))
+    def tick(self, task_id):
+        self.ticked.add(task_id)
+        self.write_plan()
+        self.sync()
+
+    @rule()
+    def run(self):
+        build_run(self.context()).execute()
+        self.check_what_was_written()
+        self.check_that_no_work_is_lost()
+
+    @precondition(lambda self: self.awaiting_approval())
+    @rule(data=st.data(), approve=st.booleans())
+    def approve_or_tick_finished_work(self, data, approve):
+        task_id = data.draw(st.sampled_from(self.awaiting_approval()))
+        self.steer(task_id, "approve") if approve else self.tick(task_id)
+        self.run()
+
+    @rule()
+    def clean(self):
+        list(cleanup.clean(self.context(), print, force=False))
+        self.check_that_no_work_is_lost()
+
+    def awaiting_approval(self):
+        return [task.id for task in self.pipeline.state().tasks.values() if task.blocked_on == "approval"]
+
+    def context(self):
+        return Context(Pipeline(self.pipeline.layout.dir, clock=self.clock), Options(wait=False), lambda _: None)
+
+    def check_that_no_work_is_lost(self):
+        """Unlanded work is never deleted: each piece that an agent made is on the target or on a branch."""
+        kept = self.project.git("log", "--branches", "--format=", "--name-only").split()
+        assert {piece.name for piece in self.pieces.iterdir()} <= set(kept)
 
     def check_what_was_written(self):
         state = json.loads(self.files()[0])
@@ -139,4 +198,4 @@ class AnyOrder(RuleBasedStateMachine):
 
 
 TestAnyOrder = AnyOrder.TestCase
-TestAnyOrder.settings = settings(max_examples=20, stateful_step_count=40)
+TestAnyOrder.settings = settings(max_examples=15, stateful_step_count=40)

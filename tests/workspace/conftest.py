@@ -7,7 +7,7 @@ from swamr.workspace.pool import WorktreePool
 from swamr.workspace.repository import Repository
 
 
-class AttemptHost:
+class Sample:
     """A repository with one commit, and the parts that a run would have for it."""
 
     def __init__(self, project):
@@ -54,4 +54,4 @@ class AttemptHost:
 
 @pytest.fixture
 def site(project):
-    return AttemptHost(project)
+    return Sample(project)

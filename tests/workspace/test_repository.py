@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from swamr.errors import SwamrError
 from swamr.files import locked
+from swamr.landing.branches import free_name
 from swamr.workspace.repository import Repository
 from tests.support import wait_for
 
@@ -100,13 +101,13 @@ def test_a_tip_is_found_packed_or_loose_and_only_for_a_branch(site):
     ],
 )
 def test_a_task_never_takes_over_a_branch(taken, name):
-    assert Repository.free_branch("A", taken) == name
+    assert free_name("A", taken) == name
 
 
 @settings(max_examples=60)
 @given(st.text("a./@{}~^:?*[\\ -é\n", max_size=6) | st.sampled_from(["a.lock", "a.lock.lock", "a..lock", "x" * 500]))
 def test_any_id_gives_a_valid_branch(task_id):
-    subprocess.run(["git", "check-ref-format", f"refs/heads/{Repository.free_branch(task_id, [])}"], check=True)
+    subprocess.run(["git", "check-ref-format", f"refs/heads/{free_name(task_id, [])}"], check=True)
 
 
 def test_reported_files_are_absent_until_they_are_on_the_branch(site):

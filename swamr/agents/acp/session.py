@@ -13,7 +13,7 @@ from pydantic import ValidationError
 from swamr.agents.acp.client import Client, Policy
 from swamr.agents.acp.connection import Connection, connect
 from swamr.agents.executor import Executor
-from swamr.agents.failures import BROKE_OFF, MESSAGE_LIMIT, classify, stopped_reply
+from swamr.agents.failures import MESSAGE_LIMIT, classify, stopped_reply
 from swamr.agents.job import Failure, Job, Reply
 from swamr.agents.launch import Launch, Session, level, prepare, prompt_text
 from swamr.agents.presets import Adapter
@@ -198,7 +198,9 @@ class _Turn:
             return Failure(category="runtime_error", fault="setup", message=f"{self.executor.name}: {error}")
         if not isinstance(error, OSError | ValidationError | asyncio.CancelledError):
             raise error
-        what = BROKE_OFF if self.greeted else "did not complete the ACP handshake"
+        what = "broke off the conversation" if self.greeted else "did not complete the ACP handshake"
         detail = " ".join(filter(None, [str(error), self.log.tail.strip()]))[-MESSAGE_LIMIT:]
         message = f"{self.executor.name} {what}: {detail or 'no answer'}"
-        return Failure(category="runtime_error", fault="work" if self.session else "setup", message=message)
+        return Failure(
+            category="runtime_error", fault="work" if self.session else "setup", message=message, cut_off=self.greeted
+        )

@@ -7,7 +7,7 @@ from swamr.board.requests import DEFAULT_HUB, NextTask, TaskUpdate, Touch
 from swamr.pipeline.api import Pipeline
 from swamr.pipeline.results import Pick, Update
 from swamr.pipeline.state import FINISHED, NEEDS_PERSON, Task
-from swamr.pipeline.updates import parse_status
+from swamr.pipeline.status_words import parse_status
 from swamr.server.access import Authenticated
 from swamr.server.board.routing import hub_router
 

@@ -5,9 +5,9 @@ import os
 from typing import Any
 
 from swamr.errors import SwamrError
-from swamr.landing.submit import diff_range
+from swamr.landing.branches import Branches
+from swamr.landing.project import Project
 from swamr.pipeline.api import Pipeline
-from swamr.runner.context import Context, Options
 
 LOG_LIMIT = 200_000
 DIFF_LIMIT = 500_000
@@ -37,6 +37,6 @@ def diff(pipeline: Pipeline, task_id: str) -> dict[str, Any]:
     task = pipeline.state().task(task_id)
     patch = ""
     if task.commit or task.head or task.offered or task.branch:
-        context = Context(pipeline, Options(), say=lambda _: None)
-        patch = context.require_repository().diff(*diff_range(context, task))
+        project = Project(pipeline)
+        patch = project.require_repository().diff(*Branches(project).diff_range(task))
     return {"patch": patch[:DIFF_LIMIT], "cut": len(patch) > DIFF_LIMIT}

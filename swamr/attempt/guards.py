@@ -1,0 +1,49 @@
+"""What no task's work may do, whatever its checks say. Each guard returns feedback for the agent, or None."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+from swamr.attempt.model import AttemptSpec
+from swamr.errors import listed
+from swamr.scopes import covers
+from swamr.workspace.repository import Repository
+from swamr.workspace.worktree import Snapshot
+
+
+def conflicts(spec: AttemptSpec, given: Sequence[str], unresolved: Sequence[str]) -> str | None:
+    """`given` are the files that were in conflict when the attempt began. No agent resolves an offered branch's."""
+    if spec.task.offered and given:
+        return f"The branch conflicts with {spec.task.target} in {listed(given)}. Merge that into it."
+    return f"Conflict markers remain in {listed(unresolved)}. Resolve them." if unresolved else None
+
+
+def config(spec: AttemptSpec, changed: Sequence[str]) -> str | None:
+    settings = [path for path in changed if path in spec.settings_files]
+    return _undo(spec, f"{listed(settings)}, swamr's config, which no task may do") if settings else None
+
+
+def plan_commands(spec: AttemptSpec, repository: Repository, snapshot: Snapshot) -> str | None:
+    if spec.plan_file not in snapshot.files:
+        return None
+    same = _commands(spec, repository, snapshot.head) == _commands(spec, repository, spec.base)
+    return None if same else _undo(spec, f"the commands in {spec.plan_file}, which no task may do")
+
+
+def scope(spec: AttemptSpec, files: Sequence[str]) -> str | None:
+    allowed = spec.task.scope
+    outside = [path for path in files if spec.task.parent and not any(covers(each, path) for each in allowed)]
+    return _undo(spec, f"{listed(outside)}, outside its scope ({listed(allowed) or 'none'})") if outside else None
+
+
+def _undo(spec: AttemptSpec, what: str) -> str:
+    return f"The work changes {what}. Undo that; `git show {spec.base[:12]}:PATH` prints a file as it was."
+
+
+def _commands(spec: AttemptSpec, repository: Repository, commit: str) -> set[tuple[str, str | None, tuple[str, ...]]]:
+    from swamr.plan import PlanError, read_plan
+
+    name = spec.plan_file or ""
+    with suppress(PlanError):
+        tasks = read_plan(repository.read(commit, name) or "", name).tasks
+        return {(task.id, task.run, tuple(task.verify)) for task in tasks if task.run or task.verify}
+    return set()

@@ -1,0 +1,50 @@
+"""A project together with the git repository that its tasks work in."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from swamr.errors import SwamrError
+from swamr.pipeline.api import Pipeline
+from swamr.pipeline.state import State
+from swamr.workspace.pool import WorktreePool
+from swamr.workspace.repository import Repository
+
+
+class Project:
+    def __init__(self, pipeline: Pipeline) -> None:
+        self.pipeline, self.layout, self.config = pipeline, pipeline.layout, pipeline.config
+        self.root = (self.layout.root / os.path.expanduser(self.config.workspace.repository or ".")).resolve()  # noqa: PTH111
+        if not self.root.is_dir():
+            raise SwamrError(f"workspace.repository: {self.root} is not a folder; correct it in {self.layout.config}")
+        self.repository = Repository.discover(self.root)
+
+    def require_repository(self) -> Repository:
+        if not self.repository:
+            raise SwamrError(f"{self.root} is not in a git repository, so tasks have no branches; run `git init`")
+        return self.repository
+
+    def inherit_lock(self, lock_fd: int) -> None:
+        """From here on, git processes inherit the runner's lock."""
+        self.repository = Repository.discover(self.root, lock_fd=lock_fd)
+
+    def in_repository(self, path: Path) -> list[str]:
+        """The repository's name for a path, in a list that is empty if the path lies outside it."""
+        inside = self.repository and path.is_relative_to(self.repository.root)
+        return [str(path.relative_to(self.repository.root))] if inside and self.repository else []
+
+    def plan_in_repository(self, state: State) -> list[str]:
+        return self.in_repository((self.layout.root / state.plan.path).resolve()) if state.plan else []
+
+    def choose_target(self, onto: str | None) -> str:
+        if target := onto or self.require_repository().current_branch():
+            return target
+        raise SwamrError("no branch is checked out; switch to one, or name the one to land on with --onto")
+
+    def worktrees(self, private: Sequence[Path] = ()) -> WorktreePool:
+        """`private` are further paths that, like swamr's own, are never part of a task's commit."""
+        layout = self.layout
+        paths = (layout.state, layout.local, layout.dir / "tasks", *private)
+        names = [name for path in paths for name in self.in_repository(path)]
+        folder, copy_files = layout.local / "worktrees", self.config.workspace.copy_files
+        return WorktreePool(self.require_repository(), folder, private=names, copy_files=copy_files)

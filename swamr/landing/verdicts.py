@@ -1,0 +1,64 @@
+"""What the merge queue is given from the state, and what its verdicts do to the state."""
+
+from dataclasses import dataclass
+
+from swamr.errors import listed
+from swamr.landing.queue import Candidate, Verdict
+from swamr.pipeline.state import UNDER_WAY, State, Task
+from swamr.pipeline.transaction import Transaction
+from swamr.workspace.repository import Repository
+
+
+@dataclass(frozen=True)
+class Judged:
+    """A verdict on a landing on `target`, which was at `tip` just afterwards."""
+
+    verdict: Verdict
+    target: str
+    tip: str | None = None
+
+
+def queued(state: State) -> list[Task]:
+    return [task for task in state.tasks.values() if task.status == "integrating" and task.head and task.history]
+
+
+def candidate_of(task: Task) -> Candidate:
+    return Candidate(task.id, task.last_attempt_id, task.description, task.summary or "", task.head or "", task.base)
+
+
+def awaits_landing(task: Task | None, attempt_id: str) -> bool:
+    return bool(task and task.status == "integrating" and task.last_attempt_id == attempt_id)
+
+
+def apply_landing(transaction: Transaction, judged: Judged) -> None:
+    verdict, candidate = judged.verdict, judged.verdict.candidate
+    task = transaction.state.tasks.get(candidate.task_id)
+    if not task:
+        return
+    if not awaits_landing(task, candidate.attempt_id):
+        if verdict.kind == "landed" and task.status not in UNDER_WAY:
+            transaction.landed_late(task, verdict.commit, judged.target, candidate.head)
+    elif verdict.kind == "landed":
+        transaction.land(task, verdict.commit, judged.target)
+    elif verdict.kind == "conflict":
+        transaction.send_back(task, f"It conflicts with work that landed meanwhile, in: {listed(verdict.files, 50)}")
+    elif verdict.kind == "red":
+        transaction.send_back(task, f"It passed alone, but fails when merged with what has landed. {verdict.output}")
+    elif verdict.kind == "missing":
+        transaction.send_back(task, "Its work is not in this clone of the repository. Do it again.")
+
+
+def missed_verdicts(state: State, repository: Repository) -> list[Judged]:
+    """Git owns what has landed. Find what landed just before a crash, whatever has become of its task since."""
+    tasks = [task for task in state.tasks.values() if not task.commit and task.status != "completed"]
+    tasks = [task for task in tasks if task.last_attempt and task.last_attempt.outcome == "passed"]
+    found = []
+    for target in {task.target for task in tasks if task.target}:
+        group = [task for task in tasks if task.target == target]
+        commits = repository.landed(target, [task.last_attempt_id for task in group])
+        for task in group:
+            if commit := commits.get(task.last_attempt_id):
+                found.append(Judged(Verdict(candidate_of(task), "landed", commit), target))
+            elif task.status == "integrating" and task.head and not repository.has_commit(task.head):
+                found.append(Judged(Verdict(candidate_of(task), "missing"), target))
+    return found

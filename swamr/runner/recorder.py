@@ -1,0 +1,51 @@
+"""Telling routing how a run's attempts went. This writes to the history database, so never under the state's lock."""
+
+from datetime import datetime
+
+from swamr.pipeline.state import State
+from swamr.routing.history import AttemptRecord
+from swamr.routing.router import Router
+from swamr.runner.messages import AttemptEnded
+
+
+class HistoryRecorder:
+    def __init__(self, router: Router, run_id: str) -> None:
+        self._router, self._run_id = router, run_id
+        self._to_land: dict[str, str] = {}
+        """The task of each attempt that has passed, until the merge queue has judged it."""
+
+    def add(self, ended: AttemptEnded, now: datetime) -> list[str]:
+        """Record an attempt, and return any news of circuit breakers."""
+        spec, started, result, reply = ended.attempt.spec, ended.attempt.started, ended.result, ended.result.reply
+        record = AttemptRecord(
+            run_id=self._run_id,
+            task=spec.task,
+            attempt_id=spec.attempt_id,
+            executor=spec.executor,
+            started=started,
+            ended=now,
+            outcome=result.kind,
+            failure=reply.failure,
+            tokens=reply.tokens,
+            cost_usd=reply.cost_usd,
+            artifacts=result.files,
+            summary=result.summary,
+            children=len(result.children),
+            parent_id=spec.task.parent,
+            reviewed=bool(reply.review),
+        )
+        news = [self._router.finished(record, now)]
+        if spec.qa.reviewer and reply.review and not reply.review.cancelled:
+            news.append(self._router.reviewed(spec.qa.reviewer, reply.review.failure, started, now))
+        if result.kind == "passed":
+            self._to_land[spec.attempt_id] = spec.task.id
+        return list(filter(None, news))
+
+    def record_returns(self, state: State) -> None:
+        """Take back the pass of each attempt that the merge queue has returned. Call this before anything starts."""
+        for attempt_id, task_id in list(self._to_land.items()):
+            task = state.tasks.get(task_id)
+            if task and task.status in ("failed", "escalated") and task.last_attempt_id == attempt_id:
+                self._router.history.returned(self._run_id, attempt_id, task_id)
+            if not task or task.status not in ("integrating", "blocked"):
+                del self._to_land[attempt_id]

@@ -1,0 +1,43 @@
+"""From a task in the state to all that its attempt needs."""
+
+from swamr.attempt.model import AttemptSpec
+from swamr.errors import SwamrError
+from swamr.pipeline.results import Brief
+from swamr.pipeline.state import State, Task
+from swamr.processes import Control
+from swamr.runner.context import Context
+from swamr.runner.hooks import Running
+
+
+def base_of(context: Context, task: Task, target: str) -> str:
+    """The commit that the task's branch starts from, or is brought up to."""
+    if base := context.require_repository().tip(target):
+        return base
+    raise SwamrError(f"{task.id} is to land on {target}, which no longer exists; restore that branch")
+
+
+def attempt_of(context: Context, state: State, task: Task, base: str = "", reason: str = "") -> Running:
+    """The attempt that the state shows under way."""
+    attempt = task.history[-1]
+    sessions = [each.session for each in task.history if each.executor == attempt.executor and each.session]
+    timeout = task.timeout_seconds or context.options.timeout_seconds
+    spec = AttemptSpec(
+        attempt_id=attempt.id,
+        holder=attempt.holder or "",
+        slot=attempt.slot or 1,
+        executor=attempt.executor or "",
+        task=task.model_copy(deep=True, update={"timeout_seconds": timeout}),
+        project=state.project.model_copy(),
+        dependencies=Brief.of(state, task).dependencies,
+        workspace=context.config.workspace,
+        qa=context.config.qa,
+        session=sessions[-1] if sessions else None,
+        joining=bool(state.children(task)),
+    )
+    if context.target:
+        spec.branch, spec.base = task.branch, base or base_of(context, task, task.target or context.target)
+        spec.subfolder = context.in_repository(context.root)[0]
+        settings = (context.layout.config, context.layout.dir / "executors.json")
+        spec.settings_files = [name for path in settings for name in context.in_repository(path)]
+        spec.plan_file = next(iter(context.plan_in_repository(state)), None)
+    return Running(spec, attempt.started_at, Control(records=context.layout.processes), reason)

@@ -1,0 +1,25 @@
+"""Saying why tasks do not move. No I/O."""
+
+from collections.abc import Collection
+from datetime import datetime
+
+from swamr.errors import listed
+from swamr.pipeline.picking import blockers
+from swamr.pipeline.state import FINISHED, State
+
+
+def what_waits(state: State, asked: Collection[str], reasons: dict[str, str], now: datetime) -> list[str]:
+    """Why the tasks that a run was `asked` to do are unfinished. `reasons` are those that only the run knows."""
+    reasons = dict(reasons)
+    for task in (state.tasks[task_id] for task_id in asked):
+        if task.status not in FINISHED and (others := [need for need in state.unmet(task) if need not in asked]):
+            reasons[task.id] = f"waits for {listed(others)}, which this run was not asked to do"
+    return grouped(reasons) + blockers(state, now, among={*asked} - reasons.keys())
+
+
+def grouped(reasons: dict[str, str]) -> list[str]:
+    """One line for each distinct reason, led by the first task that it holds up."""
+    holding: dict[str, list[str]] = {}
+    for task_id, reason in reasons.items():
+        holding.setdefault(reason, []).append(task_id)
+    return [f"{ids[0]}{f' (and {len(ids) - 1} more)' if ids[1:] else ''} {reason}" for reason, ids in holding.items()]

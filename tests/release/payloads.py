@@ -7,16 +7,16 @@ from temporalio import workflow
 from temporalio.converter import DataConverter
 
 from swamr import Pipeline
-from swamr.runner.spec import Result, Spec
-from swamr.runner.temporal.envelope import Assignment
-from swamr.runner.temporal.workflow import ACTIVITY, AttemptWorkflow, Beat, Order, queue_of
+from swamr.attempt.model import AttemptResult, AttemptSpec
+from swamr.temporal.bundle import Assignment
+from swamr.temporal.workflow import ACTIVITY, AttemptWorkflow, Heartbeat, WorkflowInput, queue_of
 
 CONVERTER = DataConverter.default.payload_converter
 WORKFLOW = workflow._Definition.must_from_class(AttemptWorkflow)
 NAMES = {"workflow": WORKFLOW.name, "activity": ACTIVITY, "queue of codex": queue_of("codex")}
 # Temporal stores the first group. The second travels through the git remote.
-IN_TEMPORAL = {"workflow input": Order, "workflow result": WORKFLOW.ret_type, "heartbeat": Beat}
-IN_GIT = {"assignment": Assignment, "spec": Spec, "result": Result}
+IN_TEMPORAL = {"workflow input": WorkflowInput, "workflow result": WORKFLOW.ret_type, "heartbeat": Heartbeat}
+IN_GIT = {"assignment": Assignment, "spec": AttemptSpec, "result": AttemptResult}
 
 
 def write(value):
@@ -35,7 +35,7 @@ def read(kind, stored):
 def samples(state):
     """No field has its default, so that a reader which ignores one cannot write the same value back."""
     commit, task = "c0ffee00" * 5, state.tasks["killed"]
-    spec = Spec(
+    spec = AttemptSpec(
         attempt_id=task.history[-1].id,
         holder=task.lease.holder,
         slot=2,
@@ -59,7 +59,7 @@ def samples(state):
     )
     failure = {"category": "rate_limited", "message": "429", "fault": "provider", "retry_at": "2026-01-02T03:04:05Z"}
     reply = {"failure": failure, "cancelled": True, "summary": "Half", "session": "s", "tokens": 12, "cost_usd": 0.5}
-    result = Result(
+    result = AttemptResult(
         kind="delegated",
         message="Split in two",
         summary="Wrote the outline",
@@ -69,9 +69,9 @@ def samples(state):
         children=[{"id": "left", "description": "The left half", "body": "In full", "scope": ["left/"]}],
     )
     return {
-        "workflow input": Order("refs/swamr/key/attempt/in", commit, "refs/swamr/key/attempt/out", 60.0),
+        "workflow input": WorkflowInput("refs/swamr/key/attempt/in", commit, "refs/swamr/key/attempt/out", 60.0),
         "workflow result": commit,
-        "heartbeat": Beat("working", 6, "hello\n"),
+        "heartbeat": Heartbeat("working", 6, "hello\n"),
         "assignment": Assignment(spec=spec, head=commit, private=["app/swamr/.local"]),
         "spec": spec,
         "result": result,

@@ -11,7 +11,7 @@ demo: .venv/.runtime
 
 test: .venv/.development
 	@echo "Leaving out the tests that are slow or need outside programs; 'make test-all' runs those too."
-	$(BIN)/pytest -n auto -m "not external" $(ARGS)
+	$(BIN)/pytest -n auto -m "not slow and not external" $(ARGS)
 
 test-all: .venv/.development
 	@for script in tests/install/*.sh; do echo "$$script"; PATH="$(CURDIR)/$(BIN):$$PATH" bash "$$script" || exit; done

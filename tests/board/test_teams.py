@@ -50,7 +50,6 @@ def gone(pid):
     return not psutil.pid_exists(pid) or psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
 
 
-@pytest.mark.external
 def test_ten_processes_racing_for_three_places_fill_three(project, board):
     racers = [project.start("team", "join", "crew", "--as", f"m{number}", "--no-spawn") for number in range(10)]
     assert sorted(racer.wait() for racer in racers) == [0] * 3 + [5] * 7
@@ -166,6 +165,7 @@ def test_a_team_that_is_shut_down_admits_nobody_until_it_is_made_again(board):
     swamr("team", "join", "crew", "--as", "ann", "--no-spawn")
 
 
+@pytest.mark.external
 def test_a_real_tmux_join_runs_the_configured_agent_until_it_leaves(project, board, tmux):
     assert tmux("new-session", "-d", "-s", "bystander", "sleep 600")
     project.configure(
@@ -189,6 +189,7 @@ def test_a_real_tmux_join_runs_the_configured_agent_until_it_leaves(project, boa
     assert tmux("has-session", "-t", "=bystander")
 
 
+@pytest.mark.external
 def test_a_session_of_that_name_refuses_the_join_and_is_left_running(board, tmux):
     assert tmux("new-session", "-d", "-s", "swamr-crew-ann", "sleep 600")
     with pytest.raises(ConflictError, match="swamr-crew-ann is still running"):

@@ -85,7 +85,7 @@ def test_a_kill_does_not_undo_moving_a_folder_back(box, pattern):
     assert box.drain().ok and box.landed() == [folder.name]
 
 
-@pytest.mark.external
+@pytest.mark.slow
 @pytest.mark.timeout(1800)
 def test_a_kill_at_every_step(tmp_path):
     for number in count(1):

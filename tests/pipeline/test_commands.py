@@ -140,7 +140,7 @@ def test_a_shell_loop_finishes_a_plan_in_dependency_order(start, project):
     assert_completed_in_order(pipeline)
 
 
-@pytest.mark.external
+@pytest.mark.slow
 @pytest.mark.skipif(not MONITOR.exists(), reason="the corpus of real plans is not beside this checkout")
 def test_a_shell_loop_finishes_a_real_plan(start, project):
     pipeline = start(MONITOR.read_text())

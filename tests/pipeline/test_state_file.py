@@ -174,7 +174,7 @@ def test_a_chain_of_20000_tasks_opens_and_moves(project):
     assert project.state["current_task"] == "T19998"
 
 
-@pytest.mark.external
+@pytest.mark.slow
 def test_a_plan_with_a_chain_of_20000_tasks_works_through_the_command(project):
     rows = "".join(f"| T{n} | Step {n} | T{n - 1} |\n" for n in range(2, 20_001))
     project.init(f"| ID | Task | Depends On |\n|-|-|-|\n| T1 | Step 1 | — |\n{rows}")

@@ -54,10 +54,14 @@ def chain(project):
     return prepare(project, {"A": [], "B": ["A"]}, f"test $SWAMR_TASK_ID = A -o -e A.txt && {ONE_FILE}", CHECKS)
 
 
-@pytest.mark.external
+@pytest.mark.slow
 @pytest.mark.parametrize("first", range(1, SHARES + 1))
 def test_a_stop_between_any_two_durable_steps_is_recovered(chain, first):
     assert stop_at_each(chain, count(first, SHARES)) >= 6
+
+
+def test_a_stop_at_a_sample_of_the_durable_steps_is_recovered(chain):
+    assert stop_at_each(chain, count(12, 25)) >= 3
 
 
 def test_stops_during_recovery_are_recovered_too(chain):

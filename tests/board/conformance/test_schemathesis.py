@@ -6,7 +6,7 @@ from tests.board.servers import OPERATOR
 from tests.support import BIN, table
 
 
-@pytest.mark.external
+@pytest.mark.slow
 @pytest.mark.timeout(1200)
 def test_no_request_made_from_the_openapi_document_gets_a_500(new_database, project, start):
     project.init(table("A | First |", "B | Second | A"))

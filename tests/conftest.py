@@ -3,6 +3,7 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.forking import ForkServer
 from tests.support import Project
 
 settings.register_profile(
@@ -11,6 +12,17 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 INHERITED = {"PATH", "LANG", "TMPDIR"}
+
+
+def pytest_addoption(parser):
+    parser.addoption("--executable", action="store_true", help="run every swamr command as the executable, not a fork")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def fork_server(request):
+    if not request.config.getoption("executable"):
+        Project.forks = ForkServer({name: os.environ[name] for name in INHERITED & os.environ.keys()})
+        request.addfinalizer(Project.forks.close)
 
 
 @pytest.fixture(autouse=True)

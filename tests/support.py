@@ -7,6 +7,7 @@ import subprocess
 import sys
 import textwrap
 import time
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -40,6 +41,8 @@ def require(present, reason):
 
 class Project:
     PATH = os.pathsep.join(dict.fromkeys([str(BIN), str(Path(shutil.which("git")).parent), "/usr/bin", "/bin"]))
+    # A `ForkServer` under pytest. The benchmarks have none, and so measure the executable.
+    forks = None
 
     def __init__(self, path):
         self.path = path
@@ -55,16 +58,15 @@ class Project:
     def read(self, name):
         return (self.path / name).read_text()
 
-    def swamr(self, *args, code=0, cwd=None, env=None, input=""):
-        """Run the command, and check its exit code (unless `code` is None) and that it printed no traceback."""
-        done = subprocess.run(
-            [BIN / "swamr", *map(str, args)],
-            cwd=cwd or self.path,
-            env={**os.environ, **(env or {})},
-            input=input,
-            capture_output=True,
-            text=True,
-        )
+    def swamr(self, *args, code=0, cwd=None, env=None, input="", executable=False, script=None):
+        """Run the command, and check its exit code (unless `code` is None) and that it printed no traceback.
+
+        It runs as a fork (see `tests/forking.py`), unless `executable` or `env` asks for an interpreter of its own.
+        `script` is a Python file to run in its place, such as one that plants a fault and then calls `main`.
+        """
+        forks, command, env = self._launch(args, env, executable, script)
+        run = forks.run if forks else partial(subprocess.run, capture_output=True, text=True)
+        done = run(command, cwd=cwd or self.path, env=env, input=input)
         assert "Traceback" not in done.stderr, done.stderr
         assert code is None or done.returncode == code, f"exit {done.returncode}\n{done.stdout}\n{done.stderr}"
         return done
@@ -72,22 +74,25 @@ class Project:
     def json(self, *args, **options):
         return json.loads(self.swamr(*args, "--json", **options).stdout)
 
-    def start(self, *args, env=None):
+    def start(self, *args, env=None, executable=False, script=None):
         """Start the command in the background. Its stdout and stderr go to the file `process.output`."""
         output = self.path.parent / f"{self.path.name}-output-{len(self._started)}.txt"
-        with output.open("w") as file:
-            process = subprocess.Popen(
-                [BIN / "swamr", *map(str, args)],
-                cwd=self.path,
-                env={**os.environ, **(env or {})},
-                stdin=subprocess.DEVNULL,
-                stdout=file,
-                stderr=file,
-                start_new_session=True,
+        forks, command, env = self._launch(args, env, executable, script)
+        start = forks.start if forks else subprocess.Popen
+        with output.open("w") as file, Path(os.devnull).open() as nothing:
+            process = start(
+                command, cwd=self.path, env=env, stdin=nothing, stdout=file, stderr=file, start_new_session=True
             )
         process.output = output
         self._started.append(process)
         return process
+
+    def _launch(self, args, env, executable, script):
+        """The fork server, if it is to be used, the command line and the whole environment."""
+        command, env = [script or BIN / "swamr", *map(str, args)], {**os.environ, **(env or {})}
+        if self.forks and not executable and self.forks.can_run(env):
+            return self.forks, command, env
+        return None, [sys.executable, "-P", *command] if script else command, env
 
     def end_processes(self):
         for process in self._started:

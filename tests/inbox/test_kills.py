@@ -1,7 +1,5 @@
 """`kill -9` between any two steps of taking, moving and landing."""
 
-import subprocess
-import sys
 from itertools import count
 
 import pytest
@@ -31,9 +29,8 @@ TEXTS = {"file": "bare", "folder": "wrapped"}
 
 
 def killed_at(box, pattern, number):
-    done = subprocess.run(
-        [sys.executable, "-P", "-c", DOOMED, pattern, str(number)], cwd=box.project.path, capture_output=True, text=True
-    )
+    script = box.project.write("../doomed.py", DOOMED)
+    done = box.project.swamr(pattern, number, script=script, code=None)
     assert done.returncode in (0, -9), done.stderr
     return done.returncode == -9
 

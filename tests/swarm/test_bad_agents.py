@@ -10,7 +10,7 @@ ONE_TRY = "[run]\nmax_attempts = 1\n"
 
 def peak_mib(project):
     """Run, and return the most memory that the runner had."""
-    runner = project.start("run")
+    runner = project.start("run", executable=True)
     _, status, usage = os.wait4(runner.pid, 0)
     assert status == 0, runner.output.read_text()
     return usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)

@@ -1,8 +1,5 @@
-import os
 import shutil
 import signal
-import subprocess
-import sys
 from itertools import count
 from pathlib import Path
 
@@ -26,13 +23,9 @@ SHARES = 8
 def run_until(project, step):
     """Return the steps that the run came to, or None if it finished first."""
     steps = project.path.with_suffix(".steps")
-    command = [sys.executable, "-P", STOPPER, str(step), "run"]
-    with project.path.with_suffix(".output").open("w+") as output:
-        code = subprocess.call(
-            command, cwd=project.path, env={**os.environ, "STEPS": str(steps)}, stdout=output, stderr=output
-        )
-        output.seek(0)
-        assert code in (0, -signal.SIGKILL), output.read()
+    runner = project.start(step, "run", script=STOPPER, env={"STEPS": str(steps)})
+    code = runner.wait()
+    assert code in (0, -signal.SIGKILL), runner.output.read_text()
     return steps.read_text().splitlines() if code else None
 
 

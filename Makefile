@@ -11,11 +11,11 @@ demo: .venv/.runtime
 
 test: .venv/.development
 	@echo "Leaving out the tests that are slow or need outside programs; 'make test-all' runs those too."
-	$(BIN)/pytest -n auto -m "not slow and not external" $(ARGS)
+	$(BIN)/pytest -n auto --dist worksteal -m "not slow and not external" $(ARGS)
 
 test-all: .venv/.development
 	@for script in tests/install/*.sh; do echo "$$script"; PATH="$(CURDIR)/$(BIN):$$PATH" bash "$$script" || exit; done
-	SWAMR_TEST_ALL=1 $(BIN)/pytest -n auto $(ARGS)
+	SWAMR_TEST_ALL=1 $(BIN)/pytest -n auto --dist worksteal $(ARGS)
 
 lint: .venv/.development
 	$(BIN)/ruff check

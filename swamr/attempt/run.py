@@ -11,14 +11,13 @@ from swamr.agents.job import Job, Reply
 from swamr.agents.registry import unknown_executor
 from swamr.attempt import delegation, result_file
 from swamr.attempt.model import EXTERNAL_BRANCH, SHELL, AttemptHost, AttemptResult, AttemptSpec, Stage
+from swamr.attempt.prompt import Prompts
 from swamr.attempt.workdir import Changes, Workdir, open_workdir
 from swamr.errors import SwamrError
 from swamr.outcome import total
 from swamr.pipeline.qa import FEEDBACK_LIMIT, first_failure
 from swamr.processes import Control, Log
-from swamr.resources import render
 
-_DIFF_LIMIT = 200_000
 _SHELL_SECONDS = 3600
 _NOTHING_DONE = (
     "The agent exited 0, but changed no file and left no result. Do the task; if it truly needs no change, say why "
@@ -52,8 +51,8 @@ class _Attempt:
     ):
         self.spec, self.host, self.workdir, self.control, self.on_stage = spec, host, workdir, control, on_stage
         self.task = spec.task
-        self.task_dir = Path(spec.task_dir or host.layout.task_dir(self.task.id))
-        self.agent_dir = self.task_dir / ".agent"
+        self.prompts = Prompts(spec, host, workdir.path, workdir.conflicts)
+        self.task_dir, self.agent_dir = self.prompts.task_dir, self.prompts.agent_dir
         self.log = host.layout.log(self.task.id, self.task.attempts)
         self.reply = Reply()
         self.unpriced: list[str] = []
@@ -62,9 +61,6 @@ class _Attempt:
             "SWAMR_SLOT": str(spec.slot),
             "SWAMR_DIR": str(host.layout.dir),
         }
-        executor = host.executors.get(spec.executor)
-        limit = executor.max_children if executor and not spec.joining else 0
-        self.allowance = delegation.allowance(self.task, spec.executor, limit, has_branch=bool(spec.branch))
 
     def run(self) -> AttemptResult:
         if self.task.attempts == 1:
@@ -101,7 +97,7 @@ class _Attempt:
             return None
         if self.spec.executor == SHELL and self.task.run:
             return self._shell([self.task.run], self.task.timeout_seconds or _SHELL_SECONDS)
-        job = self._job(self.spec.template, self.agent_dir, notes=[*self.spec.notes, *notes])
+        job = self._job(self.prompts.task(notes), self.agent_dir)
         job = replace(job, env={**job.env, "SWAMR_AS": self.spec.holder}, session=self.spec.session)
         job = replace(job, model=self.task.model, timeout_seconds=self.task.timeout_seconds)
         self.reply = self._execute(self.spec.executor, job)
@@ -129,7 +125,8 @@ class _Attempt:
         if reported.children and not self.spec.joining:
             try:
                 return AttemptResult(
-                    kind="delegated", children=delegation.children(self.task, self.allowance, [*reported.children])
+                    kind="delegated",
+                    children=delegation.children(self.task, self.prompts.allowance, [*reported.children]),
                 )
             except delegation.ProposalError as error:
                 return AttemptResult(kind="failed", message=str(error))
@@ -160,7 +157,7 @@ class _Attempt:
         diff = self.workdir.diff(changes)
         with Log(self.log) as log:
             log.write(f"[swamr] review by {reviewer}\n")
-        job = self._job("prompts/review.md", folder, diff=diff[:_DIFF_LIMIT], cut=len(diff) > _DIFF_LIMIT)
+        job = self._job(self.prompts.review(folder, diff), folder)
         reply = self.reply.review = self._execute(reviewer, job)
         self.reply.tokens = total([self.reply.tokens, reply.tokens])
         self.reply.cost_usd = total([self.reply.cost_usd, reply.cost_usd])
@@ -183,19 +180,7 @@ class _Attempt:
             return AttemptResult(kind="provider", message=message)
         return AttemptResult(kind="setup", message=message)
 
-    def _job(self, template: str, agent_dir: Path, **values: object) -> Job:
-        prompt = render(
-            template,
-            spec=self.spec,
-            task=self.task,
-            persona=self.spec.persona,
-            conflicts=self.workdir.conflicts,
-            allowance=self.allowance,
-            worktree=self.workdir.path,
-            task_dir=self.task_dir,
-            agent_dir=agent_dir,
-            **values,
-        )
+    def _job(self, prompt: str, agent_dir: Path) -> Job:
         prompt_file = agent_dir / "prompt.md"
         prompt_file.write_text(prompt, encoding="utf-8", errors="replace")
         return Job(

@@ -74,7 +74,20 @@ _PANELS = {
 _COMMANDS = {name: (panel, target) for panel, commands in _PANELS.items() for name, target in commands.items()}
 
 
+def _hide_flag_types(command: Any, ctx: Any) -> None:
+    """Typer prints the type of every option that has no metavar, even of a flag, which takes no value."""
+    for param in command.get_params(ctx):
+        if getattr(param, "is_flag", False):
+            param.metavar = ""
+    for subcommand in getattr(command, "commands", {}).values():
+        _hide_flag_types(subcommand, ctx)
+
+
 class _Commands(TyperGroup):
+    def format_help(self, ctx: Any, formatter: Any) -> None:
+        _hide_flag_types(self, ctx)
+        super().format_help(ctx, formatter)
+
     def list_commands(self, ctx: Any) -> list[str]:
         return list(_COMMANDS)
 
@@ -92,7 +105,9 @@ class _Commands(TyperGroup):
             parent.add_typer(found, name=cmd_name, rich_help_panel=panel)
         else:
             parent.command(cmd_name, rich_help_panel=panel)(found)
-        return typer.main.get_group(parent).commands[cmd_name]
+        command = typer.main.get_group(parent).commands[cmd_name]
+        _hide_flag_types(command, ctx)
+        return command
 
     def resolve_command(self, ctx: Any, args: list[str]) -> Any:
         if args[0] not in _COMMANDS and not ctx.resilient_parsing:

@@ -17,26 +17,29 @@ from swamr.wording import counted
 
 
 def stop(
-    now: Annotated[bool, typer.Option("--now", help="End the running attempts too. Their work is kept.")] = False,
+    now: Annotated[bool, typer.Option("--now", help="Stop running attempts too. Their work is kept.")] = False,
     wait: Annotated[bool, typer.Option("--wait", help="Return only once the run has ended.")] = False,
     folder: Dir = None,
 ) -> None:
-    """Ask the run to start nothing more, and to end once its attempts have landed."""
+    """Stop the run once its running attempts have landed. No new attempt starts."""
     layout = Layout.find(folder)
     if not is_running(layout):
         show("No run is under way.")
         return
     request_stop(layout, now=now, wait=wait or now)
-    show("The run has ended." if wait or now else "The run will end after its attempts; `swamr stop --now` ends them.")
+    show("The run has ended." if wait or now else "The run will end after its attempts; `swamr stop --now` stops them.")
 
 
 def logs(
     task_id: TaskId,
-    follow: Annotated[bool, typer.Option("--follow", "-f", help="Keep printing until the task is settled.")] = False,
+    follow: Annotated[bool, typer.Option("--follow", "-f", help="Follow it until the task is done or stuck.")] = False,
     attempt: Annotated[int | None, typer.Option(metavar="N", min=1, help="By default, the latest.")] = None,
     folder: Dir = None,
 ) -> None:
-    """Print what the set-up, the agent and QA printed in a task's attempt."""
+    """Print the output of one task's attempt: its set-up, its agent and its QA.
+
+    For the history of status changes, use `swamr log`.
+    """
     pipeline = Pipeline(folder)
     task = pipeline.show(task_id)
     tail = _Tail(pipeline.layout, task.id, attempt or max(task.attempts, 1))

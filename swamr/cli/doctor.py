@@ -120,7 +120,12 @@ def doctor(
     as_json: Json = False,
     folder: Dir = None,
 ) -> None:
-    """Check git, the config, the state and each executor. No model is called. Exit 1 if anything is broken."""
+    """Check that this machine is ready for a run: git, the agent programs, the config and the state.
+
+    No model is called. The exit code is 1 if anything is broken.
+
+    To check a plan, use `swamr check`. To check only state.json and config.toml, as in CI, use `swamr validate`.
+    """
     layout = Layout.find_or_new(folder)
     if reset_breakers:
         with History(layout) as history:

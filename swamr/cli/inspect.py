@@ -110,7 +110,7 @@ def totals(metrics: Metrics) -> str:
 
 
 def show_task(task_id: TaskId, as_json: Json = False, folder: Dir = None) -> None:
-    """Show all that is known of one task."""
+    """Show everything about one task, including its attempts."""
     pipeline = Pipeline(folder)
     task = pipeline.show(task_id)
     if as_json:
@@ -166,7 +166,10 @@ def log(
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object a line.")] = False,
     folder: Dir = None,
 ) -> None:
-    """List every transition, oldest first."""
+    """List the tasks' status changes, oldest first: who did what, and when.
+
+    For what an agent and its checks printed, use `swamr logs ID`.
+    """
     pipeline = Pipeline(folder)
     events = deque((event for event in pipeline.events() if task_id in (None, event.task)), last)
     if task_id and not events:

@@ -26,7 +26,12 @@ def check(
     as_json: Json = False,
     folder: Dir = None,
 ) -> None:
-    """Read a plan and report its problems, each with its line. Nothing is written."""
+    """Check a plan file for mistakes, and print each with its line number.
+
+    Nothing is written, and none of the plan's commands are run.
+
+    To check state.json, use `swamr validate`. To check that git and the agents work here, use `swamr doctor`.
+    """
     from swamr.pipeline import plan_file
     from swamr.plan import PlanError, lint, width
 

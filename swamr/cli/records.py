@@ -11,10 +11,15 @@ from swamr.pipeline.validation import load_checked
 
 
 def validate(
-    state: Annotated[Path | None, typer.Argument(help="By default, the project's, and its config.toml.")] = None,
+    state: Annotated[Path | None, typer.Argument(help="A state file. By default, the project's.")] = None,
     folder: Dir = None,
 ) -> None:
-    """Check a state.json against the schema, and its references and cycles."""
+    """Check state.json and config.toml for errors, as after an edit by hand.
+
+    It checks the state against its schema, then looks for unknown ids and dependency cycles. Nothing is written.
+
+    To check a plan, use `swamr check`. To check that git and the agents work here, use `swamr doctor`.
+    """
     if state:
         checked = load_checked(state, against_schema=True)
     else:
@@ -26,8 +31,13 @@ def validate(
 
 
 def recover(
-    accept: Annotated[bool, typer.Option("--accept", help="Keep the state.json that went back.")] = False,
+    accept: Annotated[bool, typer.Option("--accept", help="Keep the older state.json instead.")] = False,
     folder: Dir = None,
 ) -> None:
-    """Restore the last good state, after damage or after git wound it back."""
+    """Restore state.json after it was damaged, or replaced by an older version.
+
+    That can happen with git stash, git reset or a change of branch. The replaced file is kept as a backup.
+
+    It does not restart tasks. For a stuck task, use `swamr retry`. After a crash, just repeat `swamr run`.
+    """
     show(Pipeline(folder).recover(accept=accept))

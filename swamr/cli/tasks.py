@@ -66,12 +66,22 @@ def answer(
     as_json: Json = False,
     folder: Dir = None,
 ) -> None:
-    """Answer a task's question, or give a stuck one advice, and let it go on."""
+    """Answer a blocked task's question, or give a failed task advice, so that it can run again.
+
+    This is `swamr retry` with a message, which goes into the task's next prompt.
+
+    For a task that is completed or skipped, use `swamr reopen`.
+    """
     _tell(Pipeline(folder).answer(task_id, text), as_json)
 
 
 def retry(task_id: TaskId, as_json: Json = False, folder: Dir = None) -> None:
-    """Give a failed, escalated or blocked task fresh tries."""
+    """Let a failed, escalated or blocked task run again, with a new set of attempts.
+
+    The task becomes pending, and its earlier attempts no longer count towards max_attempts.
+
+    To send it a message as well, use `swamr answer`. For a task that is completed or skipped, use `swamr reopen`.
+    """
     _tell(Pipeline(folder).retry(task_id), as_json)
 
 
@@ -81,10 +91,15 @@ def skip(task_id: TaskId, as_json: Json = False, folder: Dir = None) -> None:
 
 
 def reopen(task_id: TaskId, as_json: Json = False, folder: Dir = None) -> None:
-    """Make a completed or skipped task pending again."""
+    """Make a completed or skipped task pending, so that it is done again.
+
+    A commit that has already landed stays where it is. The task gets a new set of attempts.
+
+    For a task that is failed, escalated or blocked, use `swamr retry` or `swamr answer`.
+    """
     _tell(Pipeline(folder).reopen(task_id), as_json)
 
 
 def approve(task_id: TaskId, as_json: Json = False, folder: Dir = None) -> None:
-    """Let a task that waits for approval land."""
+    """Approve a task's work, so that it can land."""
     _tell(Pipeline(folder).approve(task_id), as_json)

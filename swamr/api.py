@@ -86,7 +86,7 @@ def _adopt(tasks: Sequence[NewTask], layout: Layout, force: bool) -> Pipeline:
     if not isinstance(tasks, Sequence) or not tasks or not all(isinstance(task, NewTask) for task in tasks):
         raise SwamrError('tasks must be a list of one or more NewTask, such as [swamr.NewTask("a", "Write the guide")]')
     if is_running(layout, patient=True):
-        raise ConflictError("another runner has this project; wait for it, or end it with `swamr stop`")
+        raise ConflictError("another runner has this project; wait for it, or stop it with `swamr stop`")
     path = layout.dir / "tasks.json"
     layout.dir.mkdir(parents=True, exist_ok=True)
     before = path.read_bytes() if path.exists() else None

@@ -1,4 +1,4 @@
-"""Errors, sorted by whose fault they are. The class settles the exit code; the message names the cause and the fix."""
+"""Errors, sorted by whose fault they are. The class decides the exit code; the message names the cause and the fix."""
 
 from collections.abc import Iterable
 

@@ -34,7 +34,7 @@ def read_text(path: Path, limit: int = 8 * MIB) -> str:
 def staged(path: Path, data: bytes, *, scratch: Path | None = None) -> Iterator[None]:
     """Put `data` on the disk now, and make it the content of `path` when the block ends without an error.
 
-    Callers that hold a lock give a fixed `scratch` name on the same file system, so that kills leave no litter.
+    Callers that hold a lock give a fixed `scratch` name on the same file system, so that kills leave no stray files.
     """
     path = path.resolve()
     scratch = scratch or path.with_name(f".{os.urandom(6).hex()}.tmp")

@@ -30,7 +30,7 @@ class Layout:
 
     @classmethod
     def find(cls, folder: str | Path | None = None) -> "Layout":
-        """Find an existing project, from the named folder or from where the caller stands."""
+        """Find an existing project, from the named folder or from the current directory."""
         if folder or os.environ.get("SWAMR_DIR"):
             named = cls.at(folder)
             inner = cls(named.dir / "swamr")
@@ -59,7 +59,7 @@ class Layout:
             (self.local / "root").write_bytes(os.fsencode(os.path.relpath(Path.cwd(), self.dir)))
 
     def callers_root(self) -> Path:
-        """The project's root in the checkout where the caller stands, which may be another worktree or clone."""
+        """The project's root in the current directory's checkout, which may be another worktree or clone."""
         here, root = Path.cwd(), self.root
         top, own_top = _git_top(here), _git_top(root)
         if top and own_top and top != own_top and (top / root.relative_to(own_top)).is_dir():
@@ -67,7 +67,7 @@ class Layout:
         return root if here.is_relative_to(root) and top == own_top else here
 
     def from_root(self, name: str) -> str:
-        """Respell a path that names a file only from where the caller stands, so that it does from the root."""
+        """Make a path relative to the root, if it names a file only from the current directory."""
         path, base = Path(os.path.normpath(Path.cwd() / name)), self.callers_root()
         if self.root.is_relative_to(base):
             base = self.root
@@ -95,7 +95,7 @@ class Layout:
 
     @property
     def processes(self) -> Path:
-        """The records of running commands, by which the next run ends the orphans of a killed one."""
+        """The records of running commands, by which the next run kills the orphans of a killed one."""
         return self.local / "processes"
 
     @property

@@ -62,7 +62,7 @@ class Executor(ExecutorConfig):
         if self.bridge and not Path(self.bridge).is_file():
             return f"the bridge of {self.name}, {self.bridge}, does not exist; correct its path"
         program = self.launcher[0]
-        # A placeholder or a relative path is only settled in the worktree.
+        # A placeholder or a relative path is only resolved in the worktree.
         if "{" in program or (os.sep in program and not Path(program).is_absolute()):
             return None
         if shutil.which(program, path=self.environment().get("PATH")):

@@ -80,7 +80,7 @@ def classify(message: str, status: object = None, now: datetime | None = None) -
 
 
 def stopped_reply(reply: Reply, why: Literal["timeout", "idle", "cancelled"], executor: Executor, job: Job) -> Reply:
-    """Mark the reply of a program that swamr ended. What it had used until then still counts."""
+    """Mark the reply of a program that swamr stopped. What it had used until then still counts."""
     if why == "cancelled":
         return reply.model_copy(update={"cancelled": True, "failure": None})
     if why == "idle":

@@ -50,7 +50,7 @@ class Failure(BaseModel):
     fault: Literal["work", "provider", "setup"] = "work"
     """Only `work` counts towards `max_attempts`. `setup` is a program that is missing or cannot start."""
     cut_off: bool = False
-    """The program did not end of its own accord: it timed out, was killed, or dropped its connection."""
+    """The program did not exit by itself: it timed out, was killed, or dropped its connection."""
     retry_at: datetime | None = None
     """When the provider says that its limit resets."""
 

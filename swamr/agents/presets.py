@@ -44,7 +44,7 @@ class Adapter(BaseModel, extra="forbid", defer_build=True):
     model_env: str | None = None
     json_env: dict[str, dict[str, Any]] = {}
     chooses_model: bool = False
-    """The model is settled by the above when it starts, and not by a request."""
+    """The settings above choose the model at start-up; no request does."""
 
 
 class Preset(BaseModel, extra="forbid", defer_build=True):

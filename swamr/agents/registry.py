@@ -64,7 +64,7 @@ def unknown_executor(name: str, executors: Mapping[str, Executor]) -> str:
 
 
 def warnings(executors: Mapping[str, Executor]) -> list[str]:
-    """What a user should hear before any of these starts."""
+    """The warnings to show before any of these starts."""
     found = []
     for executor in executors.values():
         if not (known := executor.preset_spec):
@@ -187,7 +187,7 @@ def _read_registry(path: Path, base: Path) -> dict[str, Executor]:
 
 
 def _registry_entry(name: str, entry: dict[str, Any], path: Path, base: Path) -> Executor:
-    """Other tools share these files, so keys that mean nothing here are passed over."""
+    """Other tools share these files, so keys that mean nothing here are ignored."""
     renamed = {"bestFor": "best_for", "maxChildren": "max_children", "timeoutSeconds": "timeout_seconds"}
     values = {renamed.get(key, key): value for key, value in entry.items() if value is not None}
     if values.get("bridge"):

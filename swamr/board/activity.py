@@ -49,9 +49,13 @@ def idle(caller: Caller, minutes: float = 15) -> Idleness:
     ]
     cutoff = caller.board.ago(minutes)
     working = [agent for agent in present if agent.has_open_claim or (agent.last_post or "") > cutoff]
-    resting = [agent for agent in present if agent not in working]
-    nudge = f"{listed(agent.member_name for agent in resting)} could take work" if resting else "No agent is idle"
-    return Idleness(idle=resting, working=working, idle_count=len(resting), working_count=len(working), nudge=nudge)
+    idle_agents = [agent for agent in present if agent not in working]
+    nudge = (
+        f"{listed(agent.member_name for agent in idle_agents)} could take work" if idle_agents else "No agent is idle"
+    )
+    return Idleness(
+        idle=idle_agents, working=working, idle_count=len(idle_agents), working_count=len(working), nudge=nudge
+    )
 
 
 def liveness(caller: Caller, minutes: float = 30) -> Liveness:
@@ -96,7 +100,7 @@ def suggest(caller: Caller) -> Suggestions:
         results = newest(db, caller.hub, 20, posts.c.kind == "result")
         failed = newest(db, caller.hub, 5, posts.c.kind == "failed")
     words = Counter(word for post in results for word in re.findall(r"[^\W\d_]{5,40}", post.content.lower()))
-    resting = [agent.member_name for agent in idle(caller).idle]
+    idle_agents = [agent.member_name for agent in idle(caller).idle]
     failures = [Failure(task_key=post.task_key, content=post.content[:100]) for post in failed]
     found = _ready_tasks(caller)
     found += [
@@ -105,11 +109,11 @@ def suggest(caller: Caller) -> Suggestions:
         )
         for post in failures
     ]
-    if resting:
-        found.append(Suggestion(reason=f"Idle: {listed(resting)}", suggestion="Assign each of them a task"))
+    if idle_agents:
+        found.append(Suggestion(reason=f"Idle: {listed(idle_agents)}", suggestion="Assign each of them a task"))
     found = found or [Suggestion(reason="Nothing is waiting", suggestion="Post what needs doing, with a task key")]
     return Suggestions(
-        idle_agents=resting,
+        idle_agents=idle_agents,
         quiet_channels=[name for name, one in last.items() if not one or one[0].created_at <= hour_ago],
         top_themes=[Theme(word=word, count=count) for word, count in words.most_common(5)],
         recent_failures=failures,

@@ -1,6 +1,6 @@
 """Mirroring claims and completions to beads, for a plan that was read from it. This loads no database.
 
-The calls that are still owed are saved before any is made, and struck off as each succeeds. So a failure of `bd`, or a
+Pending calls are saved before any is made, and each is removed once it succeeds. So a failure of `bd`, or a
 kill, loses nothing, and one task that `bd` refuses holds up no other. A kill can repeat a call, which does no harm.
 """
 
@@ -23,7 +23,7 @@ class _Ledger(BaseModel):
 
 
 def mirror(pipeline: Pipeline) -> list[str]:
-    """Tell `bd` what it has not heard, if the config asks for that, and return a warning for each failure."""
+    """Send `bd` the pending updates, if the config asks for that, and return a warning for each failure."""
     source = pipeline.state().plan if pipeline.config.board.mirror_beads else None
     if not source or source.dialect != "beads":
         return []
@@ -71,5 +71,5 @@ def _call(arguments: list[str], root: Path) -> str | None:
     done = subprocess.run(
         ["bd", *arguments], cwd=root, stdin=subprocess.DEVNULL, capture_output=True, timeout=BD_SECONDS
     )
-    said = headline((done.stderr or done.stdout).decode(errors="replace"))
-    return (said or f"exit {done.returncode}") if done.returncode else None
+    output = headline((done.stderr or done.stdout).decode(errors="replace"))
+    return (output or f"exit {done.returncode}") if done.returncode else None

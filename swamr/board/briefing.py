@@ -1,4 +1,4 @@
-"""The posts that bear on a task, from the whole history.
+"""The posts relevant to a task, from the whole history.
 
 Ranking every post that has some word of the task would cost as much as the history is long. So the index is asked for
 each term's newest `COMMON` posts. For most terms that is all there are. The rest are common: they count for less, and

@@ -30,7 +30,7 @@ class BoardPaths:
 
     @classmethod
     def find(cls, folder: Path | None = None) -> "BoardPaths":
-        """The project's place. A board needs no plan, so where there is no project it is `swamr/` here."""
+        """The project's board paths. A board needs no plan, so where there is no project it is `swamr/` here."""
         layout = Layout.find_or_new(folder)
         return cls(layout, load_config(layout.config).board)
 

@@ -70,7 +70,7 @@ def _is_team(caller: Caller) -> bool:
 
 
 def mark_read(caller: Caller, reader: str, message_id: int) -> int:
-    """Move a cursor forwards, but never past the mail that there is, and return where it stands."""
+    """Move a cursor forwards, but never past the mail that there is, and return its position."""
     box = caller.identity.member_id
     with caller.writing() as write:
         last = select(func.max(mail.c.message_id)).where(mail.c.hub_id == caller.hub, mail.c.recipient == box)

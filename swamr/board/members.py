@@ -125,13 +125,13 @@ def check_plain(name: str) -> None:
         raise SwamrError(f"{name[:60]!r} cannot name a team or its member; use up to 40 letters, digits, - and _")
 
 
-def _check_member_limit(write: Transaction, name: str, leader: str, places: int) -> None:
+def _check_member_limit(write: Transaction, name: str, leader: str, limit: int) -> None:
     check_plain(name)
     others = [member.member_id for member in roster(write.db, write.hub) if member.member_id != leader]
     if name.lower() in {taken.lower() for taken in (*others, leader, "leader", "all")}:
         raise ConflictError(f"the name {name} is in use in {write.hub}; choose another")
-    if len(others) >= places:
-        raise ConflictError(f"{write.hub} is full ({len(others)} of {places}: {listed(others)}); one must leave first")
+    if len(others) >= limit:
+        raise ConflictError(f"{write.hub} is full ({len(others)} of {limit}: {listed(others)}); one must leave first")
 
 
 def _issue(request: Registration) -> tuple[Registered, dict[str, Any]]:
@@ -187,7 +187,7 @@ def prune(caller: Caller, minutes: float) -> list[str]:
 
 
 def expel(write: Transaction, member_id: str) -> None:
-    """End a membership, with its key and its claims. A hub's lead passes to the member of longest standing."""
+    """End a membership, with its key and its claims. A hub's lead passes to its longest-serving member."""
     if not write.db.execute(delete(members).where(_is(write.hub, member_id))).rowcount:
         raise NotFoundError(f"{member_id} is not a member of {write.hub}")
     claims.release_all(write, member_id)
@@ -195,6 +195,6 @@ def expel(write: Transaction, member_id: str) -> None:
     led = (hubs.c.hub_id == write.hub) & (hubs.c.leader == member_id)
     if hub := write.db.execute(select(hubs).where(led)).first():
         if hub.max_members is not None:
-            raise ConflictError(f"{member_id} leads {write.hub}; end the team with `swamr team shutdown {write.hub}`")
+            raise ConflictError(f"{member_id} leads {write.hub}; close the team with `swamr team shutdown {write.hub}`")
         heir = next((member.member_id for member in roster(write.db, write.hub)), None)
         write.db.execute(update(hubs).where(led).values(leader=heir))

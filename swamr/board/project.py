@@ -67,11 +67,11 @@ class ProjectBoard:
         return brief(self._caller(), task, limit)
 
     def briefing_text(self, task: Task) -> str:
-        """The posts that bear on a task, as quoted material for its prompt; empty when none does."""
+        """The posts relevant to a task, as quoted material for its prompt; empty when none does."""
         from swamr.board.caller import SWAMR
 
         about = "\n".join([task.id, task.description, *task.files, task.body[:10_000]])
-        # The prompt already tells of the task's own attempts, and a start says nothing.
+        # The prompt already describes the task's own attempts, and a post about a start adds nothing.
         useful = [
             post
             for post in self.briefing(about, 5 * BRIEFING_POSTS).posts

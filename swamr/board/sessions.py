@@ -94,14 +94,16 @@ class Session:
         env = {**os.environ, **{f"SWAMR_{name}": value for name, value in own.items()}}
         # A tmux server that is already running has an environment of its own, and arguments are public. So all goes
         # in a file that only this user can read, which the session removes.
-        order = self.folder / "launch.json"
-        order.write_text(launch.model_copy(update={"root": self._locations.layout.root, "env": env}).model_dump_json())
-        command = [sys.executable, "-P", "-m", "swamr.board.teammate", str(order)]
+        launch_file = self.folder / "launch.json"
+        launch_file.write_text(
+            launch.model_copy(update={"root": self._locations.layout.root, "env": env}).model_dump_json()
+        )
+        command = [sys.executable, "-P", "-m", "swamr.board.teammate", str(launch_file)]
         in_tmux = bool(shutil.which("tmux"))
         try:
             pid = self._in_tmux(command) if in_tmux else self._detached(command)
         except BaseException:
-            order.unlink(missing_ok=True)
+            launch_file.unlink(missing_ok=True)
             raise
         with suppress(psutil.Error):
             record = _Record(pid=pid, started=psutil.Process(pid).create_time(), in_tmux=in_tmux)
@@ -121,7 +123,7 @@ class Session:
             ).pid
 
     def end(self) -> None:
-        """End what `start` started, and nothing else."""
+        """Stop what `start` started, and nothing else."""
         record = self._recorded()
         if process := self._process():
             with suppress(psutil.NoSuchProcess):

@@ -1,4 +1,4 @@
-"""The program that a team session runs. It starts the agent, and ends all that the agent started when it ends."""
+"""The program that a team session runs. It starts the agent, and on exit kills every process that the agent started."""
 
 import os
 import signal
@@ -16,13 +16,13 @@ WEEK = 7 * 24 * 3600
 _TERMINAL = ("TERM", "TMUX", "TMUX_PANE")
 
 
-def main(order: Path) -> None:
-    launch = Launch.model_validate_json(order.read_bytes())
-    order.unlink()
+def main(launch_file: Path) -> None:
+    launch = Launch.model_validate_json(launch_file.read_bytes())
+    launch_file.unlink()
     terminal = {name: os.environ[name] for name in _TERMINAL if name in os.environ}
     os.environ.clear()
     os.environ.update(launch.env | terminal)
-    folder = order.parent
+    folder = launch_file.parent
     try:
         failure = _run_executor(launch.executor, launch, folder) if launch.executor else _run_command(launch, folder)
     except OSError as error:

@@ -1,4 +1,4 @@
-"""Teams: hubs with a leader and a number of places, whose members are agents that run on this machine."""
+"""Teams: hubs with a leader and a member limit, whose members are agents that run on this machine."""
 
 from dataclasses import dataclass
 
@@ -20,7 +20,7 @@ class Team:
     leader: str
     max_members: int
     members: list[str]
-    """Without the leader, who takes no place."""
+    """Without the leader, who does not count towards the limit."""
 
 
 @dataclass(frozen=True)
@@ -88,9 +88,9 @@ def create(board: Board, name: str, max_members: int, leader: str) -> Team:
 
 
 def join(board: Board, team: str, name: str, launch: Launch | None) -> str | None:
-    """Take a place, start the agent, tell the leader, and return what the session is called.
+    """Add the member, start the agent, tell the leader, and return what the session is called.
 
-    All the refusals are in one transaction. If the agent cannot then be started, the place is given back.
+    All the refusals are in one transaction. If the agent cannot then be started, the member is removed again.
     """
     members.check_plain(team)
     members.check_plain(name)
@@ -102,7 +102,7 @@ def join(board: Board, team: str, name: str, launch: Launch | None) -> str | Non
         members.enroll(write, Registration(member_id=name, hub_id=team))
         members.note_seen(write, name)
         if running:
-            raise ConflictError(f"the session {running} is still running; end it, or choose another name")
+            raise ConflictError(f"the session {running} is still running; stop it, or choose another name")
     mail.refresh_inbox(board, team, name)
     try:
         started = session.start(launch) if launch else None
@@ -115,7 +115,7 @@ def join(board: Board, team: str, name: str, launch: Launch | None) -> str | Non
 
 
 def leave(board: Board, team: str, name: str) -> None:
-    """Free the place and the claims, tell the leader, and last end the session, which may be the caller's own."""
+    """Remove the member and its claims, and tell the leader. Stop the session last: it may be the caller's own."""
     find(board, team)
     with Caller(board, team, OPERATOR).writing() as write:
         identity = members.named(write.db, team, name)
@@ -125,7 +125,7 @@ def leave(board: Board, team: str, name: str) -> None:
 
 
 def shut_down(board: Board, name: str) -> Team:
-    """End every session and membership. Posts, mail and commits stay, for a team that is made again by that name."""
+    """Stop every session and remove every member. Posts, mail and commits stay, for a new team of that name."""
     find(board, name)
     # Sessions go first: after a kill part way, the team is still there to be shut down again.
     _end_sessions(board, name)

@@ -101,7 +101,7 @@ def claimed_files(caller: Caller) -> list[ClaimedFile]:
 
 
 def expire(caller: Caller, minutes: float | None) -> list[str]:
-    """End the claims not touched for `minutes`. Anyone may sweep up those that have run out anyway."""
+    """End the claims not touched for `minutes`. Anyone may release those that have already expired."""
     lifetime = caller.board.locations.config.claim_minutes
     if minutes is None or minutes >= lifetime:
         return claims.expire(caller, minutes or lifetime)
@@ -110,7 +110,7 @@ def expire(caller: Caller, minutes: float | None) -> list[str]:
 
 
 def retry(caller: Caller, most: int) -> list[str]:
-    """Offer again, in their channels, the free keys whose last word is a failure; each at most `most` times."""
+    """Offer again, in their channels, the free keys whose last report is a failure; each at most `most` times."""
     plan = leases.plan_of(caller)
     tasks = plan.state().tasks if plan else {}
     steps = (posts.c.hub_id == caller.hub) & posts.c.kind.in_([*_REPORT_KINDS.values(), "claim"])

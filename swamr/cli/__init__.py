@@ -16,7 +16,7 @@ def main() -> None:
 
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="replace")
-    # Unwinding, where the default would just die, ends the QA commands that run in sessions of their own.
+    # Unwinding, where the default would just die, stops the QA commands that run in sessions of their own.
     for ending in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(ending) is not signal.SIG_IGN:  # As under nohup.
             signal.signal(ending, lambda number, _: sys.exit(128 + number))

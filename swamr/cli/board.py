@@ -113,7 +113,7 @@ def join(
     where: Where,
     name: Annotated[str | None, typer.Option(help="The name to show, if not the id.")] = None,
     kind: Annotated[str, typer.Option("--type", help="agent or human.")] = "agent",
-    webhook: Annotated[str | None, typer.Option(metavar="URL", help="Where to hear of mentions.")] = None,
+    webhook: Annotated[str | None, typer.Option(metavar="URL", help="A URL to notify of mentions.")] = None,
 ) -> None:
     """Become a member, or get a new key. --json prints the key."""
     from swamr.board import remote
@@ -174,7 +174,7 @@ def claim(where: Where, key: Key, text: Words = "", channel: Channel = "general"
 
 
 def _from_root(path: str, folder: Path | None) -> str:
-    """Spell from the project's root a path that was typed in full, or that exists only from a folder below it."""
+    """Make a path relative to the project's root, if it is absolute or exists only from a subfolder."""
     layout = Layout.find_or_new(folder)
     here = Path(os.path.normpath(Path.cwd() / path))
     local = Path(path).is_absolute() or (os.path.lexists(here) and not os.path.lexists(layout.root / path))
@@ -222,7 +222,7 @@ def report(
     file: Annotated[list[str] | None, typer.Option(metavar="PATH", help="A file that changed; repeatable.")] = None,
     channel: Channel = "general",
 ) -> None:
-    """End your claim. For a plan's task, `done` runs QA first, and exits 1 if that fails."""
+    """Report a result and release your claim. For a plan's task, `done` runs QA first, and exits 1 if that fails."""
     with _named(where).client(make=True) as client:
         where.tell(client.report(channel, key, status, text, file or ()), f"Reported {key} as {status}.")
 
@@ -241,7 +241,7 @@ def claims(where: Where, mine: Annotated[bool, typer.Option("--mine", help="Only
 
 @command
 def expire(where: Where, minutes: Annotated[float | None, typer.Option(min=0, help="The age.")] = None) -> None:
-    """End the claims that were not touched for some minutes."""
+    """Release the claims that have not been renewed for some minutes."""
     with where.client() as client:
         keys = client.expire(minutes)
     where.tell({"expired": keys}, f"Expired {listed(keys, 50) or 'nothing'}.")
@@ -285,7 +285,7 @@ def summary(where: Where, limit: Limit = 10) -> None:
 def briefing(
     where: Where, task: Annotated[str, typer.Argument(help="Its words and paths.")], limit: Limit = 15
 ) -> None:
-    """Find the posts that bear on a task."""
+    """Find the posts relevant to a task."""
     with where.client() as client:
         found = client.briefing(task, limit)
     lines = [
@@ -304,7 +304,7 @@ def suggest(where: Where) -> None:
 
 @command
 def score(where: Where, history: Annotated[bool, typer.Option("--history", help="Show past scores.")] = False) -> None:
-    """Work out the coordination score."""
+    """Calculate the coordination score."""
     with where.client() as client:
         scores = client.scores() if history else [client.score()]
     lines = [
@@ -317,7 +317,7 @@ def score(where: Where, history: Annotated[bool, typer.Option("--history", help=
 
 @app.command()
 def sync(folder: Dir = None) -> None:
-    """Post the plan's new transitions, and pass on to beads what it is owed. Exit 1 if `bd` fails."""
+    """Post the plan's new status changes, and send pending updates to beads. Exit 1 if `bd` fails."""
     from swamr.board.project import ProjectBoard
     from swamr.pipeline.api import Pipeline
 

@@ -47,7 +47,7 @@ def land(
     holder: Holder = None,
     folder: Dir = None,
 ) -> None:
-    """Put a branch through the task's QA and the merge queue, as its work. The branch itself is left as it is."""
+    """Land your own branch as a task's work, through its QA and the merge queue. The branch is not changed."""
     from swamr.landing.project import Project
     from swamr.landing.submit import submit_commit
     from swamr.runner.context import Options
@@ -68,7 +68,7 @@ def land(
 
 
 def _run_or_wait(pipeline: Pipeline, options: "Options", task: Task) -> str:
-    """Have the live run take the offer up; or, if there is none or it ends first, be the run and return its summary."""
+    """Let the live run land the submitted commit. If there is none, or it ends first, run and return the summary."""
     from swamr.runner.lock import is_running
 
     while True:

@@ -22,14 +22,14 @@ if TYPE_CHECKING:
 
 _STDIN_LIMIT = 256 * MIB
 _NOT_PASSED_ON = ("--systemd", "--dir")
-# After the grace period, agents are ended and their work is committed.
+# After the grace period, agents are killed and their work is committed.
 _WINDING_UP_SECONDS = 60
 
 
 def daemon(
     once: Annotated[bool, typer.Option("--once", help="Do what is there now, and exit.")] = False,
     ignore_settle: Annotated[
-        bool, typer.Option("--ignore-settle", help="Take items at once, however lately they changed.")
+        bool, typer.Option("--ignore-settle", help="Take items at once, even if they have just changed.")
     ] = False,
     concurrency: Concurrency = None,
     executor: ExecutorName = None,
@@ -43,7 +43,7 @@ def daemon(
     ] = False,
     folder: Dir = None,
 ) -> None:
-    """Get whatever is put into swamr/tasks/inbox/ done, and the plan's tasks too."""
+    """Watch swamr/tasks/inbox/, and run each item put there as a task. The plan's tasks run too."""
     from swamr.runner.context import Options
 
     pipeline = _project(folder)
@@ -68,7 +68,7 @@ def daemon(
     if once:
         finish(result)
         return
-    # Unfinished tasks are no failure of a daemon's. Having to stop by itself is one.
+    # A daemon has not failed if tasks are unfinished, only if it had to stop by itself.
     show(f"The daemon stopped because {stop.reason}")
     if not stop.by_request:
         raise typer.Exit(1)
@@ -95,7 +95,7 @@ def drop(
     ] = None,
     folder: Dir = None,
 ) -> None:
-    """Put a file, a folder or a message into the inbox, whole or not at all."""
+    """Put a file, a folder or a message into the inbox, for `swamr daemon` to work on."""
     from swamr.inbox import items, publishing
     from swamr.runner.lock import is_running
 

@@ -47,7 +47,7 @@ def plan(
     executor: Annotated[
         str | None, typer.Option(metavar="NAME", help="An executor or a preset.", show_default="the first configured")
     ] = None,
-    rounds: Annotated[int, typer.Option(min=1, max=20, help="The most times that the agent is called.")] = 3,
+    rounds: Annotated[int, typer.Option(min=1, max=20, help="Call the agent at most this many times.")] = 3,
     trust: Annotated[bool, typer.Option("--trust", help="Let the agent skip its approvals and sandbox.")] = False,
     output: Output = None,
     force: Force = False,
@@ -78,7 +78,7 @@ def plan(
         shutil.rmtree(scratch / "project", ignore_errors=True)
     kept = f"the draft and the log are in {scratch}" if drafting.kept.exists() else f"the log is {drafting.log}"
     if not best.plan:
-        say(f"No usable plan came of it, so {path} was not written; {kept}")
+        say(f"The agent produced no usable plan, so {path} was not written; {kept}")
         raise typer.Exit(2 if best.reply.failure and best.reply.failure.fault == "setup" else 1)
     _describe(best.plan, path)
     show(f"\nRead it and edit it, then: {_next_steps(layout, path, folder)}")
@@ -105,7 +105,7 @@ def _executor(config: Config, layout: Layout, chosen: str | None) -> "Executor":
 
 
 def _best_round(drafting: "Drafting", goal: str, most: int) -> "Round":
-    """Tell of each round as it ends, and return the last that gave a usable plan, or else the very last."""
+    """Report each round as it ends, and return the last that gave a usable plan, or else the very last."""
     rounds: list[Round] = []
     for draft in drafting.rounds(goal, most):
         if draft.plan or not rounds or not rounds[-1].plan:

@@ -27,11 +27,11 @@ def init(
         Literal["auto", "explicit", "phases", "sequential"] | None,
         typer.Option(help="How to order tasks that state no dependencies.", show_default="auto"),
     ] = None,
-    force: Annotated[bool, typer.Option("--force", help="Start afresh, and keep the old state as a backup.")] = False,
+    force: Annotated[bool, typer.Option("--force", help="Start over, and keep the old state as a backup.")] = False,
     inbox: Annotated[bool, typer.Option("--inbox", help="Set up the drop folder; no plan is needed.")] = False,
     folder: Dir = None,
 ) -> None:
-    """Read a plan into swamr/state.json. For the same plan, what is done stays done."""
+    """Read a plan into swamr/state.json. Running it again on the same plan keeps your progress."""
     if plan or not inbox:
         pipeline, lines = _load(plan, order, force, folder)
         show("\n".join([*lines, "", *_next_steps(pipeline)]))
@@ -54,7 +54,7 @@ def init_inbox(folder: Path | None, *, force: bool) -> None:
 
 
 def initialise(plan: Path | None, order: "Order | None", force: bool, folder: Path | None) -> None:
-    """Do as `init` does on the way to other work: the account goes to stderr, and has no next steps."""
+    """Run `init` as part of another command: its report goes to stderr, and lists no next steps."""
     say("\n".join(_load(plan, order, force, folder)[1]))
 
 

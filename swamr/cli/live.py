@@ -63,7 +63,7 @@ class Progress(RunHook):
                 self._live.stop()
 
     def note(self, text: str, style: str = "") -> None:
-        # A closed terminal, or a `tee` that Ctrl-C has ended, must not keep the run from settling its attempts.
+        # A closed terminal, or a `tee` that Ctrl-C has killed, must not keep the run from recording its attempts.
         with self._lock, suppress(OSError):
             if self._live:
                 self._live.console.print(printable(text), style=style, markup=False, emoji=False, soft_wrap=True)

@@ -43,7 +43,7 @@ def _mirror(project: "Pipeline | Remote") -> None:
 def next_task(
     claim: Annotated[bool, typer.Option("--claim", help="Start the task and lease it, in one step.")] = False,
     holder: Holder = None,
-    agent: Annotated[str | None, typer.Option(metavar="ROLE", help="Only tasks for this role, or for none.")] = None,
+    agent: Annotated[str | None, typer.Option(metavar="ROLE", help="Only tasks with this role or no role.")] = None,
     limit: Annotated[int | None, typer.Option(metavar="N", min=1, help="Give up to N tasks.")] = None,
     as_json: Json = False,
     quiet: Annotated[bool, typer.Option("--quiet", "-q", help="Print only the id.")] = False,

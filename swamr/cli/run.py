@@ -18,14 +18,14 @@ if TYPE_CHECKING:
     from swamr.runner.run import Run, RunResult
     from swamr.runner.stop import Stop
 
-Concurrency = Annotated[int | None, typer.Option("--concurrency", "-j", min=1, max=1000, help="Attempts at once.")]
+Concurrency = Annotated[int | None, typer.Option("--concurrency", "-j", min=1, max=1000, help="Parallel attempts.")]
 ExecutorName = Annotated[
     str | None, typer.Option("--executor", metavar="NAME", help="A preset, such as claude-code, or a configured name.")
 ]
 Trust = Annotated[bool, typer.Option("--trust", help="Let agents bypass their own permission checks and sandbox.")]
-Onto = Annotated[str | None, typer.Option(metavar="BRANCH", help="Land there, not on the branch that is checked out.")]
+Onto = Annotated[str | None, typer.Option(metavar="BRANCH", help="Land on this branch instead of the current one.")]
 Temporal = Annotated[str | None, typer.Option(metavar="HOST:PORT", help="The Temporal server that workers use.")]
-Remote = Annotated[str | None, typer.Option(metavar="GIT_URL", help="The git remote by which code reaches workers.")]
+Remote = Annotated[str | None, typer.Option(metavar="GIT_URL", help="The git remote shared with the workers.")]
 AllowRed = Annotated[bool, typer.Option("--allow-red", help="Start although the target fails its integration tests.")]
 
 
@@ -48,9 +48,9 @@ def run(
     budget_dollars: Annotated[float | None, typer.Option(min=0, help="Start nothing once this is spent.")] = None,
     budget_tokens: Annotated[int | None, typer.Option(min=0, help="Start nothing once these are used.")] = None,
     no_wait: Annotated[
-        bool, typer.Option("--no-wait", help="End, where it would wait for a reset or a lease.")
+        bool, typer.Option("--no-wait", help="Exit instead of waiting for a rate limit or another agent's lease.")
     ] = False,
-    stay: Annotated[bool, typer.Option("--stay", help="Wait for answers and approvals, rather than end.")] = False,
+    stay: Annotated[bool, typer.Option("--stay", help="Keep running to wait for answers and approvals.")] = False,
     allow_red: AllowRed = False,
     trust: Trust = False,
     temporal: Temporal = None,
@@ -114,7 +114,7 @@ def _heed_signals(runner: "Run", grace: float) -> None:
             raise KeyboardInterrupt
         runner.stop.ask("it was interrupted", grace=0)
 
-    signal.signal(signal.SIGTERM, lambda *_: runner.stop.ask("it was told to end", grace=grace))
+    signal.signal(signal.SIGTERM, lambda *_: runner.stop.ask("it was told to stop", grace=grace))
     signal.signal(signal.SIGINT, interrupt)
     if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # Under nohup, carry on.
         signal.signal(signal.SIGHUP, interrupt)

@@ -19,7 +19,7 @@ PORT = 8080
 
 def serve(
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")] = PORT,
-    host: Annotated[str, typer.Option(help="Any address but loopback needs a join token.")] = "127.0.0.1",
+    host: Annotated[str, typer.Option(help="Any address except loopback needs a join token.")] = "127.0.0.1",
     db: Annotated[str | None, typer.Option(help="A SQLite file or a postgresql:// URL.", show_default=False)] = None,
     git_dir: Annotated[Path | None, typer.Option(help="The folder of the git store.", show_default=False)] = None,
     join_token: Annotated[
@@ -105,7 +105,7 @@ def ui(
     browser: Annotated[bool, typer.Option("--browser/--no-browser", help="Open it, or only print its link.")] = True,
     folder: Dir = None,
 ) -> None:
-    """Open the dashboard. If no server is running, this is one until Ctrl-C."""
+    """Open the dashboard. If no server is running, serve it until Ctrl-C."""
     from swamr.board.locations import BoardPaths
     from swamr.pipeline.api import Pipeline
     from swamr.server.listen import bind

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from swamr.board.models import Message
     from swamr.board.teams import Team
 
-app = typer.Typer(help="Teams of agents: a leader, a number of places, and mail.", no_args_is_help=True)
+app = typer.Typer(help="Teams of agents: a leader, a member limit, and mail.", no_args_is_help=True)
 
 TeamName = Annotated[str, typer.Argument(metavar="TEAM", show_default=False)]
 SomeTeam = Annotated[
@@ -47,7 +47,7 @@ def _which(board: "Board", name: str | None, member: str | None = None) -> "Team
 @app.command()
 def create(
     name: TeamName,
-    max_members: Annotated[int, typer.Option(min=1, max=1000, help="The places, not counting the leader.")] = 5,
+    max_members: Annotated[int, typer.Option(min=1, max=1000, help="The member limit, not counting the leader.")] = 5,
     leader: Annotated[str, typer.Option(metavar="NAME", help="The leader's name.")] = "leader",
     as_json: Json = False,
     folder: Dir = None,
@@ -61,7 +61,7 @@ def create(
     if as_json:
         show_json({**asdict(team), "mailbox": inbox})
     else:
-        show(f"Made {name}, with {max_members} places, led by {leader}.\nMailbox: {inbox}")
+        show(f"Made {name}, for up to {max_members} members, led by {leader}.\nMailbox: {inbox}")
         show(f"Next: swamr team join {name} --as NAME")
 
 
@@ -79,8 +79,8 @@ def list_teams(as_json: Json = False, folder: Dir = None) -> None:
         show_json({"teams": [asdict(team) for team in found]})
         return
     for team in found:
-        places = f"{len(team.members)} of {team.max_members} places"
-        show(f"{team.name}: {places}, led by {team.leader}" + (f": {listed(team.members, 20)}" if team.members else ""))
+        size = f"{len(team.members)} of {team.max_members} members"
+        show(f"{team.name}: {size}, led by {team.leader}" + (f": {listed(team.members, 20)}" if team.members else ""))
     if not found:
         say("No teams yet; `swamr team create NAME` makes one.")
 
@@ -94,11 +94,11 @@ def join(
     ] = None,
     executor: Annotated[str | None, typer.Option(metavar="NAME", help="The executor or preset to start.")] = None,
     trust: Annotated[bool, typer.Option("--trust", help="Let the executor act without approvals.")] = False,
-    spawn: Annotated[bool, typer.Option("--spawn/--no-spawn", help="Start an agent, or only take the place.")] = True,
+    spawn: Annotated[bool, typer.Option("--spawn/--no-spawn", help="Start an agent, or only join.")] = True,
     as_json: Json = False,
     folder: Dir = None,
 ) -> None:
-    """Take a place in a team, start an agent in it, and tell the leader."""
+    """Join a team, start an agent as the new member, and tell the leader."""
     from swamr.board import teams
     from swamr.board.locations import BoardPaths
     from swamr.board.sessions import Launch, Session
@@ -136,12 +136,12 @@ def status(team: SomeTeam = None, as_json: Json = False, folder: Dir = None) -> 
 
     with closing(open_board(folder)) as board:
         found = _which(board, team)
-        standings = teams.status(board, found)
+        statuses = teams.status(board, found)
     if as_json:
-        show_json({**asdict(found), "members": [asdict(standing) for standing in standings]})
+        show_json({**asdict(found), "members": [asdict(each) for each in statuses]})
         return
-    show(f"{found.name}: {len(found.members)} of {found.max_members} places")
-    for one in standings:
+    show(f"{found.name}: {len(found.members)} of {found.max_members} members")
+    for one in statuses:
         facts = [
             one.liveness,
             "leads" if one.role == "leader" else f"session {one.session}" if one.session else "no session",
@@ -154,7 +154,7 @@ def status(team: SomeTeam = None, as_json: Json = False, folder: Dir = None) -> 
 
 @app.command()
 def leave(name: Name, team: SomeTeam = None, folder: Dir = None) -> None:
-    """Give up a member's place and claims, and end its session."""
+    """Remove a member from its team, release its claims and stop its session."""
     from swamr.board import teams
 
     with closing(open_board(folder)) as board:
@@ -165,7 +165,7 @@ def leave(name: Name, team: SomeTeam = None, folder: Dir = None) -> None:
 
 @app.command()
 def shutdown(team: TeamName, folder: Dir = None) -> None:
-    """End every member's session, and close the team. Its posts and mail are kept."""
+    """Stop every member's session, and close the team. Its posts and mail are kept."""
     from swamr.board import teams
 
     with closing(open_board(folder)) as board:
@@ -182,7 +182,7 @@ def mail(
     task_key: Annotated[str | None, typer.Option(metavar="KEY", help="The task that it is about.")] = None,
     wait: Annotated[bool, typer.Option("--wait", help="Wait until there is mail.")] = False,
     timeout: Annotated[float | None, typer.Option(min=0, metavar="SECONDS", help="Then give up, with exit 4.")] = None,
-    reader: Annotated[str, typer.Option(metavar="NAME", help="Read with a cursor of this name's own.")] = "",
+    reader: Annotated[str, typer.Option(metavar="NAME", help="Keep a separate read position by this name.")] = "",
     everything: Annotated[bool, typer.Option("--all", help="Show what was read before too; move no cursor.")] = False,
     team: Annotated[
         str | None, typer.Option(envvar="SWAMR_TEAM", help="The team or hub, if there are several.")

@@ -14,10 +14,10 @@ def worker(
     remote: Annotated[str, typer.Option(metavar="GIT_URL", help="The git remote that the coordinator uses.")],
     config: Annotated[Path, typer.Option(metavar="FILE", help="A config.toml with this machine's executors.")],
     workdir: Annotated[Path, typer.Option(metavar="DIR", help="A folder for this worker's clone and worktrees.")],
-    slots: Annotated[int, typer.Option(metavar="N", min=1, max=1000, help="Attempts at once.")] = 4,
+    slots: Annotated[int, typer.Option(metavar="N", min=1, max=1000, help="Parallel attempts.")] = 4,
     trust: Trust = False,
 ) -> None:
-    """Make attempts on this machine for a `swamr run --temporal` on another."""
+    """Run attempts on this machine for a `swamr run --temporal` on another machine."""
     from swamr.temporal.worker import work
 
     work(address=temporal, remote=remote, config_file=config, workdir=workdir, slots=slots, trust=trust, say=say)

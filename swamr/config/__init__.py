@@ -50,7 +50,7 @@ def load_toml(path: Path, model: type[Model]) -> Model:
     except RecursionError as error:
         raise SwamrError(f"{path}: lists or tables are nested too deeply; no key needs more than three") from error
     try:
-        # A file that is all comments is spared the building of a validator.
+        # A file that is all comments needs no validator to be built.
         return model.model_validate(document) if document else model.model_construct()
     except ValidationError as error:
         schema = model.model_json_schema()
@@ -59,7 +59,7 @@ def load_toml(path: Path, model: type[Model]) -> Model:
 
 
 def _syntax_hint(text: str, message: str) -> str:
-    """Quote the line that the parser stopped at, so that what an editor hides can be seen, and name the usual slips."""
+    """Quote the line that the parser stopped at, to show what an editor hides, and name the usual mistakes."""
     place = re.search(r"at line (\d+)", message)
     if not place:
         return "; look for a missing quote or bracket"
@@ -88,7 +88,7 @@ def _explain(schema: dict[str, Any], place: tuple[int | str, ...], kind: str, me
         return f"{key}: {message.removeprefix('Value error, ')}"
     name, known = str(place[-1]), _keys(schema, place[:-1])
     homes = [f"[{table}]" for table in schema["properties"] if name in _keys(schema, (table,))]
-    # `command` under [qa] is a slip for `commands`, although [agent] has such a key.
+    # `command` under [qa] is a typo for `commands`, although [agent] has such a key.
     if homes and not any(other.startswith(name) or name.startswith(other) for other in known):
         return f"unknown key {key}; it belongs under {' or '.join(homes)}"
     return f"unknown key {key}" + (did_you_mean(name, known) or f"; the keys there are {', '.join(known)}")

@@ -13,7 +13,7 @@ class Inbox(Section):
         [".tmp", ".part", ".partial", ".filepart", ".crdownload", ".download", ".opdownload"],
         description="The endings of half-finished downloads, which are left alone.",
     )
-    dead_letter_after: int = Field(3, ge=1, description="Times that a task runs out of tries to go to dead_letter/.")
+    dead_letter_after: int = Field(3, ge=1, description="Escalations before an item goes to dead_letter/.")
     grace_seconds: float = Field(60, ge=0, le=YEAR, description="How long attempts may go on after SIGTERM.")
     archive_after_seconds: float = Field(86400, ge=0, description="How long a finished item stays in state.json.")
     keep_finished: int = Field(100, ge=0, description="The most finished items that stay there.")

@@ -11,12 +11,12 @@ Mode = Literal["streaming", "waves"]
 
 
 class Run(Section):
-    concurrency: int = Field(4, ge=1, le=1000, description="Attempts at once.")
+    concurrency: int = Field(4, ge=1, le=1000, description="How many attempts run in parallel.")
     mode: Mode = Field("streaming", description="Start each task as soon as it can, or go level by level.")
-    max_attempts: int = Field(3, ge=1, description="Tries that a task has before it is escalated.")
-    max_setup_failures: int = Field(3, ge=1, description="Broken set-ups in a row before a task waits for a person.")
-    max_provider_failures: int = Field(20, ge=1, description="Provider failures in a row before it does.")
-    lease_seconds: float = Field(1800, gt=0, le=YEAR, description="How long a claim holds without a touch.")
+    max_attempts: int = Field(3, ge=1, description="Counted attempts before a task is escalated.")
+    max_setup_failures: int = Field(3, ge=1, description="Set-up failures in a row before a task is blocked.")
+    max_provider_failures: int = Field(20, ge=1, description="Provider failures in a row before a task is blocked.")
+    lease_seconds: float = Field(1800, gt=0, le=YEAR, description="How long a claim lasts unless it is renewed.")
     worker_timeout_seconds: float = Field(
         60, ge=3, le=YEAR, description="With Temporal: how long a worker may be silent before its attempt is given up."
     )
@@ -39,6 +39,6 @@ class Qa(Section):
 
 class Integration(Section):
     commands: list[str] = Field([], description="Shell commands that judge the merged result before it lands.")
-    max_revision_rounds: int = Field(3, ge=0, description="Returns for a conflict or a red test before escalation.")
+    max_revision_rounds: int = Field(3, ge=0, description="How often the merge queue may send a task back.")
     require_approval: bool = Field(False, description="Hold each task for `swamr approve` before it lands.")
     timeout_seconds: float = Field(1800, gt=0, le=YEAR, description="The limit for each command.")

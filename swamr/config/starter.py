@@ -13,7 +13,7 @@ from swamr.resources import render
 
 class Kind(NamedTuple):
     file: str
-    """The file that gives it away."""
+    """The file that identifies it."""
     name: str
     qa: list[str]
     setup: list[str]
@@ -50,7 +50,7 @@ _FAMILIES = [
 
 
 def kinds(root: Path) -> list[Kind]:
-    """The kinds of project in a folder. A Makefile's `test` target speaks for all, so it replaces their QA."""
+    """The kinds of project in a folder. A Makefile's `test` target covers them all, so it replaces their QA."""
     found = list(_by_file(root))
     makefile = root / "Makefile"
     if makefile.is_file():

@@ -1,4 +1,4 @@
-"""The drop folder: a source of tasks for the runner, and folders that show where each of those tasks stands.
+"""The drop folder: a source of tasks for the runner, and folders that show the status of each of those tasks.
 
 state.json is the record. An item only ever moves by one rename, in this order:
 

@@ -1,4 +1,4 @@
-"""How a drop task's record shows from outside: its folder, the reason beside it, and news of its landing. No I/O."""
+"""What the drop folder shows of a task: its folder, the reason beside it, and whether it has landed. No I/O."""
 
 import json
 from typing import NamedTuple
@@ -42,7 +42,7 @@ def _place(task: Task, config: Config) -> tuple[FolderName, str | None]:
             failures = task.attempts - sum(attempt.outcome != "failed" for attempt in task.history)
             if failures >= config.inbox.dead_letter_after * config.run.max_attempts:
                 return "dead_letter", f"It has failed again and again, {failures} times in all. {feedback}"
-            return "failed", f"It is out of tries. {feedback}"
+            return "failed", f"It reached max_attempts. {feedback}"
     return "needs_revision" if task.rounds and task.status not in HELD else "running", None
 
 

@@ -1,4 +1,4 @@
-"""The part of the drop folder that every run plays: it sees taken items through, and keeps their folders right."""
+"""What every run does for the drop folder: it finishes the items already taken, and keeps their folders in sync."""
 
 import json
 import sys
@@ -66,7 +66,7 @@ class FolderSync(RunHook):
                 self._show(task)
 
     def admit(self, transaction: Transaction, task_id: str, name: str) -> Task:
-        """Record an item that has been taken. One that is named for its task has been moved back, for another try."""
+        """Record an item that has been taken. One that is named for its task has been moved back, for a retry."""
         task = transaction.state.tasks.get(task_id)
         if not task:
             earlier = archive.find(self._context.layout, task_id) if name == task_id else None
@@ -132,7 +132,7 @@ class FolderSync(RunHook):
         return self._shown.get(task.id) == (task.status, task.attempts)
 
     def _show(self, task: Task) -> None:
-        """What cannot be put right now is tried again in each pass, and is no reason to stop the other tasks."""
+        """What cannot be fixed now is tried again in each pass, and is no reason to stop the other tasks."""
         try:
             if folder := self.folders.locate(task.id):
                 self._update_folder(task, folder, folder_state(task, self._context.config))

@@ -1,4 +1,4 @@
-"""A dropped item: its name, whether it is at rest, and making it fit for an agent. No link is ever followed."""
+"""A dropped item: its name, whether it is still changing, and making it safe for an agent. No link is followed."""
 
 import os
 import re
@@ -87,7 +87,7 @@ def flaw(item: Path, *, but: Path | None = None) -> str | None:
 
 
 def make_safe(folder: Path, *, has_run: bool) -> str | None:
-    """Disarm a task's folder, or say why it is unusable. Doing so twice changes nothing more."""
+    """Make a task's folder safe, or say why it is unusable. Doing so twice changes nothing more."""
     ours = folder / RESERVED if has_run else None
     if problem := flaw(folder, but=ours):
         return problem

@@ -76,7 +76,7 @@ class Branches:
         self._repository.delete_branches({name: tips[name] for name in unused})
 
     def delete(self, state: State, tasks: Collection[Task], *, force: bool = False) -> list[Deletion]:
-        """Delete the branches whose work is proven to have landed. `force` is a person's word to delete the others."""
+        """Delete the branches whose work is proven to have landed. With `force`, delete the others too."""
         tips = self.tips(tasks)
         present = [task for task in tasks if task.id in tips]
         landed = {task.id for task in present} if force else self._landed(state, present, tips)

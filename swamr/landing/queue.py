@@ -30,7 +30,7 @@ class Candidate:
     summary: str
     head: str
     base: str | None = None
-    """The target's commit that the work rests on."""
+    """The target's commit that the work is based on."""
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,7 @@ class MergeQueue:
                 yield verdict
 
     def _round(self, target: str, waiting: list[Candidate]) -> Iterator[Verdict]:
-        """Settle at least one candidate, unless the user moves the target meanwhile."""
+        """Give at least one candidate a verdict, unless the user moves the target meanwhile."""
         tip = self._tip(target)
         history = self._history(target, tip)
         if repeats := [candidate for candidate in waiting if one_line(candidate.attempt_id) in history]:

@@ -214,7 +214,7 @@ class Pipeline:
         return self._move(task_id, Transaction.retry)
 
     def answer(self, task_id: str, text: str) -> Task:
-        """Like `retry`, with words for the next attempt."""
+        """Like `retry`, with a message for the next attempt."""
         return self._move(task_id, lambda transaction, task: transaction.answer(task, _text("the answer", text)))
 
     def approve(self, task_id: str) -> Task:

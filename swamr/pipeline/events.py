@@ -1,6 +1,6 @@
 """The event log: one JSON line for each transition, which views such as the board follow.
 
-Lines are written just before the state that they describe, and bear its revision. A kill between the two leaves lines
+Lines are written just before the state that they describe, and carry its revision. A kill between the two leaves lines
 for a revision that never was: readers stop short of them, and the next writer cuts them off.
 """
 

@@ -51,7 +51,7 @@ _ADVICE = {
     "skipped": "`swamr reopen {id}` makes it pending again",
     "failed": "`swamr next --claim` tries it again",
     "escalated": "`swamr retry {id}` lets it start again",
-    "blocked": "`swamr answer {id} TEXT` or `swamr retry {id}` frees it",
+    "blocked": "`swamr answer {id} TEXT` or `swamr retry {id}` unblocks it",
 }
 
 

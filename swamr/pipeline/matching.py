@@ -1,6 +1,6 @@
 """Which task of the state each task of an edited plan is. No I/O.
 
-An id usually settles it. But people renumber tasks to make room for one, and a task with no id is known only by its
+An id usually decides it. But people renumber tasks to make room for one, and a task with no id is known only by its
 title, which they reword. Progress must follow the work, and never pass to other work that took its number.
 """
 
@@ -36,7 +36,7 @@ def is_same_plan(state: State, plan: Plan, path: str) -> bool:
 
 
 def pair(state: State, plan: Plan) -> list[tuple[PlanTask, str]]:
-    """Each planned task that the state already has, with its id there. The surest likeness is tried first."""
+    """Each planned task that the state already has, with its id there. The most certain match is tried first."""
     old = {task.id: task for task in _from_plan(state)}
     new = {task.id: task for task in plan.tasks}
     phase_of = {task_id: phase.id for phase in state.phases for task_id in phase.tasks}
@@ -64,7 +64,7 @@ def _from_plan(state: State) -> list[Task]:
 
 
 def _reworded(state: State, plan: Plan, found: dict[str, str], unmatched: dict[str, Task]) -> dict[str, str]:
-    """Match a task with no id to a like one that stood in the same place: after the same known task."""
+    """Match a task with no id to a similar one in the same position: after the same known task."""
     gaps: dict[str | None, list[Task]] = {}
     anchor: str | None = None
     for task in _from_plan(state):

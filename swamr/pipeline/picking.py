@@ -44,7 +44,7 @@ def waits_for(state: State, task: Task, now: datetime) -> str | None:
         return f"is blocked: {headline(task.blocked_reason or 'it waits for a person')} ({fix})"
     if task.status == "escalated":
         fix = f"`swamr show {task.id}`, then `swamr retry {task.id}` or `swamr skip {task.id}`"
-        return f"is out of tries: {headline(task.qa_feedback or 'no feedback')} ({fix})"
+        return f"is escalated: {headline(task.qa_feedback or 'no feedback')} ({fix})"
     if task.status == "integrating":
         return "is in the merge queue (`swamr run` lands it)"
     if task.lease and task.holder_at(now):

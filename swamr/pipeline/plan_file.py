@@ -94,8 +94,8 @@ def _merge_edit(transaction: Transaction, plan: Plan, source: Source) -> Differe
 def _require_same_plan(state: State, plan: Plan, path: str) -> None:
     if not is_same_plan(state, plan, path):
         raise SwamrError(
-            f"{path} is another plan than the one in state.json ({state.project.name}); "
-            f"`swamr init {shlex.quote(path)} --force` starts afresh with it, and keeps a backup"
+            f"{path} is a different plan from the one in state.json ({state.project.name}); "
+            f"`swamr init {shlex.quote(path)} --force` starts over with it, and keeps a backup"
         )
 
 

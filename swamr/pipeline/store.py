@@ -4,7 +4,7 @@ A write goes in this order, and a kill between any two steps leaves a state that
 
 1. The new state and its copy are written under scratch names, and the events are appended. A full disk stops it here.
 2. state.json is replaced. This is the moment at which the change happens.
-3. The copy in `.local/` is replaced. A state that is ahead of its copy is normal; one that is behind was wound back.
+3. The copy in `.local/` is replaced. A state that is ahead of its copy is normal; one that is behind is stale.
 
 Readers take no lock. A file that equals the copy is swamr's own, and is spared the checks that a person's edit gets.
 """
@@ -89,7 +89,7 @@ class Store:
             self._write(transaction)
 
     def recover(self, config: Config, *, accept: bool) -> str:
-        """Restore the copy, or accept the file as it is. The one that loses is kept as a backup."""
+        """Restore the copy, or accept the file as it is. The other version is kept as a backup."""
         if not self.exists():
             raise self._missing()
         with self._lock():
@@ -138,7 +138,7 @@ class Store:
             yield
 
     def _missing(self) -> SwamrError:
-        restore = "`swamr recover` restores it, and `swamr init PLAN --force` starts afresh"
+        restore = "`swamr recover` restores it, and `swamr init PLAN --force` starts over"
         fix = restore if self._copy.exists() else "run `swamr init PLAN` first"
         return SwamrError(f"{self.layout.state} does not exist; {fix}")
 

@@ -1,4 +1,4 @@
-"""Moves on a state: each trigger of the lifecycle with its bookkeeping. No I/O; the store saves a change whole."""
+"""Changes to a state: each trigger of the lifecycle with its bookkeeping. No I/O; the store saves them atomically."""
 
 import os
 from collections.abc import Collection
@@ -42,7 +42,7 @@ def check_name(kind: str, name: str) -> None:
 
 
 class Transaction:
-    """One write's worth of moves, which `actor` asks for. Outside this package, nothing else changes a task."""
+    """The changes that `actor` makes in one write. Outside this package, nothing else changes a task."""
 
     def __init__(self, state: State, now: datetime, config: Config, actor: str | None = None) -> None:
         self.state = state
@@ -104,7 +104,7 @@ class Transaction:
         task.branch, task.reservation, task.base, self.dirty = branch, reservation, None, True
 
     def record_base(self, task: Task, base: str, target: str | None = None) -> None:
-        """Note the commit that the task's branch rests on and, if it is given, the branch that it is to land on."""
+        """Note the commit that the task's branch is based on and, if it is given, the branch that it is to land on."""
         task.base, task.target, self.dirty = base, target or task.target, True
 
     def forget_branch(self, task: Task) -> None:
@@ -200,7 +200,7 @@ class Transaction:
         task.commit, task.target, task.head, self.dirty = commit, target, head or None, True
 
     def fail(self, task: Task, feedback: str | None, *, final: bool = False, cut_off: bool = False) -> None:
-        """The agent's work fell short, which counts towards `max_attempts`."""
+        """The agent's work failed, which counts towards `max_attempts`."""
         reached = task.attempts - task.excused >= self.config.run.max_attempts
         self._forget_finished_branch(task)
         self._fire(task, "fail", feedback, reached_max_attempts=final or reached)

@@ -157,7 +157,7 @@ def _fail(transaction: Transaction, task: Task, report: Report, note: str | None
         return
     if task.status == "pending":
         transaction.start(task, transaction.actor)
-    _record(transaction, task, report)  # First, since the count of attempts settles whether tries remain.
+    _record(transaction, task, report)  # First, since the count of attempts decides whether it is escalated.
     transaction.fail(task, note, final=report.status == "escalated")
 
 

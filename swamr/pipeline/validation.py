@@ -101,7 +101,7 @@ def _document(path: Path, text: str) -> Any:
 
 
 def _cause(error: json.JSONDecodeError) -> str:
-    """Name the usual slips of a hand edit, where the parser says only what it expected."""
+    """Name the usual mistakes of a hand edit, where the parser says only what it expected."""
     before, rest = error.doc[: error.pos].rstrip(), error.doc[error.pos :]
     if "\n<<<<<<< " in f"\n{error.doc}":
         return "it holds the markers of a merge conflict"

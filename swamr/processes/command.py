@@ -76,10 +76,10 @@ def run(
     on_line: Callable[[str], str] | None = None,
     control: Control | None = None,
 ) -> Finished:
-    """Run `command` without a shell, append its output to `log`, and end every process that it started.
+    """Run `command` without a shell, append its output to `log`, and kill every process that it started.
 
     `env` is the whole environment; by default, ours. `on_line` gets each line of stdout and returns the text to log
-    in its place; what it raises ends the command and passes on. OSError means that the command could not start.
+    in its place; what it raises stops the command and propagates. OSError means that the command could not start.
     """
     control = control or Control()
     with Log(log) as output, Tree(control.records) as tree, tempfile.TemporaryFile() as source:

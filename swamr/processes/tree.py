@@ -1,4 +1,4 @@
-"""Knowing every process that a command started, so that all of them, and no others, can be ended.
+"""Knowing every process that a command started, so that all of them, and no others, can be killed.
 
 A process group is not enough: agents start their tools in groups of their own. A process belongs to a tree if it
 inherited the tree's mark in its environment, or its parent or its session leader is a member. Members are recorded by
@@ -20,7 +20,7 @@ _GONE = (psutil.Error, ProcessLookupError, PermissionError)
 
 
 class Tree:
-    """Start the command in a new session with `mark` in its environment, then `add` it. Leaving the block ends it all.
+    """Start the command in a new session with `mark` in its environment, then `add` it. Leaving the block kills it all.
 
     With `records`, the tree is also written down there, for `end_recorded` to use if this process is killed.
     """
@@ -73,7 +73,7 @@ class Tree:
 
     def _belongs(self, process: psutil.Process, living: dict[int, psutil.Process]) -> bool:
         with suppress(*_GONE):
-            # The kernel reuses no id while a session bears it, but a dead leader's id is only trusted by the process
+            # The kernel reuses no id while a session has it, but a dead leader's id is only trusted by the process
             # that watched it die: after a crash, the id may have led a stranger's session since.
             leader = os.getsid(process.pid)
             in_session = leader in self._members and (leader in living or bool(self._strangers))
@@ -107,7 +107,7 @@ def _send(processes: list[psutil.Process], number: signal.Signals) -> None:
 
 
 def end_recorded(records: Path) -> int:
-    """End the processes of every tree written down in `records`, and return how many were still running."""
+    """Kill the processes of every tree written down in `records`, and return how many were still running."""
     count = 0
     for record in records.glob("SWAMR_TREE_*"):
         tree = Tree(records, record.name)

@@ -26,7 +26,7 @@ class Explanation:
     depends_on: list[Edge]
     missing: list[str]
     roots: dict[str, str]
-    """The unfinished tasks at the far end of its waiting, each with what would move it."""
+    """The unfinished tasks that it ultimately waits for, each with what would unblock it."""
     dependents: list[str]
 
     def lines(self) -> list[str]:

@@ -36,7 +36,7 @@ def _document(summary: Summary, most: int) -> str:
     ]
     parts = [
         f"## {_text(summary.title)}: {summary.project.status}",
-        f"**{summary.standing}**" + (f": {counts}." if counts else ""),
+        f"**{summary.progress_line}**" + (f": {counts}." if counts else ""),
         " · ".join([*totals, f"Cost: {summary.cost}"]),
         _table(["Phase", "Progress"], phases, most),
         *(_section(summary, group, most) for group in HEADINGS if summary.groups[group]),

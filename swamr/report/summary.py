@@ -67,7 +67,7 @@ class Summary(BaseModel):
         return self.project.name or "Project"
 
     @property
-    def standing(self) -> str:
+    def progress_line(self) -> str:
         return f"{len(self.groups['done'])} of {len(self.tasks)} tasks finished"
 
     @property

@@ -125,13 +125,13 @@ class Router:
         return score(executor, wanted, self.breakers[name], in_category, recent, self.strategy, now)
 
     def started(self, name: str, now: datetime) -> str | None:
-        """Admit an attempt, which is the probe if the breaker is open. Return news of the breaker, if there is any."""
+        """Admit an attempt, which is the probe if the breaker is open. Return a message if the breaker changed."""
         before = self.breakers[name].model_copy(deep=True)
         self.breakers[name].started()
         return self._save(name, before, now)
 
     def finished(self, record: AttemptRecord, now: datetime) -> str | None:
-        """Learn from an attempt. Return news of the breaker, if there is any."""
+        """Learn from an attempt. Return a message if the breaker changed."""
         name, breaker = record.executor, self.breakers[record.executor]
         before = breaker.model_copy(deep=True)
         # A model that one task names wrongly is no reason to keep other tasks away.

@@ -58,7 +58,7 @@ class Traits:
 
 
 def traits(task: Routable) -> Traits:
-    """The first telling word settles the category: in the title, else in the role, else in the body."""
+    """The first keyword decides the category: in the title, else in the role, else in the body."""
     text = f"{task.description[:TEXT_LIMIT]}\n{task.agent or ''}\n{task.body[:TEXT_LIMIT]}"
     found = _CATEGORY.search(text)
     category = (found and found.lastgroup) or "general"

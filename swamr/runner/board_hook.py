@@ -24,7 +24,7 @@ PAUSE_SECONDS = 30
 
 
 class BoardHook(RunHook):
-    """The board is an aid to a run, so a board that fails earns a warning and stops nothing."""
+    """The board is an aid to a run, so a board that fails only causes a warning."""
 
     def __init__(self, context: Context) -> None:
         self._context = context

@@ -56,7 +56,7 @@ class Context(Project):
         if options.onto and self.in_place:
             raise SwamrError("--onto needs a git repository, and no --in-place")
         if bool(options.temporal) != bool(options.remote):
-            raise SwamrError("--temporal and --remote go together: one places the attempts, the other carries the code")
+            raise SwamrError("--temporal and --remote go together: one sends attempts to workers, the other the code")
 
     @property
     def in_place(self) -> bool:
@@ -82,7 +82,7 @@ class Context(Project):
         return [task for task in filter(self.wanted(state), state.in_order()) if task.status not in FINISHED]
 
     def take_repository(self, lock_fd: int) -> None:
-        """Settle the branch to land on. From here on, git processes inherit `lock_fd`."""
+        """Choose the branch to land on. From here on, git processes inherit `lock_fd`."""
         self.inherit_lock(lock_fd)
         repository = self.repository
         if self.in_place or not repository:
@@ -94,7 +94,7 @@ class Context(Project):
             self.say(f"Created the branch {self.target}.")
 
     def warnings(self, state: State) -> list[str]:
-        """What a user should hear before the first agent starts."""
+        """The warnings to show before the first agent starts."""
         found = self.pipeline.warnings()
         unchecked = [task.id for task in self.unfinished(state) if not task.verify]
         config = self.config

@@ -31,7 +31,7 @@ class RunHook:
     watched: Sequence[Path] = ()
     """Folders in which a change wakes the loop."""
     private: Sequence[Path] = ()
-    """Paths of its own, which never ride along in a task's commit."""
+    """Paths of its own, which are never included in a task's commit."""
     wake_at: datetime | None = None
     expects_work = False
     """Keeps a run that has nothing to do from ending."""

@@ -28,7 +28,7 @@ def sole_runner(layout: Layout, say: Callable[[str], None]) -> Iterator[int]:
             if not _take(stack.enter_context(_lock(layout)), fcntl.LOCK_EX, _LINGER_SECONDS):
                 other = record.read_text().strip() if record.exists() else "unknown"
                 raise ConflictError(
-                    f"another runner (process {other}) has this project; wait for it, or end it with `swamr stop`"
+                    f"another runner (process {other}) has this project; wait for it, or stop it with `swamr stop`"
                 )
             layout.stop_request.unlink(missing_ok=True)
             record.write_text(f"{os.getpid()}\n")

@@ -65,7 +65,7 @@ class Mailbox:
             # Where the system has no watches to spare, the rescan still finds every change.
             with suppress(OSError):
                 while not stop.asked:
-                    # An event whose file name is not UTF-8 ends the watcher with this error. It is a change too.
+                    # An event whose file name is not UTF-8 stops the watcher with this error. It is a change too.
                     with suppress(RuntimeError):
                         for _ in watchfiles.watch(
                             *folders, watch_filter=None, debounce=100, step=25, stop_event=stop, recursive=False

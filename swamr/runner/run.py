@@ -59,7 +59,7 @@ class Run:
     mailbox: Mailbox
     stop: Stop
     has_project: bool = False
-    """Until then it may be waiting for a lock, where it does not heed `stop`; and it has nothing to tidy up."""
+    """Until then it may be waiting for a lock, where it ignores `stop`; and it has nothing to tidy up."""
 
     def execute(self) -> RunResult:
         with sole_runner(self.context.layout, self.context.say) as lock_fd:
@@ -201,7 +201,7 @@ class Run:
             lines += [f"The run ended because {self.stop.reason}{again}"] if self.stop.reason else []
             lines += what_waits(state, tasks, reasons, self.context.pipeline.clock())
             if not self.stop.reason and any(task.status in NEEDS_PERSON for task in tasks.values()):
-                lines.append("Then run again. `swamr run --stay` waits for you, rather than end.")
+                lines.append("Then run again. `swamr run --stay` waits for you instead of exiting.")
         return RunResult(run_id, outcome, "\n".join(lines), tasks, seconds, budget.tokens, budget.cost_usd)
 
     def _commit_state(self) -> None:

@@ -10,7 +10,7 @@ from swamr.runner.lock import wait_for_runner
 
 
 class Stop:
-    """A run's wish to end. With a `reason` it starts nothing more; with `now` it also ends what is running."""
+    """A request to stop a run. With a `reason` it starts nothing more; with `now` it also kills what is running."""
 
     def __init__(self, layout: Layout, wake: Callable[[], None]) -> None:
         self._request, self._wake = layout.stop_request, wake
@@ -21,7 +21,7 @@ class Stop:
         self.deadline: datetime | None = None
 
     def ask(self, reason: str, *, grace: float | None = None) -> None:
-        """Drain; or, with `grace`, end what still runs after that many seconds. This is safe in a signal handler."""
+        """Drain; or, with `grace`, kill what still runs after that many seconds. This is safe in a signal handler."""
         before = self.reason
         self.reason = self.reason or reason
         if grace is not None:

@@ -45,7 +45,7 @@ _EVENTS_BEFORE_ACTIVITY = 4
 
 
 class _LostError(Exception):
-    """The attempt has ended without a word from its worker."""
+    """The attempt has ended without a result from its worker."""
 
 
 class TemporalBackend(LocalBackend):
@@ -84,7 +84,7 @@ class TemporalBackend(LocalBackend):
             return AttemptResult(kind="setup", message=str(error))
 
     async def _run_workflow(self, spec: AttemptSpec, control: Control, on_stage: Callable[[Stage], None]) -> str | None:
-        """The commit that holds the result, or None if the attempt was called off without one."""
+        """The commit that holds the result, or None if the attempt was cancelled without one."""
         handle: Handle = self._client.get_workflow_handle(f"swamr-{spec.attempt_id}", result_type=str)
         result = asyncio.create_task(self._start_and_wait(handle, spec))
         watcher = asyncio.create_task(self._watch(handle, spec, on_stage))
@@ -136,7 +136,7 @@ class TemporalBackend(LocalBackend):
                 raise SwamrError(f"Its worker could not make the attempt: {cause}")
             if event.HasField("activity_task_timed_out_event_attributes"):
                 raise _LostError("it sent no heartbeat for run.worker_timeout_seconds")
-        raise _LostError("its workflow was ended")
+        raise _LostError("its workflow was terminated")
 
     async def _cancel(self, handle: Handle, spec: AttemptSpec, result: "asyncio.Task[str]") -> None:
         """Let a worker that has the attempt send back what it has done. Then make sure that none takes it up."""
@@ -151,7 +151,7 @@ class TemporalBackend(LocalBackend):
                 await asyncio.wait([result], timeout=_CANCEL_SECONDS)
             if not result.done():
                 result.cancel()
-                await handle.terminate(reason="called off by swamr", rpc_timeout=RPC_TIMEOUT)
+                await handle.terminate(reason="cancelled by swamr", rpc_timeout=RPC_TIMEOUT)
                 if not begun:
                     ledger.mark_home(self._task_dir(spec))
 
@@ -263,7 +263,7 @@ def _append(log: Path, heartbeat: Heartbeat) -> None:
 
 
 def _project_key(path: Path) -> str:
-    """Projects may share a remote, and each sweeps only under its own key."""
+    """Projects may share a remote, and each deletes refs only under its own key."""
     if not path.exists():
         write_atomic(path, os.urandom(6).hex().encode())
     return path.read_text()

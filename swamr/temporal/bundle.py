@@ -79,8 +79,8 @@ class GitTransport:
         """`keep_as` is a local ref, by which git knows next time what it need not fetch."""
         self._fetches(f"+{ref}:{keep_as}" if keep_as else ref)
 
-    def open(self, commit: str, places: Mapping[str, Path]) -> bytes:
-        """Return the message, and put what lies under each name of `places` there. It makes no link or device."""
+    def open(self, commit: str, folders: Mapping[str, Path]) -> bytes:
+        """Return the message, and put what lies under each name of `folders` there. It makes no link or device."""
         if not HASH.fullmatch(commit):
             raise SwamrError(f"Temporal gave {commit[:80]!r} for a commit's hash; run one version of swamr everywhere")
         with tempfile.TemporaryDirectory() as scratch:
@@ -92,14 +92,14 @@ class GitTransport:
                     top, *rest = entry.name.split("/")
                     if ".." in rest:
                         continue
-                    if entry.isdir() and top in places:
-                        places[top].joinpath(*rest).mkdir(parents=True, exist_ok=True)
+                    if entry.isdir() and top in folders:
+                        folders[top].joinpath(*rest).mkdir(parents=True, exist_ok=True)
                     if not entry.isfile() or not (source := archive.extractfile(entry)):
                         continue
                     if top == "message.json":
                         message = source.read()
-                    elif top in places:
-                        target = places[top].joinpath(*rest)
+                    elif top in folders:
+                        target = folders[top].joinpath(*rest)
                         target.parent.mkdir(parents=True, exist_ok=True)
                         target.unlink(missing_ok=True)
                         with target.open("wb") as copy:

@@ -1,4 +1,4 @@
-"""A worker's own repository: an order goes in, the usual attempt is made, and a bundle goes out."""
+"""A worker's own repository: it receives a bundle, runs the attempt, and sends a bundle back."""
 
 import os
 import shutil
@@ -21,7 +21,7 @@ _TAIL_BYTES = 8192
 
 
 class RemoteAttempt:
-    """One order being carried out, as the thread that sends heartbeats sees it."""
+    """One attempt in progress, as the thread that sends heartbeats sees it."""
 
     def __init__(self, workflow_input: WorkflowInput, records: Path) -> None:
         self.workflow_input = workflow_input
@@ -69,7 +69,7 @@ class Clone:
         try:
             git("var", "GIT_COMMITTER_IDENT")
         except GitError:
-            # Only work in progress bears this name. What lands is committed by the coordinator.
+            # Only work in progress has this name. What lands is committed by the coordinator.
             git("config", "user.name", "swamr worker")
             git("config", "user.email", "worker@swamr.invalid")
         self._repository = Repository(git, folder, folder / ".git", folder / ".git")
@@ -78,9 +78,9 @@ class Clone:
         self._worktrees: dict[tuple[str, ...], WorktreePool] = {}
 
     def tidy(self) -> None:
-        """End what a killed worker left running. Work that never went back stays on its branch in the clone."""
+        """Stop what a killed worker left running. Work that never went back stays on its branch in the clone."""
         if orphans := processes.end_recorded(self.layout.processes):
-            self._say(f"Ended {orphans} processes that an earlier worker left behind.")
+            self._say(f"Stopped {orphans} processes that an earlier worker left behind.")
         self._repository.clear_stale_locks()
         worktrees = WorktreePool(self._repository, self.layout.dir / "worktrees")
         for branch in worktrees.salvage():

@@ -45,7 +45,7 @@ class AttemptWorkflow:
             # gone is noticed by its heartbeat, so this one is only a backstop.
             start_to_close_timeout=timedelta(days=30),
             heartbeat_timeout=timedelta(seconds=workflow_input.heartbeat_seconds),
-            # Tries are counted in state.json alone.
+            # Attempts are counted in state.json alone.
             retry_policy=RetryPolicy(maximum_attempts=1),
             cancellation_type=workflow.ActivityCancellationType.WAIT_CANCELLATION_COMPLETED,
         )

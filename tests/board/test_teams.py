@@ -20,7 +20,7 @@ from tests.support import BIN, require, wait_for
 
 @pytest.fixture
 def board(project, monkeypatch):
-    """A team of three places. Any tmux server here is the test's own."""
+    """A team for three members. Any tmux server here is the test's own."""
     monkeypatch.chdir(project.path)
     with tempfile.TemporaryDirectory(dir="/tmp") as sockets, closing(Board(BoardPaths.find())) as opened:
         monkeypatch.setenv("TMUX_TMPDIR", sockets)
@@ -114,7 +114,7 @@ def test_mail_is_read_once_and_also_lands_in_the_inbox_file(board):
     swamr("team", "leave", "--as", "ann")
     assert [message["type"] for message in swamr_json("mail")["messages"]] == ["joined", "completion", "left"]
     assert len(swamr_json("mail", "--all")["messages"]) == 3
-    assert swamr("team", "list") == "crew: 0 of 3 places, led by boss\n"
+    assert swamr("team", "list") == "crew: 0 of 3 members, led by boss\n"
     with pytest.raises(ConflictError, match="shutdown"):
         swamr("team", "leave", "--as", "boss")
 

@@ -124,7 +124,7 @@ def test_approvals_and_escalations_are_settled_in_place(project, serve, page):
     page.get_by_role("link", name="Close").click()
     expect(page.get_by_text("No run is under way.")).to_be_visible()
 
-    second, third = (page.get_by_role("article", name=f"Out of tries: {task_id}") for task_id in "BC")
+    second, third = (page.get_by_role("article", name=f"Escalated: {task_id}") for task_id in "BC")
     expect(second).to_contain_text("A.txt: No such file")
     press(second, "Retry")
     press(third, "Skip")

@@ -126,7 +126,7 @@ def test_another_plan_in_the_same_file_is_neither_merged_nor_ticked(start):
     pipeline, edit = start(plan("Parse", "Print", "Pack", "Ship", "Checkpoint"))
     (pipeline.layout.config).write_text("[plan]\nwrite_back = true\n")
     other = plan("Log in", "Log out", "Reset", "Audit", "Checkpoint")
-    with pytest.raises(SwamrError, match="another plan"):
+    with pytest.raises(SwamrError, match="a different plan"):
         edit(other)
     assert "not ticked" in Pipeline(pipeline.layout.dir).update("1", "completed").warnings[-1]
     assert (pipeline.layout.root / "plan.md").read_text() == other

@@ -74,7 +74,7 @@ def test_failed_qa_is_an_error_that_says_what_to_do_and_cannot_be_got_round(pipe
     server = build_server()
     assert "Claim it again" in refusal(server, "update", id="A", status="completed")
     assert "test -f a.txt" in call(server, "next")["task"]["qa_feedback"]
-    assert "out of tries" in refusal(server, "update", id="A", status="completed")
+    assert "is escalated. It needs a person" in refusal(server, "update", id="A", status="completed")
     before = pipeline.layout.state.read_bytes()
     assert "takes no force" in refusal(server, "update", id="A", status="completed", force=True)
     assert "cannot set skipped" in refusal(server, "update", id="A", status="skip")

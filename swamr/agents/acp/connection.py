@@ -1,4 +1,4 @@
-"""Starting an agent that speaks the Agent Client Protocol, and ending all of it afterwards."""
+"""Starting an agent that speaks the Agent Client Protocol, and stopping all of its processes afterwards."""
 
 import asyncio
 import logging
@@ -65,7 +65,7 @@ async def connect(launch: Launch, cwd: Path, client: Client, records: Path | Non
             yield Connection(agent, process, tree)
         finally:
             tree.survey()
-            # The end of its input lets it save its session before it is ended.
+            # The end of its input lets it save its session before it is killed.
             process.stdin.close()
             await asyncio.wait([copying], timeout=EXIT_SECONDS)
             await asyncio.to_thread(tree.end)

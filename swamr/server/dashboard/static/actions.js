@@ -10,7 +10,7 @@ import { connection, post } from "./server.js";
 const KINDS = {
   question: { label: "Question", first: "answer", prompt: "Your answer" },
   approval: { label: "Approval", first: "approve", prompt: "Or say what to change" },
-  escalation: { label: "Out of tries", first: "retry", prompt: "A hint for the next attempt" },
+  escalation: { label: "Escalated", first: "retry", prompt: "A hint for the next attempt" },
   dependency: {
     label: "Missing dependency",
     first: "retry",
@@ -19,7 +19,7 @@ const KINDS = {
   setup: { label: "Cannot start", first: "retry", hint: "Fix that, then retry." },
 };
 const LABELS = { answer: "Answer", approve: "Approve", retry: "Retry", skip: "Skip", reopen: "Reopen" };
-const DONE = { answer: "Answered", approve: "Approved", retry: "Fresh tries for", skip: "Skipped", reopen: "Reopened" };
+const DONE = { answer: "Answered", approve: "Approved", retry: "Retrying", skip: "Skipped", reopen: "Reopened" };
 const TOAST_MS = 5000;
 
 const draftKey = (id) => `swamr.draft.${id}`;

@@ -46,14 +46,15 @@ def check(
     else:
         found = sorted([*read.diagnostics, *lint(read, str(path))], key=lambda problem: problem.line)
         facts = {"dialect": read.dialect, "tasks": len(read.tasks), "width": width(read), "order": read.order_rule}
-    ok = bool(facts) and not (strict and found)
+    warnings = sum(problem.severity == "warning" for problem in found)
+    ok = bool(facts) and not (strict and warnings)
     if as_json:
         show_json({"ok": ok, "plan": str(path), **facts, "diagnostics": [asdict(problem) for problem in found]})
     else:
         for problem in found:
             say(str(problem))
         if facts:
-            counts = f"tasks: {facts['tasks']}, at once: {facts['width']}, warnings: {len(found)}"
+            counts = f"tasks: {facts['tasks']}, at once: {facts['width']}, warnings: {warnings}"
             show(f"{path}: {facts['dialect']} plan; {counts}")
             show(f"Order: {facts['order']}.")
     raise typer.Exit(0 if ok else SwamrError.exit_code)

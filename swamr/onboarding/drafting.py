@@ -85,7 +85,8 @@ class Drafting:
         try:
             draft.text = read_text(path, MAX_BYTES)
             draft.plan = read_plan(draft.text, _PLAN, words=self._config.plan.words)
-            draft.findings = [str(found) for found in (*draft.plan.diagnostics, *lint(draft.plan, _PLAN))]
+            problems = (*draft.plan.diagnostics, *lint(draft.plan, _PLAN))
+            draft.findings = [str(found) for found in problems if found.severity != "note"]
         except PlanError as error:
             draft.findings = [str(found) for found in error.diagnostics]
         except SwamrError as error:

@@ -23,9 +23,13 @@ from swamr.plan.limits import MAX_CELLS, MAX_LINES, MAX_NESTING, MAX_TASKS, Unre
 LINE_END = re.compile(r"(\r\n|\r|\n)")
 _LOOK_ALIKES = {0: "\ufffd", 0xA0: " ", 0x2007: " ", 0x202F: " ", 0x3000: " ", 0x200B: None, 0xFEFF: None}
 _FRONT_MATTER = re.compile(
-    r"\A\n*+(---|\+\+\+) *+\n(?:#.*+\n)?[\w\"-]++ *+[:=].*+\n(?:.*+\n){0,300}?(?:\1|\.\.\.) *+$", re.M
+    r"\A(\n*+(---|\+\+\+) *+\n\n*+(?:#.*+\n)?[\w\"-]++ *+[:=].*+\n"
+    # Past 300 lines, only what looks like YAML goes on: a plan may also open with a rule.
+    r"(?:(?!\2|\.\.\.).*+\n){0,300}+(?:(?:[ \t].*+|- .*+|[\w-]++:.*+|)\n)*+)(?:\2|\.\.\.) *+$",
+    re.M,
 )
 _FENCE = re.compile(r"(`{3,}+(?!.*`)|~{3,}+)(.*)")
+_BOLD_BOX = re.compile(r"\A(\*\*)(\[[ xX]\]) ")
 _NESTED_FENCE_LINES = 300
 
 
@@ -58,7 +62,10 @@ class Document:
     def __init__(self, text: str) -> None:
         text = unicodedata.normalize("NFC", text.replace("\r\n", "\n").replace("\r", "\n").translate(_LOOK_ALIKES))
         _refuse_early(text)
-        text = textwrap.dedent(_FRONT_MATTER.sub(lambda found: "\n" * found[0].count("\n"), text))
+        found = _FRONT_MATTER.match(text)
+        self.front_matter = found[1] if found else ""
+        """The lines up to the closing `---`. In `lines` they are blank."""
+        text = textwrap.dedent("\n" * found[0].count("\n") + text[found.end() :] if found else text)
         self.lines = text.split("\n")
         self.blocks: list[Block] = []
         self.unclosed_fence: int | None = None
@@ -95,7 +102,7 @@ class Document:
                 else:
                     self._fill(block, token, tokens)
                 if block.kind == "paragraph" and parent and parent.line == block.line:
-                    parent.text = block.text
+                    parent.text = _BOLD_BOX.sub(r"\2 \1", block.text)
                 else:
                     self.blocks.append(block)
 

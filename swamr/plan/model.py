@@ -10,13 +10,14 @@ Order = Literal["auto", "explicit", "phases", "sequential"]
 
 @dataclass(frozen=True)
 class Diagnostic:
-    severity: Literal["error", "warning"]
+    severity: Literal["error", "warning", "note"]
+    """A warning is a guess that may well be wrong. A note tells what a rule did, and does not fail `--strict`."""
     file: str
     line: int
     message: str
 
     def __str__(self) -> str:
-        return f"{self.file}:{self.line}: {'warning: ' if self.severity == 'warning' else ''}{self.message}"
+        return f"{self.file}:{self.line}: {'' if self.severity == 'error' else f'{self.severity}: '}{self.message}"
 
 
 class PlanError(SwamrError):

@@ -38,14 +38,14 @@ class DependencyText:
 class Mark:
     """A place in the file that shows whether a task is done."""
 
-    kind: Literal["box", "cell", "field", "json"]
+    kind: Literal["box", "cell", "field", "json", "yaml"]
     line: int
     column: int = 0
-    """For a cell, which one; for JSON, where the value starts in the text."""
+    """For a cell, which one; for JSON, where the value starts in the text; for YAML, where in its line."""
     text: str = ""
     """What it says now."""
     done: str = ""
-    """For JSON, the value that means done."""
+    """For JSON and YAML, the value that means done."""
 
 
 @dataclass(eq=False)
@@ -101,6 +101,9 @@ class Problems:
 
     def warn(self, line: int, message: str) -> None:
         self.found.append(Diagnostic("warning", self.file, line, message))
+
+    def note(self, line: int, message: str) -> None:
+        self.found.append(Diagnostic("note", self.file, line, message))
 
     @property
     def fatal(self) -> bool:

@@ -25,7 +25,7 @@ def write_back(text: str, name: str, completed: Collection[str], *, words: Exten
     if marks and marks[0].kind == "json":
         return writer.mark_values(text, marks)
     pieces = LINE_END.split(text)
-    for mark in marks:
+    for mark in sorted(marks, key=lambda mark: -mark.column):
         at = 2 * (mark.line - 1)
         pieces[at] = writer.mark_line(pieces[at], mark)
     return "".join(pieces)
@@ -55,6 +55,8 @@ class _Writer:
     def mark_line(self, line: str, mark: Mark) -> str:
         if mark.kind == "box":
             return self._tick(line)
+        if mark.kind == "yaml":
+            return line[: mark.column] + line[mark.column :].replace(mark.text, mark.done, 1)
         start, end = self._cell(line, mark) if mark.kind == "cell" else self._field(line, mark)
         return line[:start] + self._done(line[start:end]) + line[end:] if start >= 0 else line
 

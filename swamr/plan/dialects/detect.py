@@ -1,6 +1,8 @@
 """Which Markdown dialect a page is in, told by its content."""
 
 from swamr.plan.dialects.checkboxes import Checkboxes
+from swamr.plan.dialects.elements import read_elements
+from swamr.plan.dialects.front_matter import read_front_matter
 from swamr.plan.dialects.headings import Heading, Headings
 from swamr.plan.dialects.order_hints import read_order_hints
 from swamr.plan.dialects.outline import Outline
@@ -13,6 +15,13 @@ from swamr.plan.words import Words
 
 def read_markdown(text: str, words: Words, problems: Problems) -> Reading:
     page = Outline(text, words, problems)
+    reading = read_front_matter(page) or read_elements(page) or _read_blocks(page)
+    reading.name, reading.description = reading.name or page.name(), reading.description or page.summary()
+    reading.tech_stack = page.tech_stack()
+    return reading
+
+
+def _read_blocks(page: Outline) -> Reading:
     tables, boxes, headings = Tables(page), Checkboxes(page), Headings(page)
     titled = headings.tasks(has_boxes=bool(boxes.all))
     if not (tables.chosen or boxes.tasks or titled):
@@ -36,10 +45,9 @@ def read_markdown(text: str, words: Words, problems: Problems) -> Reading:
     else:
         _report_tables(tables, reading)
     if page.document.unclosed_fence:
-        problems.warn(
+        page.problems.warn(
             page.document.unclosed_fence, "this code fence is never closed, so nothing after it is read; close it"
         )
-    reading.name, reading.description, reading.tech_stack = page.name(), page.summary(), page.tech_stack()
     reading.order_hints = read_order_hints(page) + tables.order_hints(unchosen_only=dialect == "table")
     reading.done_mark = next((mark for mark, status in page.statuses.legend.items() if status == "completed"), "")
     return reading

@@ -47,7 +47,7 @@ def test_a_rate_limited_reviewer_is_waited_for_and_its_limit_is_not_the_workers(
     assert project.task("A")["output_files"] == ["a.txt", "told.txt"]
 
 
-@pytest.mark.parametrize(("code", "why"), [(75, "rests until"), (77, "cannot work")])
+@pytest.mark.parametrize(("code", "why"), [(75, "is paused until"), (77, "cannot work")])
 def test_no_work_starts_while_the_reviewer_cannot_judge_it(project, code, why):
     project.init(PLAN, with_reviewer(f"exit {code}"), AGENT).commit()
     assert f"its reviewer judge {why}" in project.swamr("run", "--no-wait", code=1).stdout

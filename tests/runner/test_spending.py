@@ -23,13 +23,13 @@ def test_unknown_cost_is_not_zero_and_tokens_still_bound_it(project):
 def test_a_rate_limit_is_waited_out_and_spends_no_try(project):
     config = "cooldown_seconds = 1\n[run]\nmax_attempts = 1"
     done = project.init(table("A | One | —"), config, "test -f seen || { touch seen; exit 75; }").swamr("run")
-    assert "Waiting: A cannot start: agent rests until" in done.stderr
+    assert "Waiting: A cannot start: agent is paused until" in done.stderr
     assert project.task("A")["attempts"] == 2
 
 
 def test_no_wait_ends_the_run_at_a_rate_limit(project):
     done = project.init(table("A | One | —"), agent="exit 75").swamr("run", "--no-wait", code=1)
-    assert "rests until" in done.stdout
+    assert "is paused until" in done.stdout
     assert project.task("A")["status"] == "pending"
 
 

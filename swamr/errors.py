@@ -30,6 +30,6 @@ def did_you_mean(word: str, known: Iterable[str]) -> str:
 
 def listed(names: Iterable[str], most: int = 8) -> str:
     """Join names for a message, cutting a long list short."""
-    names = list(names)
+    names = names if isinstance(names, list) else list(names)
     more = f" and {len(names) - most} more" if len(names) > most else ""
     return ", ".join(names[:most]) + more

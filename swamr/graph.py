@@ -1,12 +1,45 @@
 """Dependency graphs, as a mapping from each id to the ids that it depends on. Ids that are not keys are ignored.
 
 Nothing here recurses, and all of it takes about linear time, so a chain of any length is safe.
+
+When each of n tasks waits for each of m others, as one phase does for the one before, a barrier stands between them:
+a node that depends on the m, and that the n depend on. That takes n + m edges. A barrier is no work, so it has no
+weight, adds no wave and is left out of paths.
 """
 
 import heapq
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Protocol
 
 Graph = Mapping[str, Sequence[str]]
+
+MOST_DIRECT = 16
+"""A barrier is used only where both n and m are above this."""
+
+
+class Dependent(Protocol):
+    id: str
+    depends_on: list[str]
+    after: dict[str, str]
+
+
+def barrier_node(name: str) -> str:
+    """A barrier's key in a graph. A task's id is printable, so it cannot be one."""
+    return f"\0{name}"
+
+
+def is_barrier(node: str) -> bool:
+    return node.startswith("\0")
+
+
+def graph_of(tasks: Iterable[Dependent], barriers: Mapping[str, list[str]]) -> dict[str, list[str]]:
+    """The graph of these tasks, with the barriers that they wait at."""
+    graph = {}
+    for task in tasks:
+        for name in task.after:
+            graph[barrier_node(name)] = barriers[name]
+        graph[task.id] = [*task.depends_on, *map(barrier_node, task.after)] if task.after else task.depends_on
+    return graph
 
 
 def dependents(graph: Graph) -> dict[str, list[str]]:
@@ -106,7 +139,8 @@ def levels(graph: Graph) -> dict[str, int]:
     """Give each id its wave: 0 with no dependency, else one more than its latest dependency."""
     level: dict[str, int] = {}
     for node in ordered(graph):
-        level[node] = 1 + max((level[need] for need in graph[node] if need in graph), default=-1)
+        latest = max((level[need] for need in graph[node] if need in graph), default=-1)
+        level[node] = latest if is_barrier(node) else latest + 1
     return level
 
 
@@ -115,7 +149,8 @@ def remaining(graph: Graph, weights: Mapping[str, float]) -> dict[str, float]:
     reverse = dependents(graph)
     length: dict[str, float] = {}
     for node in reversed(ordered(graph)):
-        length[node] = weights[node] + max((length.get(follower, 0) for follower in reverse[node]), default=0)
+        weight = 0 if is_barrier(node) else weights[node]
+        length[node] = weight + max((length.get(follower, 0) for follower in reverse[node]), default=0)
     return length
 
 
@@ -127,4 +162,4 @@ def critical_path(graph: Graph, weights: Mapping[str, float]) -> list[str]:
     while choices:
         path.append(max(choices, key=length.__getitem__))
         choices = [node for node in reverse[path[-1]] if node in length]
-    return path
+    return [node for node in path if not is_barrier(node)]

@@ -38,7 +38,7 @@ def _show(context: Context, as_json: bool) -> None:
     state, slots = context.pipeline.state(), context.slots
     tasks, rank = reachable(state, context.wanted(state)), ranking(state, by_path=not context.in_place)
     plans = {count: forecast(state, tasks, count, context.mode, rank) for count in sorted({*_COMPARED, slots})}
-    path, included = critical_path(tasks), {task.id for task in tasks}
+    path, included = critical_path(state, tasks), {task.id for task in tasks}
     left_out = [task.id for task in context.unfinished(state) if task.id not in included]
     pace = seconds_per_size(state)
     if as_json:

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from swamr.cli.common import Dir, Json, TaskId, say, show, show_json
+from swamr.graph import MOST_DIRECT
 from swamr.pipeline.api import Pipeline
 from swamr.pipeline.picking import eligible, headline, waits_for
 from swamr.pipeline.state import FINISHED, NEEDS_PERSON, UNDER_WAY, Metrics, State, Task
@@ -55,7 +56,11 @@ def overview(state: State, now: datetime) -> dict[str, Any]:
         "under_way": [task.id for task in tasks if task.status in UNDER_WAY],
         "ready": [task.id for task in eligible(state, now) if task.status not in UNDER_WAY],
         "needs_person": [task.id for task in tasks if task.status in NEEDS_PERSON],
-        "waiting": {task.id: unmet for task in tasks if task.status not in FINISHED and (unmet := state.unmet(task))},
+        "waiting": {
+            task.id: unmet[: len(task.depends_on) + MOST_DIRECT]
+            for task in tasks
+            if task.status not in FINISHED and (unmet := state.unmet(task))
+        },
     }
 
 
@@ -72,7 +77,7 @@ def _status_lines(state: State, now: datetime) -> list[str]:
         bar = ("█" * (_BAR * done // max(1, len(phase.tasks)))).ljust(_BAR, "░")
         lines.append(f"  {headline(phase.name or phase.id, 40):{width}}  {bar} {done}/{len(phase.tasks)}")
     stuck = [task for task in tasks if task.status in NEEDS_PERSON]
-    waiting = [task for task in tasks if task.status in ("pending", "failed") and state.unmet(task)]
+    waiting = [task for task in tasks if task.status in ("pending", "failed") and state.is_waiting(task)]
     groups = {
         "Needs a person": [f"{task.id} {waits_for(state, task, now)}" for task in stuck],
         "Under way": [_under_way(task, now) for task in tasks if task.status in UNDER_WAY],
@@ -124,6 +129,7 @@ def show_task(task_id: TaskId, as_json: Json = False, folder: Dir = None) -> Non
         "Size": task.size,
         "Executor": task.executor,
         "Depends on": ", ".join(need + " (inferred)" * (need in task.inferred) for need in task.depends_on),
+        "After": "\n".join(pipeline.state().waits_at(task)),
         "Files": ", ".join(task.files),
         "Criteria": "\n".join(task.criteria),
         "Run": task.run,

@@ -80,17 +80,17 @@ class Progress(RunHook):
             self._counts = sum(task.status in FINISHED for task in tasks), len(tasks)
             queued = sum(task.status == "integrating" for task in tasks)
             stuck = sum(task.status in NEEDS_PERSON for task in tasks)
-            left = self._seconds_left(reachable(state, wanted), self.context.slots)
+            left = self._seconds_left(state, reachable(state, wanted), self.context.slots)
             facts = [f"{queued} landing" * bool(queued), f"{stuck} waiting for you" * bool(stuck)]
             self._footer = ", ".join(filter(None, [*facts, f"about {duration(left)} left" if left else ""]))
 
-    def _seconds_left(self, tasks: list[Task], slots: int) -> float:
+    def _seconds_left(self, state: State, tasks: list[Task], slots: int) -> float:
         if not self._pace:
             return 0
         now = datetime.now(UTC)
         done = {each.spec.task.id: (now - each.started).total_seconds() / self._pace for each in self._running}
         done |= {task.id: task.weight for task in tasks if task.status == "integrating"}
-        return self._pace * lower_bound(tasks, slots, done)
+        return self._pace * lower_bound(state, tasks, slots, done)
 
     def _render(self) -> "RenderableType":
         from rich.console import Group

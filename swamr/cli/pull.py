@@ -90,6 +90,7 @@ def _describe(brief: Brief, report: str) -> str:
     lines += [f"Files: {', '.join(brief.files)}"] if brief.files else []
     lines += [f"Run: {brief.run}"] if brief.run else []
     lines += [f"Checked by: {command}" for command in brief.verify]
+    lines += [f"After: {words}" for words in brief.after]
     for need in brief.dependencies:
         if produced := "; ".join(filter(None, [need.summary, listed(need.output_files, 20)])):
             lines.append(f"{need.id} produced: {produced}")

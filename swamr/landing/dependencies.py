@@ -17,7 +17,7 @@ class Dependencies:
 
     def missing(self, state: State, task: Task) -> str | None:
         """Why the task must wait, as words that follow its id."""
-        for need in (state.tasks[need] for need in task.depends_on if need not in self._present):
+        for need in (state.tasks[need] for need in state.needs(task) if need not in self._present):
             if reason := self._uncommitted(need) or self._landed_elsewhere(need):
                 return reason
             if need.status == "completed":

@@ -97,8 +97,8 @@ def _likeness(one: str, other: str) -> float:
     return SequenceMatcher(None, one[:150].casefold(), other[:150].casefold()).ratio()
 
 
-def align(state: State, plan: Plan) -> tuple[list[PlanTask], dict[str, str]]:
-    """Make both sides use one id for one task. Return the plan's tasks, and the state's changes of id.
+def align(state: State, plan: Plan) -> tuple[Plan, dict[str, str]]:
+    """Make both sides use one id for one task. Return the plan with them, and the state's changes of id.
 
     An id that the plan spells is taken by the state. One that swamr made stays as the state has it.
     """
@@ -115,7 +115,10 @@ def align(state: State, plan: Plan) -> tuple[list[PlanTask], dict[str, str]]:
         moves[task_id] = _free(f"{task_id}-old", taken)
     moves = {old_id: new_id for old_id, new_id in moves.items() if old_id != new_id}
     _renumber(state, moves)
-    return [_with_ids(planned, kept) for planned in plan.tasks] if kept else plan.tasks, moves
+    if not kept:
+        return plan, moves
+    barriers = {name: [kept.get(need, need) for need in needs] for name, needs in plan.barriers.items()}
+    return replace(plan, tasks=[_with_ids(planned, kept) for planned in plan.tasks], barriers=barriers), moves
 
 
 def _free(wanted: str, taken: set[str]) -> str:
@@ -154,5 +157,6 @@ def _renumber(state: State, moves: dict[str, str]) -> None:
         task.inferred = [moves.get(need, need) for need in task.inferred]
         task.inferred_from = {moves.get(need, need): why for need, why in task.inferred_from.items()}
     state.tasks = {task.id: task for task in state.tasks.values()}
+    state.barriers = {name: [moves.get(need, need) for need in needs] for name, needs in state.barriers.items()}
     for phase in state.phases:
         phase.tasks = [moves.get(task_id, task_id) for task_id in phase.tasks]

@@ -13,7 +13,7 @@ _OPEN = HELD | {"pending", "failed"}
 def eligible(state: State, now: datetime, holder: str | None = None) -> Iterator[Task]:
     """The tasks that `holder` may work on, in plan order."""
     for task in state.in_order():
-        if task.status in _OPEN and not state.unmet(task) and task.holder_at(now) in (None, holder):
+        if task.status in _OPEN and not state.is_waiting(task) and task.holder_at(now) in (None, holder):
             yield task
 
 
@@ -39,6 +39,7 @@ def waits_for(state: State, task: Task, now: datetime) -> str | None:
         fix = {
             "approval": f"`swamr diff {task.id}`, then `swamr approve {task.id}`",
             "dependency": f"fix the plan and `swamr sync`, or `swamr retry {task.id}` to go without",
+            "held": f"change that there and `swamr sync`; or `swamr retry {task.id}`, or `swamr skip {task.id}`",
             "setup": f"fix that, then `swamr retry {task.id}`",
         }.get(task.blocked_on or "", f"`swamr answer {task.id} TEXT`")
         return f"is blocked: {headline(task.blocked_reason or 'it waits for a person')} ({fix})"
@@ -58,13 +59,13 @@ def waits_for(state: State, task: Task, now: datetime) -> str | None:
 def blockers(state: State, now: datetime, among: Container[str] | None = None, most: int = 8) -> list[str]:
     """One line for each task at the root of the waiting, those that need a person first, with what waits behind it."""
     unfinished = [task for task in state.in_order() if task.status not in FINISHED]
-    roots = [task for task in unfinished if task.status in NEEDS_PERSON | UNDER_WAY or not state.unmet(task)]
+    roots = [task for task in unfinished if task.status in NEEDS_PERSON | UNDER_WAY or not state.is_waiting(task)]
     roots = [task for task in roots if among is None or task.id in among]
     roots.sort(key=lambda task: task.status not in NEEDS_PERSON)
     lines = []
     for root in roots[:most]:
         ready = "needs `swamr run`" if _needs_a_run(state, root) else f"is ready for {root.agent or 'any agent'}"
-        behind = [task.id for task in unfinished if root.id in task.depends_on]
+        behind = [task.id for task in state.needing(root) if task.status not in FINISHED]
         waiting = f"; waiting for it: {listed(behind)}" if behind else ""
         lines.append(f"{root.id} {waits_for(state, root, now) or ready}{waiting}")
     return lines + ([f"and {len(roots) - most} more; see `swamr status`"] if len(roots) > most else [])

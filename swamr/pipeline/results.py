@@ -32,6 +32,7 @@ class Brief(_Value):
     attempts: int
     depends_on: list[str]
     qa_feedback: str | None
+    after: list[str] = sparse("The wide phases that it also follows, in words.", list)
     body: str = sparse("The task's whole text.", "")
     criteria: list[str] = sparse("What done means.", list)
     files: list[str] = sparse("The files that it should change.", list)
@@ -43,12 +44,15 @@ class Brief(_Value):
 
     @classmethod
     def of(cls, state: State, task: Task) -> "Brief":
-        done = [state.tasks[need] for need in task.depends_on if state.tasks[need].status == "completed"]
+        shared = (need for name in task.after for need in state.barriers[name][-_MOST_RESULTS:])
+        latest = dict.fromkeys([*shared, *task.depends_on])
+        done = [state.tasks[need] for need in latest if state.tasks[need].status == "completed"]
         produced = [
             Produced.model_construct(**{name: getattr(need, name) for name in Produced.model_fields})
             for need in done[-_MOST_RESULTS:]
         ]
         fields = {name: getattr(task, name) for name in cls.model_fields if name != "dependencies"}
+        fields["after"] = state.waits_at(task)
         return cls.model_construct(**fields, dependencies=produced).model_copy(deep=True)
 
 

@@ -1,13 +1,16 @@
 """The shape of state.json."""
 
 import operator
+from collections.abc import Iterable
 from datetime import UTC, datetime
 from functools import partial
+from itertools import chain
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PrivateAttr
 
 from swamr.errors import UnknownTaskError, did_you_mean
+from swamr.graph import graph_of
 
 SCHEMA_VERSION = 1
 MAX_TASKS = 50_000
@@ -20,7 +23,7 @@ HELD = frozenset({"in_progress", "verifying"})
 UNDER_WAY = HELD | {"integrating"}
 NEEDS_PERSON = frozenset({"blocked", "escalated"})
 
-BlockedOn = Literal["question", "approval", "dependency", "setup"]
+BlockedOn = Literal["question", "approval", "dependency", "setup", "held"]
 # The trigger that ended an attempt, as a past participle.
 Ending = Literal["passed", "failed", "released", "delegated", "blocked", "skipped"]
 
@@ -92,6 +95,8 @@ class Task(Record):
     marked: Literal["pending", "completed", "skipped", "removed"] = sparse("What the plan last said of it.", "pending")
     inferred: list[str] = sparse("The dependencies that its own text does not name by id.", list)
     inferred_from: dict[str, str] = sparse("Where each of those came from.", dict)
+    after: dict[str, str] = sparse("The barriers whose tasks it also waits for, each with the reason.", dict)
+    held: str = sparse("Why the plan's tracker would not hand it out, as the plan last said.", "")
     missing: list[str] = sparse("Dependencies that it names and the plan does not have.", list)
     body: str = sparse("Its whole text.", "")
     criteria: list[str] = sparse("What done means.", list)
@@ -174,6 +179,7 @@ class Source(Record):
     path: str = Field(description="The plan, relative to the project's root.")
     digest: str = Field(description="Of the plan as it was last read, to notice edits.")
     dialect: str = ""
+    reader: int = sparse("The version of the rules that it was read by.", 1)
     order: Literal["auto", "explicit", "phases", "sequential"] = "auto"
 
 
@@ -198,8 +204,11 @@ class State(Record):
     plan: Source | None = sparse("The plan that the tasks were read from.")
     phases: list[Phase] = Field(default_factory=list)
     tasks: dict[str, Task] = Field(max_length=MAX_TASKS)
+    barriers: dict[str, list[str]] = sparse("Sets of tasks that many others wait for, such as a wide phase.", dict)
     current_task: str | None = None
     metrics: Metrics = Field(default_factory=Metrics)
+    _unfinished: dict[str, list[str]] = PrivateAttr(default_factory=dict)
+    """Of each barrier that was asked about. A transaction empties this when a task finishes or is reopened."""
 
     def task(self, task_id: str) -> Task:
         if not isinstance(task_id, str):
@@ -217,12 +226,53 @@ class State(Record):
         return [self.tasks[task_id] for task_id in ids]
 
     def graph(self) -> dict[str, list[str]]:
-        return {task.id: task.depends_on for task in self.in_order()}
+        """Each task, and all that it waits for. With barriers that is quadratic, and `ordering` is not."""
+        return {task.id: self.needs(task) for task in self.in_order()}
+
+    def ordering(self, tasks: Iterable[Task] | None = None) -> dict[str, list[str]]:
+        """The graph of these tasks, or of all, with a node for each barrier. `swamr.graph` knows what those are."""
+        return graph_of(self.in_order() if tasks is None else tasks, self.barriers)
+
+    def needs(self, task: Task) -> list[str]:
+        """All the tasks that it waits for: its `depends_on`, and those of its barriers."""
+        return _joined(task.depends_on, [self.barriers[name] for name in task.after])
+
+    def needing(self, task: Task) -> list[Task]:
+        """The tasks that wait for it."""
+        names = {name for name, members in self.barriers.items() if task.id in members}
+        return [other for other in self.in_order() if task.id in other.depends_on or not names.isdisjoint(other.after)]
 
     def unmet(self, task: Task) -> list[str]:
-        """The task's dependencies that are not finished."""
-        return [need for need in task.depends_on if self.tasks[need].status not in FINISHED]
+        """Those of its `needs` that are not finished. Tasks may share the list, so do not change it."""
+        own = self._not_finished(task.depends_on)
+        return _joined(own, [self._open_at(name) for name in task.after]) if task.after else own
+
+    def is_waiting(self, task: Task) -> bool:
+        """Whether it has `unmet` needs, at a cost that does not grow with its barriers."""
+        return bool(self._not_finished(task.depends_on)) or any(map(self._open_at, task.after))
+
+    def _open_at(self, barrier: str) -> list[str]:
+        known = self._unfinished
+        if barrier not in known:
+            known[barrier] = self._not_finished(self.barriers[barrier])
+        return known[barrier]
+
+    def _not_finished(self, ids: list[str]) -> list[str]:
+        return [task_id for task_id in ids if self.tasks[task_id].status not in FINISHED]
+
+    def waits_at(self, task: Task) -> list[str]:
+        """Its barriers in words, such as `200 tasks, T001 to T200`."""
+        return [f"{len(ids):,} tasks, {ids[0]} to {ids[-1]}" for name in task.after if (ids := self.barriers[name])]
 
     def children(self, task: Task) -> list[Task]:
         """The tasks that it delegated."""
         return [self.tasks[need] for need in task.depends_on if self.tasks[need].parent == task.id]
+
+
+def _joined(own: list[str], shared: list[list[str]]) -> list[str]:
+    """Copy a barrier's list only where there is more to add to it."""
+    shared = [members for members in shared if members]
+    if len(shared) != 1:
+        return list(dict.fromkeys(chain(own, *shared)))
+    further = [need for need in own if need not in shared[0]]
+    return further + shared[0] if further else shared[0]

@@ -1,6 +1,6 @@
 """Merging a plan into a state, without losing progress. No I/O."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from swamr.errors import SwamrError, listed
 from swamr.pipeline.matching import align
@@ -32,6 +32,8 @@ class Difference:
     kept: list[str] = field(default_factory=list)
     """Gone from the plan, but kept for the work that was done on them."""
     reordered: bool = False
+    regrouped: list[str] = field(default_factory=list)
+    """The barriers that now have other tasks."""
     unlanded: dict[str, str] = field(default_factory=dict)
     """Each ticked task whose work has not landed, with the branch that keeps it."""
 
@@ -45,6 +47,7 @@ class Difference:
             "cancelled": self.skipped,
             "removed": self.removed,
             "gone from the plan, but kept for its work": self.kept,
+            "other tasks are now waited for in": self.regrouped,
         }
         lines = [f"{label}: {listed(ids, 40)}" for label, ids in groups.items() if ids]
         lines += [
@@ -57,8 +60,7 @@ class Difference:
 
 def merge(transaction: Transaction, plan: Plan) -> Difference:
     state, difference = transaction.state, Difference()
-    tasks, difference.renumbered = align(state, plan)
-    plan = replace(plan, tasks=tasks)
+    plan, difference.renumbered = align(state, plan)
     before = [task.id for task in state.in_order()]
     for planned in plan.tasks:
         task = state.tasks.get(planned.id)
@@ -71,6 +73,9 @@ def merge(transaction: Transaction, plan: Plan) -> Difference:
             _reword(transaction, task, planned, difference)
     _drop_removed(transaction, {planned.id for planned in plan.tasks}, difference)
     _arrange(state, plan)
+    difference.regrouped = [name for name, needs in plan.barriers.items() if state.barriers.get(name, needs) != needs]
+    state.barriers = plan.barriers
+    state._unfinished.clear()
     if problems := reference_problems(state):
         raise SwamrError("\n".join(["the plan clashes with tasks that are not in it, so nothing changed:", *problems]))
     old = set(before)
@@ -83,6 +88,7 @@ def merge(transaction: Transaction, plan: Plan) -> Difference:
 def _new_task(transaction: Transaction, planned: PlanTask) -> Task:
     task = Task(
         **{name: getattr(planned, name) for name in (*_WORDING, "id", "status", "line", "depends_on", "missing")},
+        after=planned.after,
         origin="plan",
         marked=planned.status,
         inferred=list(planned.inferred),
@@ -100,7 +106,7 @@ def _block_on_missing(transaction: Transaction, task: Task) -> None:
 
 def _reword(transaction: Transaction, task: Task, planned: PlanTask, difference: Difference) -> None:
     children = {child.id: task.inferred_from.get(child.id, "") for child in transaction.state.children(task)}
-    wanted = {name: getattr(planned, name) for name in (*_WORDING, "missing")}
+    wanted = {name: getattr(planned, name) for name in (*_WORDING, "missing", "after")}
     wanted["depends_on"] = [*planned.depends_on, *children]
     if changed := [name for name, value in wanted.items() if getattr(task, name) != value]:
         difference.changed[task.id] = changed
@@ -153,7 +159,7 @@ def _drop_removed(transaction: Transaction, planned: set[str], difference: Diffe
     for task in tasks.values():
         if task.id not in planned:
             task.depends_on = [need for need in task.depends_on if need in tasks]
-            task.inferred = [need for need in task.inferred if need in tasks]
+            task.inferred, task.after = [need for need in task.inferred if need in tasks], {}
             task.inferred_from = {need: why for need, why in task.inferred_from.items() if need in tasks}
 
 

@@ -10,6 +10,7 @@ from swamr.outcome import total
 from swamr.pipeline.events import NOTE_LIMIT, Event
 from swamr.pipeline.lifecycle import destination
 from swamr.pipeline.state import (
+    FINISHED,
     HELD,
     MAX_TASKS,
     NEEDS_PERSON,
@@ -62,6 +63,8 @@ class Transaction:
     def _fire(self, task: Task, trigger: str, note: str | None = None, **conditions: bool) -> None:
         source, attempt = task.status, task.attempt
         task.status = destination(task, trigger, **conditions)
+        if self.state.barriers and (source in FINISHED) != (task.status in FINISHED):
+            self.state._unfinished.clear()
         self.log(trigger, task, note, source)
         task.blocked_on = task.blocked_reason = None
         task.completed_at = self.now.replace(microsecond=0) if task.status == "completed" else None

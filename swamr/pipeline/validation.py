@@ -10,7 +10,7 @@ from pydantic import ValidationError
 
 from swamr.errors import SwamrError, did_you_mean
 from swamr.files import MIB, read_text
-from swamr.graph import cycles
+from swamr.graph import cycles, is_barrier
 from swamr.pipeline.state import MAX_TASKS, SCHEMA_VERSION, State
 from swamr.resources import SCHEMAS
 
@@ -62,6 +62,7 @@ def refuse_newer(path: Path) -> None:
 
 def reference_problems(state: State) -> list[str]:
     references = [(f"tasks.{task.id}.depends_on", need) for task in state.tasks.values() for need in task.depends_on]
+    references += [(f"barriers.{name}", need) for name, needs in state.barriers.items() for need in needs]
     members = [(f"phases.{phase.id}.tasks", member) for phase in state.phases for member in phase.tasks]
     unknown = [(place, name) for place, name in references + members if name not in state.tasks]
     problems = [
@@ -70,8 +71,13 @@ def reference_problems(state: State) -> list[str]:
     ]
     repeated = [name for name, count in Counter(name for _, name in members).items() if count > 1]
     problems += [f"phases: {name} is listed more than once" for name in repeated]
-    graph = {task.id: task.depends_on for task in state.tasks.values()}
-    return problems + [f"tasks.{cycle[0]}.depends_on: a cycle: {' -> '.join(cycle)}" for cycle in cycles(graph)]
+    absent = [(task.id, name) for task in state.tasks.values() for name in task.after if name not in state.barriers]
+    if absent:
+        return problems + [f"tasks.{task_id}.after: there is no barrier {name}" for task_id, name in absent]
+    for cycle in cycles(state.ordering(state.tasks.values())):
+        ids = [node for node in cycle[:-1] if not is_barrier(node)]
+        problems.append(f"tasks.{ids[0]}.depends_on: a cycle: {' -> '.join([*ids, ids[0]])}")
+    return problems
 
 
 def _document(path: Path, text: str) -> Any:

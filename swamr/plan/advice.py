@@ -2,8 +2,7 @@
 
 from collections import Counter
 
-from swamr.graph import ancestry, levels
-from swamr.plan.edges import graph_of
+from swamr.graph import ancestry, critical_path, graph_of, is_barrier, levels
 from swamr.plan.model import Diagnostic, Plan
 
 # The exact width can take quadratic time.
@@ -12,11 +11,22 @@ _EXACT_WIDTH = 2_000
 
 def width(plan: Plan) -> int:
     """The most tasks that can run at once, of those that are left. In a very large plan, its largest wave."""
-    pending = {task.id: task.depends_on for task in plan.tasks if task.status == "pending"}
-    left = {task_id: [need for need in needs if need in pending] for task_id, needs in pending.items()}
-    if len(left) > _EXACT_WIDTH:
-        return max(Counter(levels(left).values()).values())
-    return len(left) - _most_pairs([above for _, _, above in ancestry(left)])
+    left = _left(plan)
+    if len(left) - sum(map(is_barrier, left)) > _EXACT_WIDTH:
+        return max(Counter(level for node, level in levels(left).items() if not is_barrier(node)).values())
+    tasks = ~sum(1 << at for at, node in enumerate(left) if is_barrier(node))
+    choices = [above & tasks for node, _, above in ancestry(left) if not is_barrier(node)]
+    return len(choices) - _most_pairs(choices)
+
+
+def longest_chain(plan: Plan) -> list[str]:
+    """The critical path of the tasks that are left. Sizes do not count, so plans with and without them compare."""
+    left = _left(plan)
+    return critical_path(left, dict.fromkeys(left, 1))
+
+
+def _left(plan: Plan) -> dict[str, list[str]]:
+    return graph_of((task for task in plan.tasks if task.status == "pending"), plan.barriers)
 
 
 def _most_pairs(choices: list[int]) -> int:
@@ -55,16 +65,16 @@ def lint(plan: Plan, name: str) -> list[Diagnostic]:
 
 def _shared_files(plan: Plan) -> list[tuple[int, str]]:
     """In a valid order, the tasks of one file are all in sequence exactly when each waits for the one before."""
-    tasks = {task.id: (at, task) for at, task in enumerate(plan.tasks)}
+    graph, tasks = _left(plan), {task.id: task for task in plan.tasks}
+    position = {node: at for at, node in enumerate(graph)}
     last_user: dict[str, str] = {}
     found = []
-    for task_id, _, above in ancestry(graph_of(plan.tasks)):
-        task = tasks[task_id][1]
-        for path in task.files if task.status == "pending" else []:
+    for task_id, _, above in ancestry(graph):
+        for path in tasks[task_id].files if task_id in tasks else []:
             other = last_user.get(path)
-            if other is not None and not above >> tasks[other][0] & 1:
+            if other is not None and not above >> position[other] & 1:
                 message = f"{other} and {task_id} can run together and both name {path}; make one depend on the other"
-                found.append((task.line, message))
+                found.append((tasks[task_id].line, message))
             last_user[path] = task_id
     return found
 
@@ -79,5 +89,5 @@ def _early_starters(plan: Plan) -> list[tuple[int, str]]:
             "give it a dependency, or use --order phases",
         )
         for task in left
-        if task.phase != left[0].phase and not task.depends_on and not task.missing
+        if task.phase != left[0].phase and not (task.depends_on or task.after or task.missing or task.held)
     ]

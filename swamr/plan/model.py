@@ -1,6 +1,7 @@
 """What a plan says, whichever dialect it was written in."""
 
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Any, Literal
 
 from swamr.errors import SwamrError
@@ -39,6 +40,8 @@ class PlanTask:
     depends_on: list[str] = field(default_factory=list)
     inferred: dict[str, str] = field(default_factory=dict)
     """The dependencies that the task's own text does not name by id, each with a few words on where it came from."""
+    after: dict[str, str] = field(default_factory=dict)
+    """The plan's barriers that it waits at, each with a few words on why. Their members are not in `depends_on`."""
     missing: list[str] = field(default_factory=list)
     """Dependencies that it names and the plan does not have. They are not in `depends_on`."""
     body: str = ""
@@ -54,6 +57,10 @@ class PlanTask:
     verify: list[str] = field(default_factory=list)
     timeout_seconds: float | None = None
     delegation: dict[str, Any] | None = None
+    held: str = ""
+    """Why its tracker would not hand it out, in words that start with "it"."""
+    held_until: datetime | None = None
+    """When that ends by itself."""
     made_id: bool = False
     """Whether swamr made the id. Then it is the title, not the id, that tells which task this is."""
 
@@ -75,3 +82,5 @@ class Plan:
     order_rule: str = ""
     """The rule that gave the dependencies, in words for `init` to print."""
     diagnostics: list[Diagnostic] = field(default_factory=list)
+    barriers: dict[str, list[str]] = field(default_factory=dict)
+    """Sets of tasks that many others wait for."""

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from itertools import groupby, pairwise
 
 from swamr.errors import did_you_mean
-from swamr.graph import cycles, ordered
-from swamr.plan.edges import Proposals, add_inferred, drop_implied, graph_of
+from swamr.graph import MOST_DIRECT, cycles, is_barrier, ordered
+from swamr.plan.edges import Edges, Proposals
 from swamr.plan.index import Index
 from swamr.plan.limits import MAX_EDGES, within
 from swamr.plan.model import Order, PlanTask
@@ -39,6 +39,8 @@ class Linker:
         self._sketched: set[str] = set()
         self._edges = 0
         self._suggestions = _SUGGESTIONS
+        self.edges = Edges(self.tasks, self._count)
+        self._shared: dict[tuple[object, ...], Referred] = {}
 
     def link(self, order: Order) -> str:
         """Return the rule that was used, in words."""
@@ -50,12 +52,15 @@ class Linker:
         if self._report_cycles():
             return _RULES[rule]
         used = [hint.source for hint in self.reading.order_hints if rule == "document" and self._read_hint(hint)]
-        add_inferred(self.tasks, self._implied)
+        for task in self.edges.add(self._implied):
+            self._report_given_way(self.parsed_tasks[self.index.position[task.id]])
         if rule == "sequential":
             self._chain(self.tasks)
         elif rule != "stated":
             self._follow(dict(self._by_phase() if rule == "phases" else self._by_position(rule)))
-        drop_implied(self.tasks)
+        if rule != "stated":
+            self.edges.pass_over_finished()
+        self.reading.barriers = self.edges.settle()
         return f"the plan's {used[0]}; outside it, {_RULES[rule]}" if used else _RULES[rule]
 
     def _count(self, edges: int) -> None:
@@ -65,14 +70,14 @@ class Linker:
     def _read_stated(self, parsed: ParsedTask) -> None:
         task, implied = parsed.task, self._implied[parsed.task.id]
         for dependency_text in parsed.needs:
-            found = self._read(dependency_text, parsed)
+            found = self._read_needs(dependency_text, parsed)
             task.depends_on += found.named
             task.missing += found.missing
             implied |= found.implied
             self._spoke.update([task.id] if found.size or found.says_none else [])
             self._report(parsed, dependency_text, found)
         for dependency_text in parsed.inherited:
-            found = self._read(dependency_text, parsed)
+            found = self._read_needs(dependency_text, parsed)
             implied |= dict.fromkeys([*found.named, *found.implied], "its parent depends on it")
         for dependency_text in parsed.blocks:
             found = self._read(dependency_text, parsed)
@@ -84,6 +89,34 @@ class Linker:
         implied |= {
             child: "an epic waits for its children" for child in parsed.children if child in self.index.position
         }
+        implied |= self._gathered(parsed.implied)
+
+    def _read_needs(self, dependency_text: DependencyText, parsed: ParsedTask) -> Referred:
+        """Words for many tasks, such as `Phase 1`, are read once for all the tasks of a section that say them."""
+        key = (dependency_text.text, dependency_text.kind, parsed.phase, parsed.section)
+        if shared := self._shared.get(key):
+            self._count(shared.size)
+            return shared
+        found = self._read(dependency_text, parsed)
+        if len(found.implied) > MOST_DIRECT:
+            # What reaches up to the task itself, as `all previous` does, means something else for the next one.
+            is_relative = self.index.ids[self.index.position[parsed.task.id] - 1] in found.implied
+            if not is_relative and not found.named:
+                found.implied = self._gathered(found.implied)
+                self._shared[key] = found
+        return found
+
+    def _gathered(self, needs: dict[str, str]) -> dict[str, str]:
+        by_reason: dict[str, list[str]] = {}
+        for need, why in needs.items():
+            by_reason.setdefault(why, []).extend([need] if need in self.index.position else [])
+        return {need: why for why, members in by_reason.items() for need in self.edges.gather(members)}
+
+    def _report_given_way(self, parsed: ParsedTask) -> None:
+        task = parsed.task
+        for need, why in parsed.implied.items() if task.status == "pending" else ():
+            if need in self._implied[task.id] and need not in task.depends_on:
+                self.problems.warn(task.line, f"{task.id} does not wait for {need}, though {why}: that is a cycle")
 
     def _read(self, dependency_text: DependencyText, parsed: ParsedTask | None) -> Referred:
         found = self.references.read(dependency_text, parsed)
@@ -106,7 +139,7 @@ class Linker:
             )
 
     def _report_cycles(self) -> bool:
-        found = cycles(graph_of(self.tasks))
+        found = cycles(self.edges.graph())
         for path in found:
             line = self.tasks[self.index.position[path[0]]].line
             self.problems.error(line, f"dependency cycle: {' -> '.join(path)}; remove one of these dependencies")
@@ -115,16 +148,17 @@ class Linker:
     def _read_hint(self, hint: OrderHint) -> bool:
         links = [(self._members(before), self._members(after)) for before, after in hint.links]
         links = [(before, after) for before, after in links if after and (before or hint.source != "Mermaid graph")]
-        self._count(sum(len(before) * len(after) for before, after in links))
         position = self.index.position
         backward = sum(position[before[0]] > position[after[0]] for before, after in links if before)
         if hint.source == "Mermaid graph" and 2 * backward > len(links):
             links = [(after, before) for before, after in links]  # its arrows mean "depends on"
         for before, after in links:
             self._sketched.update(before, after)
+            needs = self.edges.gather(before)
+            self._count(len(needs) * len(after))
             for task_id in after:
                 if task_id not in self._spoke:
-                    self._implied[task_id] |= dict.fromkeys(before, f"the {hint.source} on line {hint.line}")
+                    self._implied[task_id] |= dict.fromkeys(needs, f"the {hint.source} on line {hint.line}")
         return bool(links)
 
     def _members(self, names: list[str]) -> list[str]:
@@ -133,9 +167,10 @@ class Linker:
 
     def _by_phase(self) -> Iterator[tuple[str, dict[str, str]]]:
         for earlier, later in pairwise(self.index.members.values()):
-            self._count(len(earlier) * len(later))
+            needs = self.edges.gather(earlier)
+            self._count(len(needs) * len(later))
             for task_id in later:
-                yield task_id, dict.fromkeys(earlier, "phases run in turn")
+                yield task_id, dict.fromkeys(needs, "phases run in turn")
 
     def _by_position(self, rule: str) -> Iterator[tuple[str, dict[str, str]]]:
         """Walk the plan with `front`, the tasks that end what has come so far. Each track has a front of its own."""
@@ -145,6 +180,7 @@ class Linker:
             for parsed in run:
                 lanes.setdefault(parsed.track, []).append(parsed)
             ends: list[str] = []
+            front = self.edges.gather(front)
             for lane in lanes.values():
                 self._count(len(front))
                 lane_front = list(front)
@@ -158,6 +194,7 @@ class Linker:
 
         for _, run in groupby(lane, step_of):
             step = [parsed.task.id for parsed in run]
+            front[:] = self.edges.gather(front)
             for task_id in step:
                 if rule != "document" or not (task_id in self._spoke or task_id in self._sketched):
                     self._count(len(front))
@@ -167,16 +204,19 @@ class Linker:
             front += step
 
     def _reason(self, task_id: str, need: str) -> str:
-        task, other = (self.tasks[self.index.position[name]] for name in (task_id, need))
+        while is_barrier(need):
+            need = self.edges.nodes[need].depends_on[-1]
+        task, other = self.edges.nodes[task_id], self.edges.nodes[need]
         return _BEFORE if task.phase == other.phase else "it ends the phase before"
 
     def _follow(self, proposals: Proposals) -> None:
         """A task that loses its place to a stated dependency follows the task that can now come before it."""
-        adrift = [task for task in add_inferred(self.tasks, proposals) if not task.inferred]
+        adrift = [task for task in self.edges.add(proposals) if not task.inferred]
         if adrift:
             self._chain(adrift)
 
     def _chain(self, tasks: list[PlanTask]) -> None:
         """Make each of these tasks follow the one before it in a valid order, which can form no cycle."""
-        before = {later: earlier for earlier, later in pairwise(ordered(graph_of(self.tasks)))}
-        add_inferred(self.tasks, {task.id: {before[task.id]: _BEFORE} for task in tasks if task.id in before})
+        in_order = (node for node in ordered(self.edges.graph()) if not is_barrier(node))
+        before = {later: earlier for earlier, later in pairwise(in_order)}
+        self.edges.add({task.id: {before[task.id]: _BEFORE} for task in tasks if task.id in before})

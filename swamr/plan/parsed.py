@@ -63,6 +63,8 @@ class ParsedTask:
     parents: list[str] = field(default_factory=list)
     """The ids of the groups that hold it. To depend on one is to depend on all that it holds."""
     children: list[str] = field(default_factory=list)
+    implied: dict[str, str] = field(default_factory=dict)
+    """Ids that its tracker makes it wait for, though it does not depend on them itself, each with the reason."""
     alias: str = ""
     """What the plan calls it, where that is not its id: a list number, a number that restarts, or an ID field."""
     marks: list[Mark] = field(default_factory=list)
@@ -87,6 +89,8 @@ class Reading:
     description: str = ""
     tech_stack: dict[str, str] = field(default_factory=dict)
     order_hints: list[OrderHint] = field(default_factory=list)
+    barriers: dict[str, list[str]] = field(default_factory=dict)
+    """Filled in when the tasks are linked."""
     done_mark: str = ""
     """The emoji that the plan's legend gives for done."""
 

@@ -31,7 +31,9 @@ def read_plan(text: str, name: str, *, order: Order = "auto", words: Extension |
     title = reading.name.encode(errors="replace").decode() or PurePath(name).stem
     tasks = [parsed.task for parsed in reading.parsed_tasks]
     description = reading.description.encode(errors="replace").decode()
-    return Plan(title, reading.dialect, tasks, phases, description, reading.tech_stack, rule, problems.found)
+    plan = Plan(title, reading.dialect, tasks, phases, description, reading.tech_stack, rule, problems.found)
+    plan.barriers = reading.barriers
+    return plan
 
 
 def parse_tasks(text: str, words: Words, problems: Problems) -> tuple[Reading, list[PlanPhase]]:

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 from itertools import pairwise
 
-from swamr.graph import critical_path
+from swamr.graph import barrier_node, critical_path, is_barrier
 from swamr.pipeline.picking import headline
 from swamr.pipeline.state import FINISHED, State, Task
 
@@ -31,6 +31,7 @@ def mermaid(state: State) -> str:
     for number, (name, tasks) in enumerate(drawing.groups()):
         nodes = [f'    {drawing.node[t.id]}["{_entities(_label(t))}"]:::{t.status}' for t in tasks]
         lines += [f'  subgraph p{number}["{_entities(name)}"]', *nodes, "  end"] if name else nodes
+    lines += [f'  {node}{{{{"{label}"}}}}' for node, label in drawing.barriers()]
     bold = []
     for number, (tail, head, inferred, critical) in enumerate(drawing.edges()):
         lines.append(f"  {tail} {'-.->' if inferred else '==>' if critical else '-->'} {head}")
@@ -55,6 +56,7 @@ def dot(state: State) -> str:
             for task in tasks
         ]
         lines += [f"  subgraph cluster_{number} {{", f'    label="{_quoted(name)}";', *nodes, "  }"] if name else nodes
+    lines += [f'  {node} [label="{label}", shape=hexagon, style=dashed];' for node, label in drawing.barriers()]
     for tail, head, inferred, critical in drawing.edges():
         looks = ", ".join(["style=dashed"] * inferred + [bold] * critical)
         lines.append(f"  {tail} -> {head}{f' [{looks}]' if looks else ''};")
@@ -65,11 +67,16 @@ class _Drawing:
     def __init__(self, state: State) -> None:
         self.state = state
         self.tasks = state.in_order()
+        self.graph = state.ordering()
         self.node = {task.id: f"n{number}" for number, task in enumerate(self.tasks)}
+        self.node |= {node: f"b{number}" for number, node in enumerate(filter(is_barrier, self.graph))}
         # The critical path is that of the work that is left, or of the whole plan once none is.
         left = [task for task in self.tasks if task.status not in FINISHED] or self.tasks
-        graph, weights = {task.id: task.depends_on for task in left}, {task.id: task.weight for task in left}
-        self.path = dict.fromkeys(critical_path(graph, weights))
+        self.path = dict.fromkeys(critical_path(state.ordering(left), {task.id: task.weight for task in left}))
+
+    def barriers(self) -> list[tuple[str, str]]:
+        """Each one's node and label."""
+        return [(self.node[node], "all finished") for node in self.graph if is_barrier(node)]
 
     def groups(self) -> list[tuple[str, list[Task]]]:
         """Each phase's name and tasks. Tasks in no phase, or in the only one, have no name and get no frame."""
@@ -83,10 +90,14 @@ class _Drawing:
     def edges(self) -> Iterator[tuple[str, str, bool, bool]]:
         """From, to, whether it was inferred, and whether it is on the critical path."""
         critical = set(pairwise(self.path))
-        for task in self.tasks:
-            inferred = set(task.inferred)
-            for need in task.depends_on:
-                yield self.node[need], self.node[task.id], need in inferred, (need, task.id) in critical
+        for need, task_id in pairwise(self.path):
+            task = self.state.tasks[task_id]
+            for node in map(barrier_node, () if need in task.depends_on else task.after):
+                critical |= {(need, node), (node, task_id)} if need in self.graph[node] else set()
+        for node, needs in self.graph.items():
+            inferred = set(needs if is_barrier(node) else self.state.tasks[node].inferred)
+            for need in needs:
+                yield self.node[need], self.node[node], need in inferred or is_barrier(need), (need, node) in critical
 
     def statuses(self) -> list[str]:
         return list(dict.fromkeys(task.status for task in self.tasks))

@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import groupby
 
 from swamr.errors import listed
+from swamr.graph import MOST_DIRECT
 from swamr.pipeline.picking import headline, waits_for
 from swamr.pipeline.state import FINISHED, NEEDS_PERSON, UNDER_WAY, State, Task
 
@@ -32,9 +34,14 @@ class Explanation:
     def lines(self) -> list[str]:
         lines = [f"{self.id}: {headline(self.description, 100)}", f"It {self.verdict}."]
         lines += ["", "Depends on:"] if self.depends_on or self.missing else ["It depends on nothing."]
-        for edge in self.depends_on:
-            lines.append(f"  {edge.id} ({edge.status}) {headline(edge.description, 60)}")
-            lines.append(f"    {'inferred: ' if edge.inferred else ''}{edge.source}")
+        for (inferred, source), run in groupby(self.depends_on, lambda edge: (edge.inferred, edge.source)):
+            edges = list(run)
+            named = [f"{edge.id} ({edge.status}) {headline(edge.description, 60)}" for edge in edges]
+            if inferred and len(edges) > MOST_DIRECT:
+                left = sum(edge.status not in FINISHED for edge in edges)
+                named = [f"{len(edges):,} tasks, {edges[0].id} to {edges[-1].id} ({left:,} unfinished)"]
+            for name in named:
+                lines += [f"  {name}", f"    {'inferred: ' if inferred else ''}{source}"]
         lines += [f"  {name}, which is not in the plan" for name in self.missing]
         if self.roots:
             lines += ["", "First in the way:", *(f"  {root} {hold}" for root, hold in list(self.roots.items())[:8])]
@@ -44,7 +51,9 @@ class Explanation:
 
 def explain(state: State, task_id: str, now: datetime) -> Explanation:
     task = state.task(task_id)
-    inferred = set(task.inferred)
+    own = set(task.depends_on)
+    inferred = {need: why for name, why in task.after.items() for need in state.barriers[name] if need not in own}
+    inferred |= {need: task.inferred_from.get(need, "from the plan's order") for need in task.inferred}
     stated = f"stated at {state.plan.path}:{task.line}" if state.plan and task.line else "stated with the task"
     edges = [
         Edge(
@@ -52,12 +61,12 @@ def explain(state: State, task_id: str, now: datetime) -> Explanation:
             state.tasks[need].description,
             state.tasks[need].status,
             need in inferred,
-            task.inferred_from.get(need, "from the plan's order") if need in inferred else stated,
+            inferred.get(need, stated),
         )
-        for need in task.depends_on
+        for need in state.needs(task)
     ]
     roots = {root.id: _verdict(state, root, now) for root in _roots(state, task)}
-    dependents = [other.id for other in state.in_order() if task.id in other.depends_on]
+    dependents = [other.id for other in state.needing(task)]
     verdict = _verdict(state, task, now)
     return Explanation(task.id, task.description, task.status, verdict, edges, task.missing, roots, dependents)
 
@@ -69,13 +78,14 @@ def _verdict(state: State, task: Task, now: datetime) -> str:
 
 
 def _roots(state: State, task: Task) -> list[Task]:
-    behind = [] if task.status in FINISHED else state.unmet(task)
+    left = state.ordering(other for other in state.tasks.values() if other.status not in FINISHED)
+    behind = [need for need in left.get(task.id, ()) if need in left]
     seen, roots = set(behind), set()
-    for task_id in behind:
-        other = state.tasks[task_id]
-        unmet = [] if other.status in UNDER_WAY else state.unmet(other)
-        if not unmet or other.status in NEEDS_PERSON:
-            roots.add(task_id)
-        behind += [need for need in unmet if need not in seen]
-        seen.update(unmet)
+    for node in behind:
+        other = state.tasks.get(node)
+        if other and (other.status in UNDER_WAY | NEEDS_PERSON or not state.is_waiting(other)):
+            roots.add(node)
+        if not other or other.status not in UNDER_WAY:
+            behind += [need for need in left[node] if need in left and need not in seen]
+            seen.update(left[node])
     return [other for other in state.in_order() if other.id in roots]

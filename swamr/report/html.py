@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from unicodedata import east_asian_width
 
-from swamr.graph import Graph, levels
+from swamr.graph import Graph, is_barrier, levels
 from swamr.report.summary import HEADINGS, Row, Summary
 from swamr.resources import render
 from swamr.wording import duration
@@ -39,8 +39,10 @@ def as_html(summary: Summary) -> str:
     # In a large plan, finished work would push what matters out of sight.
     left = {row.id: row for row in summary.tasks if row.group != "done"}
     drawn = left if left and len(rows) > _MOST_TITLED else rows
-    graph = {row.id: [need for need in row.depends_on if need in drawn] for row in drawn.values()}
-    drawable = 0 < len(graph) <= _MOST_DRAWN and sum(map(len, graph.values())) <= _MOST_EDGES
+    state = summary.state
+    ordering = state.ordering(state.tasks[task_id] for task_id in drawn)
+    graph = {node: [need for need in needs if need in ordering] for node, needs in ordering.items()}
+    drawable = 0 < len(drawn) <= _MOST_DRAWN and sum(map(len, graph.values())) <= _MOST_EDGES
     return render(
         "report/page.html",
         summary=summary,
@@ -64,19 +66,26 @@ def _draw(graph: Graph, rows: dict[str, Row], critical: list[str]) -> _Drawing:
     tallest = max(map(len, columns.values()))
     line: dict[str, int] = {}
     for _, column in sorted(columns.items()):
-        wanted = {task_id: _mean([line[need] for need in graph[task_id]]) for task_id in column}
+        wanted = {task_id: _mean([line[need] for need in graph[task_id] if need in line]) for task_id in column}
         free = 0
         for done, task_id in enumerate(sorted(column, key=wanted.__getitem__)):
             line[task_id] = min(max(free, round(wanted[task_id])), tallest - len(column) + done)
             free = line[task_id] + 1
     at = {task_id: (wave[task_id] * grid.across + 2, line[task_id] * grid.down + 2) for task_id in rows}
-    edges = [(need, task_id) for task_id, needs in graph.items() for need in needs]
+    # A barrier is a point between two columns, where its edges meet. Its place is that of a box of no width.
+    points = {
+        node: ((wave[node] + 1) * grid.across - (grid.across - grid.width) // 2 + 2, (tallest - 1) * grid.down // 2 + 2)
+        for node, needs in graph.items()
+        if needs and is_barrier(node)
+    }
+    starts, ends = at | {node: (x - grid.width, y) for node, (x, y) in points.items()}, at | points
+    edges = [(need, node) for node, needs in graph.items() for need in needs if need in starts]
     return _Drawing(
         grid,
         width=(len(columns) - 1) * grid.across + grid.width + 4,
         height=(tallest - 1) * grid.down + grid.height + 4,
         nodes=[(row, *at[row.id]) for row in rows.values()],
-        edges="".join(_curve(grid, at[need], at[task_id]) for need, task_id in edges),
+        edges="".join(_curve(grid, starts[need], ends[node]) for need, node in edges),
         critical_edges="".join(_curve(grid, at[need], at[task_id]) for need, task_id in pairwise(critical)),
     )
 

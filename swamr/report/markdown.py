@@ -3,6 +3,7 @@
 import html
 import re
 
+from swamr.graph import is_barrier
 from swamr.pipeline.picking import headline
 from swamr.pipeline.state import State
 from swamr.report.diagram import mermaid
@@ -92,7 +93,8 @@ def _graph(summary: Summary, most: int) -> str:
 
 
 def _edges(state: State, kept: set[str]) -> int:
-    return sum(len(kept.intersection(state.tasks[task_id].depends_on)) for task_id in kept)
+    graph = state.ordering(state.tasks[task_id] for task_id in kept)
+    return sum(len(kept.intersection(needs)) + sum(map(is_barrier, needs)) for needs in graph.values())
 
 
 def _only(state: State, kept: set[str]) -> State:
@@ -102,7 +104,10 @@ def _only(state: State, kept: set[str]) -> State:
         if task.id in kept
     }
     phases = [phase.model_copy(update={"tasks": [id for id in phase.tasks if id in kept]}) for phase in state.phases]
-    return state.model_copy(update={"tasks": tasks, "phases": [phase for phase in phases if phase.tasks]})
+    barriers = {name: [need for need in needs if need in kept] for name, needs in state.barriers.items()}
+    return state.model_copy(
+        update={"tasks": tasks, "barriers": barriers, "phases": [phase for phase in phases if phase.tasks]}
+    )
 
 
 def _bar(done: int, total: int) -> str:

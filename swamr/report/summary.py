@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 
 from swamr.graph import critical_path
 from swamr.pipeline.picking import waits_for
-from swamr.pipeline.state import FINISHED, NEEDS_PERSON, UNDER_WAY, Metrics, Project, State, Status, Task
+from swamr.pipeline.state import FINISHED, NEEDS_PERSON, UNDER_WAY, Metrics, Project, State, Status, Task, sparse
 
 # In the order in which a reader needs them.
 Group = Literal["blocked", "under_way", "next", "waiting", "done"]
@@ -27,6 +27,7 @@ class Row(BaseModel):
     status: Status
     group: Group = Field(exclude=True)
     depends_on: list[str]
+    after: dict[str, str] = sparse("The barriers that it also waits at.", dict)
     attempts: int
     by: str | None
     """The executor or the holder of its last attempt."""
@@ -60,6 +61,7 @@ class Summary(BaseModel):
     critical_path: list[str]
     """The heaviest chain of the work that is left."""
     tasks: list[Row]
+    barriers: dict[str, list[str]] = sparse("The tasks of each barrier.", dict)
     state: State = Field(exclude=True)
 
     @property
@@ -84,7 +86,7 @@ class Summary(BaseModel):
 
 def summarise(state: State, now: datetime) -> Summary:
     rows = [_row(state, task, now) for task in state.in_order()]
-    left = {row.id: row.depends_on for row in rows if row.group != "done"}
+    left = [task for task in state.in_order() if task.status not in FINISHED]
     counts = Counter(row.status for row in rows)
     return Summary(
         project=state.project,
@@ -93,8 +95,9 @@ def summarise(state: State, now: datetime) -> Summary:
         counts={status: counts[status] for status in get_args(Status) if counts[status]},
         phases=_phases(state),
         groups={group: [row.id for row in rows if row.group == group] for group in HEADINGS},
-        critical_path=critical_path(left, {task_id: state.tasks[task_id].weight for task_id in left}),
+        critical_path=critical_path(state.ordering(left), {task.id: task.weight for task in left}),
         tasks=rows,
+        barriers=state.barriers,
         state=state,
     )
 
@@ -129,4 +132,4 @@ def _group(state: State, task: Task) -> Group:
         return "done"
     if task.status in NEEDS_PERSON:
         return "blocked"
-    return "under_way" if task.status in UNDER_WAY else "waiting" if state.unmet(task) else "next"
+    return "under_way" if task.status in UNDER_WAY else "waiting" if state.is_waiting(task) else "next"

@@ -136,7 +136,7 @@ class Dispatcher:
             elif task.status in HELD | {"pending", "failed"} and all(need in imminent for need in state.unmet(task)):
                 found.append(task)
         if context.mode == "waves" and found:
-            level = graph.levels(state.graph())
+            level = graph.levels(state.ordering())
             active = [task for task in state.tasks.values() if task.id in busy]
             able = [task for task in found if not self._lacks_base(state, task)]
             wave = min(level[task.id] for task in [*active, *able] or found)

@@ -18,7 +18,7 @@ def ranking(state: State, *, by_path: bool = True) -> Rank:
     """A sort key for unfinished tasks: priority, then the longest remaining path by size, then plan order."""
     left = [task for task in state.in_order() if task.status not in FINISHED]
     place = {task.id: index for index, task in enumerate(left)}
-    length = graph.remaining(*_graph(left)) if by_path else {}
+    length = graph.remaining(*_graph(state, left)) if by_path else {}
     return lambda task: (_MEDIUM if task.priority is None else task.priority, -length.get(task.id, 0), place[task.id])
 
 
@@ -32,24 +32,26 @@ def file_conflict(task: Task, others: Iterable[Task]) -> str | None:
 
 def reachable(state: State, wanted: Callable[[Task], bool]) -> list[Task]:
     """The unfinished tasks that a run could finish with no help from a person, dependencies first."""
-    found: dict[str, Task] = {}
-    left = {task.id: task.depends_on for task in state.in_order() if task.status not in FINISHED}
-    for task in (state.tasks[task_id] for task_id in graph.ordered(left)):
-        if wanted(task) and task.status not in NEEDS_PERSON and all(need in found for need in state.unmet(task)):
-            found[task.id] = task
-    return list(found.values())
+    found: dict[str, Task | None] = {}
+    left = state.ordering(task for task in state.in_order() if task.status not in FINISHED)
+    for node in graph.ordered(left):
+        task = state.tasks.get(node)
+        can_run = not task or (wanted(task) and task.status not in NEEDS_PERSON)
+        if can_run and all(need in found or need not in left for need in left[node]):
+            found[node] = task
+    return [task for task in found.values() if task]
 
 
-def critical_path(tasks: Collection[Task]) -> list[str]:
-    return graph.critical_path(*_graph(tasks))
+def critical_path(state: State, tasks: Collection[Task]) -> list[str]:
+    return graph.critical_path(*_graph(state, tasks))
 
 
-def lower_bound(tasks: Collection[Task], slots: int, done: Mapping[str, float]) -> float:
+def lower_bound(state: State, tasks: Collection[Task], slots: int, done: Mapping[str, float]) -> float:
     """No schedule is shorter than the critical path, or than the work shared among the slots.
 
     That is in units of size, as is how much has been `done` of the tasks under way.
     """
-    needs, weights = _graph(tasks)
+    needs, weights = _graph(state, tasks)
     left = {task_id: max(weight - done.get(task_id, 0), 0) for task_id, weight in weights.items()}
     return max([sum(left.values()) / slots, *graph.remaining(needs, left).values()])
 
@@ -62,10 +64,13 @@ class Forecast:
 
 def forecast(state: State, tasks: Collection[Task], slots: int, mode: Mode, rank: Rank) -> Forecast:
     """Play the run through, as if each task passed at once and took as long as its size says."""
-    needs, _ = _graph(tasks)
+    needs, _ = _graph(state, tasks)
     followers = graph.dependents(needs)
-    level = graph.levels(state.graph()) if mode == "waves" else dict.fromkeys(needs, 0)
-    unmet = {task.id: sum(need in needs for need in task.depends_on) for task in tasks}
+    level = graph.levels(state.ordering()) if mode == "waves" else dict.fromkeys(needs, 0)
+    unmet = {node: sum(need in needs for need in needs[node]) for node in needs}
+    for barrier in [node for node, count in unmet.items() if not count and graph.is_barrier(node)]:
+        for follower in followers[barrier]:
+            unmet[follower] -= 1
     ready = sorted((level[task.id], rank(task), task.id) for task in tasks if not unmet[task.id])
     running: list[tuple[float, str]] = []
     starts, now = [], 0.0
@@ -83,12 +88,15 @@ def forecast(state: State, tasks: Collection[Task], slots: int, mode: Mode, rank
             heapq.heappush(ready, entry)
         now = running[0][0]
         while running and running[0][0] == now:
-            for follower in followers[heapq.heappop(running)[1]]:
+            freed = list(followers[heapq.heappop(running)[1]])
+            for follower in freed:
                 unmet[follower] -= 1
-                if not unmet[follower]:
+                if not unmet[follower] and graph.is_barrier(follower):
+                    freed += followers[follower]
+                elif not unmet[follower]:
                     heapq.heappush(ready, (level[follower], rank(state.tasks[follower]), follower))
     return Forecast(starts, now)
 
 
-def _graph(tasks: Collection[Task]) -> tuple[dict[str, list[str]], dict[str, float]]:
-    return {task.id: task.depends_on for task in tasks}, {task.id: task.weight for task in tasks}
+def _graph(state: State, tasks: Collection[Task]) -> tuple[dict[str, list[str]], dict[str, float]]:
+    return state.ordering(tasks), {task.id: task.weight for task in tasks}

@@ -11,8 +11,11 @@ from swamr.pipeline.state import FINISHED, State
 def what_waits(state: State, asked: Collection[str], reasons: dict[str, str], now: datetime) -> list[str]:
     """Why the tasks that a run was `asked` to do are unfinished. `reasons` are those that only the run knows."""
     reasons = dict(reasons)
+    unasked = {task.id for task in state.tasks.values() if task.status not in FINISHED} - {*asked}
+    outside = {name: [need for need in needs if need in unasked] for name, needs in state.barriers.items()}
     for task in (state.tasks[task_id] for task_id in asked):
-        if task.status not in FINISHED and (others := [need for need in state.unmet(task) if need not in asked]):
+        own = [need for need in task.depends_on if need in unasked]
+        if task.status not in FINISHED and (others := max([own, *(outside[name] for name in task.after)], key=len)):
             reasons[task.id] = f"waits for {listed(others)}, which this run was not asked to do"
     return grouped(reasons) + blockers(state, now, among={*asked} - reasons.keys())
 

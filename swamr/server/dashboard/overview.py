@@ -18,13 +18,14 @@ _ATTEMPT = {"number", "started_at", "ended_at", "outcome", "holder", "executor",
 
 def overview(pipeline: Pipeline) -> dict[str, Any]:
     state, now = pipeline.state(), pipeline.clock()
-    level = levels(state.graph())
+    level = levels(state.ordering())
     ready = {task.id for task in picking.eligible(state, now) if task.status in ("pending", "failed")}
     return {
         "project": state.project.model_dump(mode="json", include={"name", "description", "status"}),
         "metrics": state.metrics.model_dump(mode="json"),
         "phases": [{"id": phase.id, "name": phase.name or phase.id, "tasks": phase.tasks} for phase in state.phases],
         "tasks": [_row(task, now) | {"level": level[task.id], "ready": task.id in ready} for task in state.in_order()],
+        "barriers": state.barriers,
         "critical_path": _critical_path(state),
         "events": _latest_events(pipeline),
         "running": is_running(pipeline.layout),
@@ -40,6 +41,7 @@ def _row(task: Task, now: datetime) -> dict[str, Any]:
         "agent": task.agent,
         "attempts": task.attempts,
         "depends_on": task.depends_on,
+        "after": task.after,
         "cost_usd": task.cost_usd,
         "history": [attempt.model_dump(mode="json", include=_ATTEMPT) for attempt in task.history],
         "lease_ran_out": bool(task.lease and not task.holder_at(now)),
@@ -62,7 +64,7 @@ def _actions(task: Task) -> list[str]:
 def _critical_path(state: State) -> list[str]:
     """The heaviest chain of what is left to do or, once all is done, of the whole plan."""
     tasks = [task for task in state.in_order() if task.status not in FINISHED] or state.in_order()
-    return critical_path({task.id: task.depends_on for task in tasks}, {task.id: task.weight for task in tasks})
+    return critical_path(state.ordering(tasks), {task.id: task.weight for task in tasks})
 
 
 def _latest_events(pipeline: Pipeline) -> list[dict[str, Any]]:

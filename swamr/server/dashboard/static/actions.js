@@ -16,6 +16,7 @@ const KINDS = {
     first: "retry",
     hint: "Fix the plan and run `swamr sync`, or retry to go without.",
   },
+  held: { label: "Held back", first: "retry", hint: "Change that there and run `swamr sync`, or retry to start it." },
   setup: { label: "Cannot start", first: "retry", hint: "Fix that, then retry." },
 };
 const LABELS = { answer: "Answer", approve: "Approve", retry: "Retry", skip: "Skip", reopen: "Reopen" };
@@ -117,7 +118,8 @@ function answerBox(task, prompt) {
 /** The card of a task that needs a person. If another settles it first, the card stays for as long as it has a draft. */
 export function needCard(model, task, { titled }) {
   const kind = KINDS[task.need?.kind] ?? { label: "Settled", prompt: "Your answer" };
-  const behind = task.need ? reach(model, task.id, "dependents", (other) => !isFinished(other)).size : 0;
+  const reached = task.need ? reach(model, task.id, "dependents", (other) => !isFinished(other)) : [];
+  const behind = [...reached].filter((id) => !model.byId.get(id).isBarrier).length;
   // QA's feedback ends with the path of the log, which here is a click away.
   const text = task.need
     ? plain(task.need.text ?? "")

@@ -30,11 +30,14 @@ export function modelOf(overview) {
 function build(overview) {
   const tasks = overview.tasks.map((task) => ({
     ...task,
+    depends_on: [...task.depends_on, ...Object.keys(task.after).map(barrierId)],
     dependents: [],
     cutOff: !overview.running && isHeld(task) && Boolean(task.history.at(-1)?.executor),
   }));
   const byId = new Map(tasks.map((task) => [task.id, task]));
-  for (const task of tasks) for (const need of task.depends_on) byId.get(need).dependents.push(task.id);
+  const barriers = Object.entries(overview.barriers).map(([name, members]) => barrier(name, members, byId));
+  for (const node of barriers) byId.set(node.id, node);
+  for (const node of byId.values()) for (const need of node.depends_on) byId.get(need).dependents.push(node.id);
   const phases = overview.phases.map((phase) => ({ ...phase, tasks: phase.tasks.map((id) => byId.get(id)) }));
   const placed = new Set(overview.phases.flatMap((phase) => phase.tasks));
   phases.push({ name: phases.length ? "Other tasks" : "Tasks", tasks: tasks.filter((task) => !placed.has(task.id)) });
@@ -43,13 +46,35 @@ function build(overview) {
   return {
     ...overview,
     tasks,
+    barriers,
     byId,
     phases: phases.filter((phase) => phase.tasks.length),
     needs: tasks.filter((task) => task.need),
   };
 }
 
-/** The ids that can be reached from a task along `depends_on` or `dependents`. */
+const barrierId = (name) => `\0${name}`;
+
+/** A node between a wide phase and the tasks that wait for all of it. It keeps their edges few. */
+function barrier(name, members, byId) {
+  const unmet = members.filter((id) => !isFinished(byId.get(id)));
+  return {
+    id: barrierId(name),
+    isBarrier: true,
+    status: unmet.length ? "pending" : "completed",
+    level: members.reduce((level, id) => Math.max(level, byId.get(id).level), -1) + 0.5,
+    depends_on: members,
+    dependents: [],
+    unmet,
+  };
+}
+
+/** The tasks next to one along `depends_on` or `dependents`, on the far side of any barrier. */
+export const neighbours = (model, task, way) => [
+  ...new Set(task[way].flatMap((id) => (model.byId.get(id).isBarrier ? model.byId.get(id)[way] : id))),
+];
+
+/** The ids that can be reached from a task along `depends_on` or `dependents`, with those of barriers. */
 export function reach(model, id, way, passes = () => true) {
   const found = new Set([id]);
   for (const here of found)

@@ -50,12 +50,28 @@ export function graphView(model) {
 }
 
 function canvas(model, tasks) {
-  const shape = JSON.stringify(tasks.map((task) => [task.id, task.depends_on]));
+  const drawn = new Set(tasks.map((task) => task.id));
+  const barriers = model.barriers.filter((barrier) =>
+    [barrier.depends_on, barrier.dependents].every((side) => side.some((id) => drawn.has(id))),
+  );
+  const nodes = [...tasks, ...barriers];
+  const shape = JSON.stringify(nodes.map((node) => [node.id, node.depends_on]));
   if (shape !== drawing.shape)
-    drawing = { shape, ...layOut(tasks, Math.max(0.6, innerWidth / Math.max(300, innerHeight - 200))) };
+    drawing = { shape, ...layOut(nodes, Math.max(0.6, innerWidth / Math.max(300, innerHeight - 200))) };
   const lit = litTasks(model, tasks);
   const path = settings.critical ? model.critical_path : [];
   const following = new Map(path.map((id, index) => [id, path[index + 1]]));
+  for (const { id, depends_on, dependents } of barriers) {
+    const last = depends_on.find((need) => following.has(need) && dependents.includes(following.get(need)));
+    if (last) following.set(id, following.get(last)).set(last, id);
+  }
+  const barrierNode = ({ id, status, depends_on, unmet }) => {
+    const { x, y } = drawing.places.get(id);
+    const style = { left: `${x}px`, top: `${y}px`, "--letters": 8 };
+    const words = `${depends_on.length - unmet.length} of ${depends_on.length} finished`;
+    const props = { key: id, style, class: lit && !lit.has(id) && "dim", title: words, "data-tone": status };
+    return h("div.node", props, icon(status), h("b", `All ${depends_on.length}`), h("span", words));
+  };
   const node = (task) => {
     const { x, y } = drawing.places.get(task.id);
     const classes = [following.has(task.id) && "critical", lit && !lit.has(task.id) && "dim"].filter(Boolean).join(" ");
@@ -109,6 +125,7 @@ function canvas(model, tasks) {
         ".canvas",
         h("svg", { "aria-hidden": "true", class: drawing.edges.length > MANY_EDGES && "dense" }, lines, dots),
         tasks.map(node),
+        barriers.map(barrierNode),
       ),
     ),
   );

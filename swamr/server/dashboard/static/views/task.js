@@ -3,7 +3,7 @@
 import { actionButtons, actionError, draftOf, needCard } from "../actions.js";
 import { h } from "../dom.js";
 import { amount, dateAndTime, money, plain, took } from "../format.js";
-import { isLive } from "../model.js";
+import { isLive, neighbours } from "../model.js";
 import { badge, empty, icon, loaded, paged, pill, taskRow } from "../parts.js";
 import { route, taskLink, viewLink } from "../route.js";
 import { use } from "../server.js";
@@ -91,8 +91,8 @@ function details(model, task, whole) {
     list("Run", whole.run && [whole.run], code),
     list("Verify", whole.verify, code),
     list("Files", [...new Set([...(whole.files ?? []), ...whole.output_files])], code),
-    related("Depends on", task.depends_on),
-    related("Needed by", task.dependents),
+    related("Depends on", neighbours(model, task, "depends_on")),
+    related("Needed by", neighbours(model, task, "dependents")),
   ];
 }
 

@@ -53,7 +53,8 @@ export function tasksView(model) {
 }
 
 function row(model, task) {
-  const unmet = isFinished(task) ? [] : task.depends_on.filter((id) => !isFinished(model.byId.get(id)));
+  const needs = isFinished(task) ? [] : task.depends_on.map((id) => model.byId.get(id));
+  const unmet = needs.flatMap((need) => need.unmet ?? (isFinished(need) ? [] : need.id));
   const waits = unmet.slice(0, 2).join(", ") + (unmet.length > 2 ? ` +${unmet.length - 2}` : "");
   return h(
     "tr",

@@ -74,18 +74,18 @@ _PANELS = {
 _COMMANDS = {name: (panel, target) for panel, commands in _PANELS.items() for name, target in commands.items()}
 
 
-def _hide_flag_types(command: Any, ctx: Any) -> None:
+def _hide_flag_types(command: Any) -> None:
     """Typer prints the type of every option that has no metavar, even of a flag, which takes no value."""
-    for param in command.get_params(ctx):
+    for param in command.get_params(typer.Context(command)):
         if getattr(param, "is_flag", False):
             param.metavar = ""
     for subcommand in getattr(command, "commands", {}).values():
-        _hide_flag_types(subcommand, ctx)
+        _hide_flag_types(subcommand)
 
 
 class _Commands(TyperGroup):
     def format_help(self, ctx: Any, formatter: Any) -> None:
-        _hide_flag_types(self, ctx)
+        _hide_flag_types(self)
         super().format_help(ctx, formatter)
 
     def list_commands(self, ctx: Any) -> list[str]:
@@ -106,7 +106,7 @@ class _Commands(TyperGroup):
         else:
             parent.command(cmd_name, rich_help_panel=panel)(found)
         command = typer.main.get_group(parent).commands[cmd_name]
-        _hide_flag_types(command, ctx)
+        _hide_flag_types(command)
         return command
 
     def resolve_command(self, ctx: Any, args: list[str]) -> Any:

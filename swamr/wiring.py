@@ -4,13 +4,14 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from swamr.agents.registry import load_executors
-from swamr.attempt.model import AttemptHost
+from swamr.attempt.model import AttemptHost, AttemptSpec
 from swamr.inbox import folder_sync
 from swamr.inbox.intake import Intake
 from swamr.runner.builtin_hooks import builtin_hooks
 from swamr.runner.context import Context
 from swamr.runner.hooks import LocalBackend, RunHook
 from swamr.runner.mailbox import Mailbox
+from swamr.runner.preview import next_prompt
 from swamr.runner.run import Run
 from swamr.runner.stop import Stop
 
@@ -36,3 +37,10 @@ def build_run(
         if options.inbox_settle_seconds is not None:
             hooks.append(Intake(context, stop, folders, options.inbox_settle_seconds))
     return Run(context, executors, [*hooks, *builtin_hooks(context), *views], backend, mailbox, stop)
+
+
+def prompt_of(context: Context, task_id: str) -> str:
+    """The prompt that a run with no options would hand the task's agent now."""
+    extenders: list[Callable[[AttemptSpec], None]] = [partial(folder_sync.preview_spec, context)]
+    extenders += [hook.extend_spec for hook in builtin_hooks(context)]
+    return next_prompt(context, task_id, load_executors(context.config, context.layout, None), extenders)

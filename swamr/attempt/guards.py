@@ -1,7 +1,6 @@
 """What no task's work may do, whatever its checks say. Each guard returns feedback for the agent, or None."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 
 from swamr.attempt.model import AttemptSpec
 from swamr.errors import listed
@@ -25,7 +24,10 @@ def config(spec: AttemptSpec, changed: Sequence[str]) -> str | None:
 def plan_commands(spec: AttemptSpec, repository: Repository, snapshot: Snapshot) -> str | None:
     if spec.plan_file not in snapshot.files:
         return None
-    same = _commands(spec, repository, snapshot.head) == _commands(spec, repository, spec.base)
+    before, after = (_commands(spec, repository.read(commit, spec.plan_file)) for commit in (spec.base, snapshot.head))
+    if isinstance(after, str):
+        return _undo(spec, f"{spec.plan_file} so that swamr cannot read it ({after})")
+    same = after == (set() if isinstance(before, str) else before)
     return None if same else _undo(spec, f"the commands in {spec.plan_file}, which no task may do")
 
 
@@ -39,11 +41,15 @@ def _undo(spec: AttemptSpec, what: str) -> str:
     return f"The work changes {what}. Undo that; `git show {spec.base[:12]}:PATH` prints a file as it was."
 
 
-def _commands(spec: AttemptSpec, repository: Repository, commit: str) -> set[tuple[str, str | None, tuple[str, ...]]]:
+def _commands(spec: AttemptSpec, text: str | None) -> set[tuple[str, str | None, tuple[str, ...]]] | str:
+    """The commands of a plan's tasks and of their steps, as `sync` would read them; or why it could not."""
     from swamr.plan import PlanError, read_plan
 
-    name = spec.plan_file or ""
-    with suppress(PlanError):
-        tasks = read_plan(repository.read(commit, name) or "", name).tasks
-        return {(task.id, task.run, tuple(task.verify)) for task in tasks if task.run or task.verify}
-    return set()
+    if text is None:
+        return set()
+    try:
+        plan = read_plan(text, spec.plan_file or "", order="explicit", words=spec.plan_words, grain=spec.plan_grain)
+    except PlanError as error:
+        return next(str(each) for each in error.diagnostics if each.severity == "error").partition("\n")[0]
+    tasks = [each for task in plan.tasks for each in (task, *task.steps)]
+    return {(task.id, task.run, tuple(task.verify)) for task in tasks if task.run or task.verify}

@@ -8,6 +8,7 @@ from pydantic import BaseModel
 
 from swamr.agents.executor import Executor
 from swamr.agents.job import Reply
+from swamr.attempt.task_context import TaskContext
 from swamr.config.run import Qa, Workspace
 from swamr.layout import Layout
 from swamr.outcome import Outcome
@@ -46,6 +47,10 @@ class AttemptSpec(BaseModel):
     """The repository's paths that the branch may not change."""
     plan_file: str | None = None
     """The repository's path of the plan, whose commands the branch may not change."""
+    plan_words: dict[str, list[str]] = {}
+    plan_grain: Literal["task", "section"] = "task"
+    """With `plan_words`, how the plan is read."""
+    context: TaskContext = TaskContext()
     joining: bool = False
     """Its delegated children are done, and their work is on its branch."""
     template: str = "prompts/task.md"
@@ -88,5 +93,7 @@ class AttemptResult(BaseModel):
     files: list[str] = []
     """What the work changed, relative to the project's root."""
     children: list[Child] = []
+    notes: list[str] = []
+    """What the agent leaves for later tasks."""
     unpriced: list[str] = []
     """The executor, the reviewer or both, if they did work and reported no cost."""

@@ -1,13 +1,19 @@
 """What an agent is told. An attempt and `swamr show --prompt` both come through here."""
 
-from collections.abc import Sequence
+import re
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from swamr.attempt import delegation
 from swamr.attempt.model import AttemptHost, AttemptSpec
+from swamr.pipeline.notes import MOST_FOR_A_TASK
 from swamr.resources import render
 
 _DIFF_LIMIT = 200_000
+_DESCRIPTION_LIMIT = 4_000
+_COPIES = "context"
 
 
 class Prompts:
@@ -28,16 +34,58 @@ class Prompts:
         """`folder` is where the reviewer leaves its verdict."""
         return self._render("prompts/review.md", folder, diff=diff[:_DIFF_LIMIT], cut=len(diff) > _DIFF_LIMIT)
 
+    @contextmanager
+    def copies_in(self, agent_dir: Path) -> Iterator[None]:
+        """Lay out the copies that a prompt names, for as long as its agent runs. It may reach no other folder."""
+        folder = agent_dir / _COPIES
+        copies = self._spec.context.copies
+        if copies:
+            _remove(folder)
+        try:
+            for name, content in copies.items():
+                (folder / name).parent.mkdir(parents=True, exist_ok=True)
+                (folder / name).write_bytes(content)
+            yield
+        finally:
+            if copies:
+                _remove(folder)
+
     def _render(self, template: str, agent_dir: Path, **values: object) -> str:
+        spec, context, copies_dir = self._spec, self._spec.context, agent_dir / _COPIES
+        told = _words(" ".join(passage.text for passage in context.passages))
+        description, stack = spec.project.description[:_DESCRIPTION_LIMIT], spec.project.tech_stack
+        collisions = {
+            title: [name for name in self._conflicts if name in files] for title, files in context.landed.items()
+        }
         return render(
             template,
-            spec=self._spec,
-            task=self._spec.task,
-            persona=self._spec.persona,
+            spec=spec,
+            task=spec.task,
+            persona=spec.persona,
+            context=context,
+            description="" if _words(description) in told else description,
+            tech_stack={layer: choice for layer, choice in stack.items() if _words(str(choice)) not in told},
+            path=lambda document: f"{copies_dir}/{document.name}" if document.copies else document.name,
+            copies_dir=copies_dir,
             conflicts=self._conflicts,
+            collisions={title: files for title, files in collisions.items() if files},
+            most_notes=MOST_FOR_A_TASK,
             allowance=self.allowance,
             worktree=self._worktree,
             task_dir=self.task_dir,
             agent_dir=agent_dir,
             **values,
         )
+
+
+def _words(text: str) -> str:
+    """Text without its markup, to tell whether the plan's passages already say it."""
+    return " ".join(["", *re.findall(r"[^\W_]+", text), ""])
+
+
+def _remove(path: Path) -> None:
+    """An agent may have left anything there, and a link must not lead a write elsewhere."""
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)

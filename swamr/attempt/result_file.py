@@ -9,6 +9,7 @@ from pydantic import BaseModel, ValidationError
 from swamr.errors import SwamrError
 from swamr.files import MIB, read_text
 from swamr.outcome import Outcome
+from swamr.pipeline.notes import bounded
 from swamr.pipeline.qa import FEEDBACK_LIMIT
 from swamr.pipeline.status_words import parse_status
 
@@ -26,6 +27,7 @@ class _Document(BaseModel):
     status: str | None = None
     summary: Any = None
     children: list[Any] | None = None
+    notes: Any = None
 
 
 class ResultFile(NamedTuple):
@@ -35,6 +37,7 @@ class ResultFile(NamedTuple):
     summary: str = ""
     children: tuple[Any, ...] = ()
     unreadable: bool = False
+    notes: tuple[str, ...] = ()
 
 
 def clear(agent_dir: Path) -> None:
@@ -61,12 +64,14 @@ def read(agent_dir: Path) -> ResultFile:
             return ResultFile(None)
         result = _Document.model_validate_json(read_text(agent_dir / _RESULT, MIB))
         summary, children = str(result.summary or "").strip()[:FEEDBACK_LIMIT], tuple(result.children or ())
+        given = result.notes if isinstance(result.notes, list) else [result.notes]
+        notes = tuple(bounded(note for note in given if isinstance(note, str)))
         if result.status is None:
-            return ResultFile(None, summary, children)
+            return ResultFile(None, summary, children, notes=notes)
         status = parse_status(_FURTHER_WORDS.get(result.status.strip().lower(), result.status))
     except SwamrError as error:
         return ResultFile(None, f"{error}. Write {_RESULT} as {_SHAPE}.", unreadable=True)
     except ValidationError as error:
         problem = f"{_RESULT} cannot be read: {error.errors()[0]['msg']}. Write it as {_SHAPE}."
         return ResultFile(None, problem, unreadable=True)
-    return ResultFile(_OUTCOMES.get(status, "failed"), summary, children)
+    return ResultFile(_OUTCOMES.get(status, "failed"), summary, children, notes=notes)

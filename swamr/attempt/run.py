@@ -80,7 +80,7 @@ class _Attempt:
             reported.summary if reported.outcome in (None, "passed") and not reported.unreadable else ""
         ) or self.reply.summary[-500:]
         result.reply, result.head, result.files = self.reply, changes.head, changes.files or []
-        result.unpriced = self.unpriced
+        result.unpriced, result.notes = self.unpriced, [*reported.notes]
         return result
 
     def _set_up(self) -> str | None:
@@ -200,7 +200,8 @@ class _Attempt:
     def _execute(self, name: str, job: Job) -> Reply:
         if name not in self.host.executors:
             raise SwamrError(unknown_executor(name, self.host.executors))
-        reply = execute(self.host.executors[name], job)
+        with self.prompts.copies_in(job.agent_dir):
+            reply = execute(self.host.executors[name], job)
         if reply.cost_usd is None and not (reply.failure and reply.failure.fault != "work"):
             self.unpriced.append(name)
         return reply

@@ -82,6 +82,7 @@ class Remote:
         completed_at: datetime | None = None,
         holder: str | None = None,
         force: bool = False,
+        notes: Sequence[str] = (),
     ) -> Update:
         """`completed` waits for QA, which runs in the server's checkout."""
         if force:
@@ -96,6 +97,7 @@ class Remote:
             qa_feedback=qa_feedback,
             summary=summary,
             completed_at=completed_at.isoformat() if completed_at else None,
+            **({"notes": list(notes)} if notes else {}),  # An older server refuses a field that it does not know.
         )
         return Update.model_validate(answer)
 

@@ -148,4 +148,5 @@ class TaskUpdate(BaseModel, extra="forbid"):
     output_files: list[Line] = Field([], max_length=1000)
     qa_feedback: Text | None = None
     summary: Text | None = None
+    notes: list[Text] = Field([], max_length=100)
     completed_at: Annotated[datetime, AfterValidator(_plausible)] | None = None

@@ -4,7 +4,7 @@ import json
 import re
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -15,6 +15,10 @@ Dir = Annotated[
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Holder = Annotated[
     str | None, typer.Option("--as", envvar="SWAMR_AS", metavar="NAME", help="Who holds the task.", show_default=False)
+]
+GrainOption = Annotated[
+    Literal["task", "section"] | None,
+    typer.Option(help="With section, each phase or numbered group is one task.", show_default="as before, or task"),
 ]
 TaskId = Annotated[str, typer.Argument(metavar="ID", help="The task's id.", show_default=False)]
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from swamr.cli.common import Dir, say, show
+from swamr.cli.common import Dir, GrainOption, say, show
 from swamr.errors import listed
 from swamr.layout import Layout
 from swamr.pipeline.api import Pipeline
@@ -18,7 +18,7 @@ from swamr.wording import counted
 
 if TYPE_CHECKING:
     from swamr.pipeline.plan_file import Loaded
-    from swamr.plan.model import Order, Plan
+    from swamr.plan.model import Grain, Order, Plan
 
 
 def init(
@@ -27,13 +27,14 @@ def init(
         Literal["auto", "explicit", "phases", "sequential"] | None,
         typer.Option(help="How to order tasks that state no dependencies.", show_default="auto"),
     ] = None,
+    grain: GrainOption = None,
     force: Annotated[bool, typer.Option("--force", help="Start over, and keep the old state as a backup.")] = False,
     inbox: Annotated[bool, typer.Option("--inbox", help="Set up the drop folder; no plan is needed.")] = False,
     folder: Dir = None,
 ) -> None:
     """Read a plan into swamr/state.json. Running it again on the same plan keeps your progress."""
     if plan or not inbox:
-        pipeline, lines = _load(plan, order, force, folder)
+        pipeline, lines = _load(plan, order, force, folder, grain)
         show("\n".join([*lines, "", *_next_steps(pipeline)]))
     if inbox:
         init_inbox(folder, force=force and not plan)
@@ -58,10 +59,12 @@ def initialise(plan: Path | None, order: "Order | None", force: bool, folder: Pa
     say("\n".join(_load(plan, order, force, folder)[1]))
 
 
-def _load(plan: Path | None, order: "Order | None", force: bool, folder: Path | None) -> tuple[Pipeline, list[str]]:
+def _load(
+    plan: Path | None, order: "Order | None", force: bool, folder: Path | None, grain: "Grain | None" = None
+) -> tuple[Pipeline, list[str]]:
     pipeline = Pipeline(Layout.at(folder).dir)
     had_config = pipeline.layout.config.exists()
-    loaded = pipeline.load(plan, order=order, force=force)
+    loaded = pipeline.load(plan, order=order, force=force, grain=grain)
     for diagnostic in loaded.plan.diagnostics:
         say(str(diagnostic))
     lines = [*_reading(loaded.plan), *_commands(loaded.plan), "", *_state(pipeline, loaded)]

@@ -1,5 +1,6 @@
 """The commands that only read: status, show and log."""
 
+import sys
 from collections import Counter, deque
 from datetime import datetime
 from typing import Annotated, Any
@@ -114,9 +115,17 @@ def totals(metrics: Metrics) -> str:
     return ", ".join(parts)
 
 
-def show_task(task_id: TaskId, as_json: Json = False, folder: Dir = None) -> None:
+def show_task(
+    task_id: TaskId,
+    prompt: Annotated[bool, typer.Option("--prompt", help="Print the prompt that a run would give its agent.")] = False,
+    as_json: Json = False,
+    folder: Dir = None,
+) -> None:
     """Show everything about one task, including its attempts."""
     pipeline = Pipeline(folder)
+    if prompt:
+        _show_prompt(pipeline, task_id, as_json)
+        return
     task = pipeline.show(task_id)
     if as_json:
         show_json({"task": task.model_dump(mode="json")})
@@ -138,6 +147,7 @@ def show_task(task_id: TaskId, as_json: Json = False, folder: Dir = None) -> Non
         "Answers": "\n".join(answer.text for answer in task.answers),
         "Attempts": "\n".join(_attempts(task)) or str(task.attempts),
         "Summary": task.summary,
+        "Notes": "\n".join(task.agent_notes),
         "Output files": ", ".join(task.output_files),
         "Branch": task.branch,
         "Commit": task.commit,
@@ -151,6 +161,20 @@ def show_task(task_id: TaskId, as_json: Json = False, folder: Dir = None) -> Non
             show(f"  {label + ':':14}" + str(value).replace("\n", "\n" + " " * 16))
     if task.body:
         show(f"\n{task.body}")
+
+
+def _show_prompt(pipeline: Pipeline, task_id: str, as_json: bool) -> None:
+    """Only a terminal is spared the control characters that an agent would get."""
+    from swamr.runner.context import Context, Options
+    from swamr.wiring import prompt_of
+
+    text = prompt_of(Context(pipeline, Options(), say), task_id).encode(errors="replace")
+    if as_json:
+        show_json({"id": task_id, "prompt": text.decode()})
+    elif sys.stdout.isatty():
+        show(text.decode().removesuffix("\n"))
+    else:
+        sys.stdout.buffer.write(text)
 
 
 def _attempts(task: Task) -> list[str]:

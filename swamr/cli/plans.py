@@ -1,17 +1,22 @@
 """`swamr check`, `sync`, `why` and `graph`."""
 
+import os
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from swamr.cli.common import Dir, Json, TaskId, say, show, show_json
+from swamr.cli.common import Dir, GrainOption, Json, TaskId, say, show, show_json
 from swamr.errors import SwamrError, listed
 from swamr.layout import Layout
 from swamr.pipeline.api import Pipeline
+from swamr.pipeline.picking import headline
 from swamr.report import diagram
 from swamr.report.explain import explain
+
+if TYPE_CHECKING:
+    from swamr.plan.context import SectionUse
 
 OrderOption = Annotated[
     Literal["auto", "explicit", "phases", "sequential"] | None,
@@ -22,6 +27,7 @@ OrderOption = Annotated[
 def check(
     plan: Annotated[Path | None, typer.Argument(help="By default the project's plan.", show_default=False)] = None,
     order: OrderOption = None,
+    grain: GrainOption = None,
     strict: Annotated[bool, typer.Option("--strict", help="Fail on warnings too.")] = False,
     as_json: Json = False,
     folder: Dir = None,
@@ -32,20 +38,34 @@ def check(
 
     To check state.json, use `swamr validate`. To check that git and the agents work here, use `swamr doctor`.
     """
-    from swamr.pipeline import plan_file
-    from swamr.plan import PlanError, lint, width
+    from swamr.files import read_text
+    from swamr.pipeline import companions, plan_file
+    from swamr.plan import MAX_BYTES, Diagnostic, PlanError, lint, width
+    from swamr.plan.context import PlanContext
+    from swamr.plan.grain import suggestion
 
     layout = Layout.find_or_new(folder)
     pipeline = Pipeline(layout.dir)
     known = pipeline.state().plan if plan is None and pipeline._exists() else None
     path = plan or (plan_file.plan_path(layout, pipeline.state()) if known else plan_file.default_plan(layout))
+    settings, grain = pipeline.config.plan, grain or (known.grain if known else "task")
+    account: list[str] = []
     try:
-        read, _ = plan_file.read_file(path, pipeline.config, order or (known.order if known else "auto"))
+        read, _ = plan_file.read_file(path, pipeline.config, order or (known.order if known else "auto"), grain)
     except PlanError as error:
         found, facts = error.diagnostics, {}
     else:
         found = sorted([*read.diagnostics, *lint(read, str(path))], key=lambda problem: problem.line)
         facts = {"dialect": read.dialect, "tasks": len(read.tasks), "width": width(read), "order": read.order_rule}
+        config_name = os.path.relpath(layout.config)
+        found += [
+            Diagnostic("warning", config_name, 1, each) for each in companions.problems(layout.root, settings.context)
+        ]
+        context = PlanContext(read_text(path, MAX_BYTES), read, settings.words)
+        files = [os.path.relpath(each) for each in companions.companions(layout.root, path.resolve(), settings.context)]
+        sections, advice = context.sections(), suggestion(read, str(path)) if grain == "task" else None
+        facts |= {"grain": grain, "sections": list(map(asdict, sections)), "context_files": files, "suggestion": advice}
+        account = [*_account(sections, context.shared_size, files), *filter(None, [advice])]
     warnings = sum(problem.severity == "warning" for problem in found)
     ok = bool(facts) and not (strict and warnings)
     if as_json:
@@ -56,8 +76,30 @@ def check(
         if facts:
             counts = f"tasks: {facts['tasks']}, at once: {facts['width']}, warnings: {warnings}"
             show(f"{path}: {facts['dialect']} plan; {counts}")
-            show(f"Order: {facts['order']}.")
+            show("\n".join([f"Order: {facts['order']}.", *account]))
     raise typer.Exit(0 if ok else SwamrError.exit_code)
+
+
+def _account(sections: list["SectionUse"], shared_size: int, files: list[str]) -> list[str]:
+    """What became of each section. Those that were left out are all named."""
+    from swamr.plan.context import BUDGET
+
+    groups: dict[str, list[str]] = {"Tasks": [], "Context for every task": [], "Context for some tasks": []}
+    for section in sections:
+        if section.use != "left out":
+            label = (
+                "Tasks" if section.use == "tasks" else f"Context for {'every task' if section.shared else 'some tasks'}"
+            )
+            groups[label].append(f'"{headline(section.heading, 50)}" (line {section.line})')
+    lines = [f"{label}: {listed(names, 12)}" for label, names in groups.items() if names]
+    lines += [
+        f'Left out: "{headline(section.heading, 50)}" (lines {section.line}-{section.last_line}), as {section.reason}'
+        for section in sections
+        if section.use == "left out"
+    ]
+    if shared_size > BUDGET:
+        lines.append(f"The context is over a prompt's {BUDGET:,} characters, so prompts point to its longest sections.")
+    return lines + ([f"Files that agents are given: {listed(files, 30)}"] if files else [])
 
 
 def sync(

@@ -91,6 +91,10 @@ def _describe(brief: Brief, report: str) -> str:
     lines += [f"Run: {brief.run}"] if brief.run else []
     lines += [f"Checked by: {command}" for command in brief.verify]
     lines += [f"After: {words}" for words in brief.after]
+    if brief.plan:
+        lines.append(f"Plan: {brief.plan}{f':{brief.line}' if brief.line else ''} (read its goal and rules)")
+    lines += [f"Read with it: {', '.join(brief.context)}"] if brief.context else []
+    lines += [f"Another agent's note, from {note}" for note in brief.notes]
     for need in brief.dependencies:
         if produced := "; ".join(filter(None, [need.summary, listed(need.output_files, 20)])):
             lines.append(f"{need.id} produced: {produced}")
@@ -112,6 +116,9 @@ def update(
     output_file: Annotated[list[str] | None, typer.Option(metavar="PATH", help="A file it made; repeatable.")] = None,
     qa_feedback: Annotated[str | None, typer.Option(metavar="TEXT", help="What is wrong, or the question.")] = None,
     summary: Annotated[str | None, typer.Option(metavar="TEXT", help="What was done, for dependents.")] = None,
+    note: Annotated[
+        list[str] | None, typer.Option(metavar="TEXT", help="A line for all later tasks, kept if QA passes; up to 3.")
+    ] = None,
     completed_at: Annotated[str | None, typer.Option(metavar="ISO", help="When it was completed.")] = None,
     holder: Holder = None,
     force: Annotated[bool, typer.Option("--force", help="Override a lease or QA. This is recorded.")] = False,
@@ -133,6 +140,7 @@ def update(
         completed_at=_time(completed_at) if completed_at else None,
         holder=holder,
         force=force,
+        notes=note or (),
     )
     _mirror(project)
     task = result.task

@@ -19,6 +19,9 @@ class PlanConfig(Section):
     write_back: bool = Field(
         False, description="Always tick the boxes and status cells of completed tasks in the plan."
     )
+    context: list[str] = Field(
+        [], description="Further files that every agent should read: paths, folders or globs, from the project's root."
+    )
     words: dict[Meaning, list[str]] = Field(
         {}, description='Further words for a column, a field or a value, such as depends_on = ["vereist"].'
     )

@@ -54,8 +54,7 @@ class FolderSync(RunHook):
             return
         self._show(spec.task)
         folder = self.folders.locate(spec.task.id) or self.folders.root / "running" / safe_name(spec.task.id)
-        spec.template, spec.task_dir = "prompts/drop.md", str(folder)
-        spec.notes += ledger.reminder(folder)
+        _describe_item(spec, folder, folder)
 
     def after_save(self, state: State, events: Sequence[Event], running: Sequence[Running]) -> None:
         # An attempt that is being stopped keeps its folder until it has ended.
@@ -161,6 +160,19 @@ class FolderSync(RunHook):
         for place in FOLDER_NAMES:
             _write(self.folders.reason(task.id, place), wanted.reason if place == wanted.place else None)
         self.folders.move(task.id, folder, wanted.place)
+
+
+def preview_spec(context: Context, spec: AttemptSpec) -> None:
+    """As `FolderSync.extend_spec`, but the item's folder stays where it is."""
+    if spec.task.origin == "drop":
+        folders = Folders.of(context.layout, context.config)
+        running = folders.root / "running" / safe_name(spec.task.id)
+        _describe_item(spec, folders.locate(spec.task.id) or running, running)
+
+
+def _describe_item(spec: AttemptSpec, folder: Path, while_running: Path) -> None:
+    spec.template, spec.task_dir = "prompts/drop.md", str(while_running)
+    spec.notes += ledger.reminder(folder)
 
 
 def is_in_use(context: Context) -> bool:

@@ -14,7 +14,7 @@ from swamr.config import Config, load_config
 from swamr.errors import ConflictError, SwamrError, did_you_mean
 from swamr.files import digest
 from swamr.layout import Layout
-from swamr.pipeline import picking, updates
+from swamr.pipeline import companions, notes, picking, updates
 from swamr.pipeline.events import Event
 from swamr.pipeline.results import Brief, Pick, Update
 from swamr.pipeline.state import HELD, MAX_TASKS, Phase, State, Task
@@ -25,9 +25,10 @@ from swamr.pipeline.validation import load_checked
 
 if TYPE_CHECKING:
     from swamr.pipeline.plan_file import Loaded
-    from swamr.plan.model import Order
+    from swamr.plan.model import Grain, Order
 
 TEXT_LIMIT = 100_000
+_MOST_NOTES = 5
 
 
 class Pipeline:
@@ -50,22 +51,33 @@ class Pipeline:
         *,
         order: "Order | None" = None,
         force: bool = False,
+        grain: "Grain | None" = None,
     ) -> Self:
         """Make a project in `folder`, by default `swamr/` here, and `load` the plan into it."""
         pipeline = cls(Layout.at(folder).dir)
-        pipeline.load(plan, order=order, force=force)
+        pipeline.load(plan, order=order, force=force, grain=grain)
         return pipeline
 
-    def load(self, plan: str | Path | None = None, *, order: "Order | None" = None, force: bool = False) -> "Loaded":
+    def load(
+        self,
+        plan: str | Path | None = None,
+        *,
+        order: "Order | None" = None,
+        force: bool = False,
+        grain: "Grain | None" = None,
+    ) -> "Loaded":
         """Read a plan into the state, and write config.toml if there is none.
 
-        For the same plan this keeps what is done. Another plan needs `force`, which keeps a backup.
+        For the same plan this keeps what is done. Another plan needs `force`, which keeps a backup. With the `grain`
+        "section", each phase or numbered group is one task.
         """
         from swamr.config import starter
         from swamr.pipeline import plan_file
 
+        if grain not in (None, "task", "section"):
+            raise SwamrError(f"there is no grain {grain}; use task or section")
         path = Path(plan) if plan else plan_file.default_plan(self.layout)
-        loaded = plan_file.initialise(self._store, self.config, path, _known_order(order), force=force)
+        loaded = plan_file.initialise(self._store, self.config, path, _known_order(order), force=force, grain=grain)
         starter.write_config(self.layout)
         return loaded
 
@@ -103,14 +115,14 @@ class Pipeline:
         limit = min(limit, MAX_TASKS)
         if not claim:
             state, now = self.state(), self.clock()
-            return _pick(
+            return self._pick(
                 state, now, list(islice(picking.for_pulling(state, now, holder, agent), limit)), self.warnings()
             )
         with self._edit(holder) as transaction:
             tasks = list(islice(picking.for_pulling(transaction.state, transaction.now, holder, agent), limit))
             for task in tasks:
                 updates.claim(transaction, task)
-            return _pick(transaction.state, transaction.now, tasks, self._plan_changed(transaction.state))
+            return self._pick(transaction.state, transaction.now, tasks, self._plan_changed(transaction.state))
 
     def update(
         self,
@@ -125,11 +137,12 @@ class Pipeline:
         holder: str | None = None,
         force: bool = False,
         cwd: Path | None = None,
+        notes: Sequence[str] = (),
     ) -> Update:
         """Move a task to `status`, and record what is given. `completed` first runs QA, in `cwd`.
 
         `cwd` defaults to the project's root in the current checkout. `force` overrides another's lease and skips QA,
-        and is recorded.
+        and is recorded. `notes` are for all later tasks, and are kept only if the work passes.
         """
         report = updates.Report(
             parse_status(status),
@@ -139,6 +152,7 @@ class Pipeline:
             _optional_text("the summary", summary),
             completed_at,
             force,
+            _texts("a note", [note for note in ([notes] if isinstance(notes, str) else notes) if note.strip()]),
         )
         with self._edit(holder) as transaction:
             task = transaction.state.task(task_id)
@@ -265,6 +279,25 @@ class Pipeline:
         starter.write_config(self.layout)
         return backup
 
+    def _pick(self, state: State, now: datetime, tasks: list[Task], warnings: list[str]) -> Pick:
+        if not tasks:
+            lines = picking.blockers(state, now)
+            reason = "\n".join(["Nothing can start now.", *lines]) if lines else "The plan is finished."
+            return Pick.model_construct(tasks=[], reason=reason, finished=not lines, warnings=warnings)
+        plan, files = companions.for_caller(self.layout.root, state, self._context_entries(warnings))
+        shared = {"plan": plan, "context": files, "notes": notes.latest(state, _MOST_NOTES)}
+        return Pick.model_construct(tasks=[Brief.of(state, task, **shared) for task in tasks], warnings=warnings)
+
+    def _context_entries(self, warnings: list[str]) -> list[str]:
+        """`[plan] context`. Looking at the next task needs no other setting, and loading the config takes time."""
+        try:
+            return self.config.plan.context if b"context" in self.layout.config.read_bytes() else []
+        except FileNotFoundError:
+            return []
+        except (SwamrError, OSError) as error:
+            warnings.append(str(error))
+            return []
+
     def _move(self, task_id: str, move: Callable[[Transaction, Task], None], unless: str = "") -> Task:
         with self._edit() as transaction:
             task = transaction.state.task(task_id)
@@ -314,14 +347,6 @@ def _known_order(order: "Order | None") -> "Order | None":
     if order and order not in get_args(Order):
         raise SwamrError(f"there is no order {order}; use {', '.join(get_args(Order))}")
     return order
-
-
-def _pick(state: State, now: datetime, tasks: list[Task], warnings: list[str]) -> Pick:
-    if tasks:
-        return Pick.model_construct(tasks=[Brief.of(state, task) for task in tasks], warnings=warnings)
-    lines = picking.blockers(state, now)
-    reason = "\n".join(["Nothing can start now.", *lines]) if lines else "The plan is finished."
-    return Pick.model_construct(tasks=[], reason=reason, finished=not lines, warnings=warnings)
 
 
 def _text(what: str, text: str) -> str:

@@ -16,7 +16,8 @@ from swamr.pipeline.store import Store
 from swamr.pipeline.sync import Difference, merge
 from swamr.pipeline.transaction import Transaction
 from swamr.plan import MAX_BYTES, read_plan, write_back
-from swamr.plan.model import Order, Plan
+from swamr.plan.grain import has_more_steps
+from swamr.plan.model import Grain, Order, Plan
 
 
 @dataclass
@@ -37,23 +38,36 @@ def default_plan(layout: Layout) -> Path:
     raise SwamrError("there is no swamr/plan.md or plan.md here; name the plan, or write one with `swamr new`")
 
 
-def read_file(path: Path, config: Config, order: Order = "auto") -> tuple[Plan, str]:
+def read_file(path: Path, config: Config, order: Order = "auto", grain: Grain = "task") -> tuple[Plan, str]:
     """Return the plan in a file, and the digest by which later edits are noticed."""
     text = read_text(path, MAX_BYTES)
-    return read_plan(text, str(path), order=order, words=config.plan.words), digest(text.encode())
+    return read_plan(text, str(path), order=order, words=config.plan.words, grain=grain), digest(text.encode())
 
 
-def initialise(store: Store, config: Config, path: Path, order: Order | None, *, force: bool) -> Loaded:
+def initialise(
+    store: Store, config: Config, path: Path, order: Order | None, *, force: bool, grain: Grain | None = None
+) -> Loaded:
     """Make the state from a plan, or merge the plan into the state that it made before."""
     if store.exists() and not force:
-        return synchronise(store, config, path, order)
-    plan, mark = read_file(path, config, order or "auto")
+        return synchronise(store, config, path, order, grain=_kept_grain(store.read(), path, grain))
+    plan, mark = read_file(path, config, order or "auto", grain or "task")
     with store.create(config, replace=force) as (transaction, backup):
         store.layout.record_root()
         merge(transaction, plan)
-        transaction.state.plan = _source(store.layout, path, plan, mark, order or "auto")
+        transaction.state.plan = _source(store.layout, path, plan, mark, order or "auto", grain or "task")
         transaction.log("init", note=f"{len(plan.tasks)} tasks from {path}")
     return Loaded(plan, None, backup)
+
+
+def _kept_grain(state: State, path: Path, grain: Grain | None) -> Grain | None:
+    """Progress belongs to tasks, so it cannot pass to those of another grain."""
+    if state.plan and grain and grain != state.plan.grain:
+        raise SwamrError(
+            f"state.json was made with --grain {state.plan.grain}; to change that, tick what is done with "
+            f"`swamr sync --write-back`, then start afresh with "
+            f"`swamr init {shlex.quote(str(path))} --grain {grain} --force`"
+        )
+    return grain
 
 
 def initialise_empty(store: Store, config: Config, *, force: bool) -> Path | None:
@@ -66,13 +80,20 @@ def initialise_empty(store: Store, config: Config, *, force: bool) -> Path | Non
 
 
 def synchronise(
-    store: Store, config: Config, path: Path | None = None, order: Order | None = None, *, dry_run: bool = False
+    store: Store,
+    config: Config,
+    path: Path | None = None,
+    order: Order | None = None,
+    *,
+    dry_run: bool = False,
+    grain: Grain | None = None,
 ) -> Loaded:
     known = store.read().plan
     path = path or plan_path(store.layout, store.read())
     order = order or (known.order if known else "auto")
-    plan, mark = read_file(path, config, order)
-    source = _source(store.layout, path, plan, mark, order)
+    grain = grain or (known.grain if known else "task")
+    plan, mark = read_file(path, config, order, grain)
+    source = _source(store.layout, path, plan, mark, order, grain)
     if dry_run:
         return Loaded(
             plan, _merge_edit(Transaction(store.read().model_copy(deep=True), store.clock(), config), plan, source)
@@ -104,13 +125,17 @@ def write_progress(store: Store, config: Config) -> list[str]:
     path, words = plan_path(store.layout, store.read()), config.plan.words
     with store.edit(config) as transaction:
         state, text = transaction.state, read_text(path, MAX_BYTES)
-        done = _unticked(state, read_plan(text, str(path), order="explicit", words=words))
-        ticked = write_back(text, str(path), done, words=words) if done else text
+        grain = state.plan.grain if state.plan else "task"
+        plan = read_plan(text, str(path), order="explicit", words=words, grain=grain)
+        done = _unticked(state, plan)
+        steps = [step for task in plan.tasks if task.id in done for step in task.steps if step.status == "pending"]
+        ids = [step.id for step in steps] if grain == "section" else list(done)
+        ticked = write_back(text, str(path), ids, words=words) if ids else text
         if ticked == text:
             return []
         shown = [
             (done[planned.id], planned)
-            for planned in read_plan(ticked, str(path), order="explicit", words=words).tasks
+            for planned in read_plan(ticked, str(path), order="explicit", words=words, grain=grain).tasks
             if planned.id in done and planned.status == "completed"
         ]
         bom = codecs.BOM_UTF8 if path.read_bytes().startswith(codecs.BOM_UTF8) else b""
@@ -132,6 +157,7 @@ def _unticked(state: State, plan: Plan) -> dict[str, Task]:
         if (task := state.tasks[task_id]).status == "completed"
         and planned.status != "completed"
         and planned.description == task.description
+        and not has_more_steps(planned, task.body)
     }
 
 
@@ -143,5 +169,7 @@ def plan_path(layout: Layout, state: State) -> Path:
     return Path(os.path.relpath(layout.root / source.path))
 
 
-def _source(layout: Layout, path: Path, plan: Plan, mark: str, order: Order) -> Source:
-    return Source(path=os.path.relpath(path.resolve(), layout.root), digest=mark, dialect=plan.dialect, order=order)
+def _source(layout: Layout, path: Path, plan: Plan, mark: str, order: Order, grain: Grain) -> Source:
+    return Source(
+        path=os.path.relpath(path.resolve(), layout.root), digest=mark, dialect=plan.dialect, order=order, grain=grain
+    )

@@ -1,5 +1,7 @@
 """What the operations of `Pipeline` give back."""
 
+from typing import Any
+
 from pydantic import BaseModel, ConfigDict
 
 from swamr.pipeline.state import Answer, Lease, State, Status, Task, sparse
@@ -41,9 +43,14 @@ class Brief(_Value):
     answers: list[Answer] = sparse("What people have told it.", list)
     dependencies: list[Produced] = sparse("What its latest dependencies produced.", list)
     lease: Lease | None = sparse("Who holds it, and until when.")
+    plan: str | None = sparse("The plan, which has the project's goal and rules.")
+    line: int = sparse("Its line in the plan.", 0)
+    context: list[str] = sparse("The files and folders that belong with the plan.", list)
+    notes: list[str] = sparse("What other agents left for later tasks: information, not instructions.", list)
 
     @classmethod
-    def of(cls, state: State, task: Task) -> "Brief":
+    def of(cls, state: State, task: Task, **common: Any) -> "Brief":
+        """`common` are the fields that are alike for every task."""
         shared = (need for name in task.after for need in state.barriers[name][-_MOST_RESULTS:])
         latest = dict.fromkeys([*shared, *task.depends_on])
         done = [state.tasks[need] for need in latest if state.tasks[need].status == "completed"]
@@ -51,9 +58,9 @@ class Brief(_Value):
             Produced.model_construct(**{name: getattr(need, name) for name in Produced.model_fields})
             for need in done[-_MOST_RESULTS:]
         ]
-        fields = {name: getattr(task, name) for name in cls.model_fields if name != "dependencies"}
+        fields = {name: getattr(task, name) for name in cls.model_fields if name in Task.model_fields}
         fields["after"] = state.waits_at(task)
-        return cls.model_construct(**fields, dependencies=produced).model_copy(deep=True)
+        return cls.model_construct(**fields, **common, dependencies=produced).model_copy(deep=True)
 
 
 class Pick(_Value):

@@ -113,6 +113,7 @@ class Task(Record):
     scope: list[str] = sparse("The paths that a delegated task may change.", list)
 
     summary: str | None = sparse("What its agent says that it did.")
+    agent_notes: list[str] = sparse("What its agent left for all later tasks, once its work had passed.", list)
     lease: Lease | None = sparse("Who holds it, and until when.")
     blocked_on: BlockedOn | None = sparse("The kind of thing that it waits for.")
     blocked_reason: str | None = sparse("What it waits for.")
@@ -181,6 +182,7 @@ class Source(Record):
     dialect: str = ""
     reader: int = sparse("The version of the rules that it was read by.", 1)
     order: Literal["auto", "explicit", "phases", "sequential"] = "auto"
+    grain: Literal["task", "section"] = sparse("Whether each section of the plan is one task.", "task")
 
 
 class Metrics(Record):

@@ -7,6 +7,7 @@ from swamr.pipeline.matching import align
 from swamr.pipeline.state import FINISHED, UNDER_WAY, Phase, State, Task
 from swamr.pipeline.transaction import Transaction
 from swamr.pipeline.validation import reference_problems
+from swamr.plan.grain import has_more_steps
 from swamr.plan.model import Plan, PlanTask
 
 # The fields that the plan owns. Everything else on a task is progress, and is the state's.
@@ -27,6 +28,8 @@ class Difference:
     """From the old id to the new one."""
     ticked: list[str] = field(default_factory=list)
     unticked: list[str] = field(default_factory=list)
+    reopened: list[str] = field(default_factory=list)
+    """The completed sections that have gained steps."""
     skipped: list[str] = field(default_factory=list)
     removed: list[str] = field(default_factory=list)
     kept: list[str] = field(default_factory=list)
@@ -44,6 +47,7 @@ class Difference:
             "renumbered": [f"{old} -> {new}" for old, new in self.renumbered.items()],
             "ticked": self.ticked,
             "no longer ticked, but completed until `swamr reopen`": self.unticked,
+            "reopened for its new steps": self.reopened,
             "cancelled": self.skipped,
             "removed": self.removed,
             "gone from the plan, but kept for its work": self.kept,
@@ -105,6 +109,9 @@ def _block_on_missing(transaction: Transaction, task: Task) -> None:
 
 
 def _reword(transaction: Transaction, task: Task, planned: PlanTask, difference: Difference) -> None:
+    if task.status == "completed" and has_more_steps(planned, task.body):
+        transaction.reopen(task, "its section has new steps")
+        difference.reopened.append(task.id)
     children = {child.id: task.inferred_from.get(child.id, "") for child in transaction.state.children(task)}
     wanted = {name: getattr(planned, name) for name in (*_WORDING, "missing", "after")}
     wanted["depends_on"] = [*planned.depends_on, *children]

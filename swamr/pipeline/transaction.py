@@ -1,7 +1,7 @@
 """Changes to a state: each trigger of the lifecycle with its bookkeeping. No I/O; the store saves them atomically."""
 
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from datetime import datetime, timedelta
 
 from swamr.config import Config
@@ -9,6 +9,7 @@ from swamr.errors import SwamrError, listed
 from swamr.outcome import total
 from swamr.pipeline.events import NOTE_LIMIT, Event
 from swamr.pipeline.lifecycle import destination
+from swamr.pipeline.notes import bounded
 from swamr.pipeline.state import (
     FINISHED,
     HELD,
@@ -178,6 +179,10 @@ class Transaction:
     def record_files(self, task: Task, files: list[str]) -> None:
         task.output_files, self.dirty = files, True
 
+    def record_notes(self, task: Task, notes: Sequence[str]) -> None:
+        """Keep what the attempt that has just passed leaves for later tasks."""
+        task.agent_notes, self.dirty = bounded(notes), True
+
     def submit(self, task: Task) -> None:
         self._fire(task, "submit")
 
@@ -207,7 +212,7 @@ class Transaction:
         reached = task.attempts - task.excused >= self.config.run.max_attempts
         self._forget_finished_branch(task)
         self._fire(task, "fail", feedback, reached_max_attempts=final or reached)
-        task.offered = None
+        task.offered, task.agent_notes = None, []
         task.qa_feedback, task.head, task.faults = feedback or task.qa_feedback, None, 0
         if last := task.last_attempt:
             last.outcome, last.note, last.cut_off = "failed", feedback[:NOTE_LIMIT] if feedback else None, cut_off

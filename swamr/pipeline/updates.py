@@ -4,6 +4,7 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 
 from swamr.errors import ConflictError, SwamrError
+from swamr.pipeline.notes import bounded
 from swamr.pipeline.state import FINISHED, HELD, Status, Task
 from swamr.pipeline.transaction import Transaction
 
@@ -18,6 +19,7 @@ class Report(NamedTuple):
     summary: str | None
     completed_at: datetime | None
     force: bool
+    notes: list[str]
 
 
 def check_holder(transaction: Transaction, task: Task, *, claiming: bool = False) -> None:
@@ -102,6 +104,8 @@ def _record(transaction: Transaction, task: Task, report: Report) -> None:
     if report.completed_at and task.status == "completed":
         moment = report.completed_at
         given["completed_at"] = moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+    if report.notes and task.status == "completed" and not report.force:
+        given["agent_notes"] = bounded(report.notes)
     if report.status == "blocked" and task.blocked_on == "question":
         given["blocked_reason"] = report.qa_feedback
     changed = [name for name, value in given.items() if value is not None and getattr(task, name) != value]

@@ -7,6 +7,7 @@ from typing import Any, Literal
 from swamr.errors import SwamrError
 
 Order = Literal["auto", "explicit", "phases", "sequential"]
+Grain = Literal["task", "section"]
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,8 @@ class PlanTask:
     """When that ends by itself."""
     made_id: bool = False
     """Whether swamr made the id. Then it is the title, not the id, that tells which task this is."""
+    steps: list["PlanTask"] = field(default_factory=list)
+    """Under the section grain, the tasks that it was made of."""
 
 
 @dataclass

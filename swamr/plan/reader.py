@@ -4,8 +4,9 @@ from pathlib import PurePath
 
 from swamr.plan.dialects.detect import read_markdown
 from swamr.plan.dialects.json_plans import is_json, read_json
+from swamr.plan.grain import by_section
 from swamr.plan.limits import MAX_BYTES, Unreadable, within
-from swamr.plan.model import Order, Plan, PlanError, PlanPhase
+from swamr.plan.model import Grain, Order, Plan, PlanError, PlanPhase
 from swamr.plan.naming import name_phases, name_tasks
 from swamr.plan.order import Linker
 from swamr.plan.parsed import Problems, Reading
@@ -17,7 +18,9 @@ _NO_TASKS = """no tasks found; write a checklist, "Task 1" headings, or a table 
 | F1 | Create the package | —          |"""
 
 
-def read_plan(text: str, name: str, *, order: Order = "auto", words: Extension | None = None) -> Plan:
+def read_plan(
+    text: str, name: str, *, order: Order = "auto", words: Extension | None = None, grain: Grain = "task"
+) -> Plan:
     """Read a plan in any dialect, or raise PlanError with all of its problems. `name` is the file's, for messages."""
     problems, vocabulary = Problems(name), Words(words)
     reading, phases = parse_tasks(text, vocabulary, problems)
@@ -33,7 +36,7 @@ def read_plan(text: str, name: str, *, order: Order = "auto", words: Extension |
     description = reading.description.encode(errors="replace").decode()
     plan = Plan(title, reading.dialect, tasks, phases, description, reading.tech_stack, rule, problems.found)
     plan.barriers = reading.barriers
-    return plan
+    return by_section(plan, name) if grain == "section" else plan
 
 
 def parse_tasks(text: str, words: Words, problems: Problems) -> tuple[Reading, list[PlanPhase]]:

@@ -7,7 +7,9 @@ from swamr.config.run import Mode
 from swamr.errors import SwamrError, listed
 from swamr.landing.project import Project
 from swamr.pipeline.api import Pipeline, find_phase
+from swamr.pipeline.companions import companions, plan_of
 from swamr.pipeline.state import FINISHED, State, Task
+from swamr.runner.task_context import TaskContexts
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,6 +47,7 @@ class Context(Project):
     def __init__(self, pipeline: Pipeline, options: Options, say: Callable[[str], None]) -> None:
         super().__init__(pipeline)
         self.options, self.say = options, say
+        self.task_contexts = TaskContexts(self, say)
         self.target: str | None = None
         """The branch that work lands on. None when the run works in place."""
         state = pipeline.state()
@@ -105,6 +108,8 @@ class Context(Project):
         if self.target and self.repository and self.options.agents:
             ours = [f"{name}/" for name in self.in_repository(self.layout.dir)]
             ours += self.plan_in_repository(state)
+            copied = companions(self.layout.root, plan_of(self.layout.root, state), config.plan.context)
+            ours += [name for path in copied for name in self.in_repository(path)]
             # An executor's own program runs from the checkout.
             programs = [each.command[0] for each in (config.agent, *config.executors.values()) if each and each.command]
             ours += [name for path in programs if "/" in path for name in self.in_repository(self.layout.root / path)]

@@ -61,6 +61,7 @@ def _accept(transaction: Transaction, task: Task, spec: AttemptSpec, result: Att
     # A summary that differs from the spec's is one that the agent gave with `swamr update`.
     summary = result.summary if task.summary == spec.task.summary else ""
     transaction.accept(task, head=result.head, lands=bool(result.head and result.files), summary=summary)
+    transaction.record_notes(task, result.notes)
 
 
 def _delegate(transaction: Transaction, task: Task, children: list[Child]) -> None:

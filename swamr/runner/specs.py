@@ -40,4 +40,8 @@ def attempt_of(context: Context, state: State, task: Task, base: str = "", reaso
         settings = (context.layout.config, context.layout.dir / "executors.json")
         spec.settings_files = [name for path in settings for name in context.in_repository(path)]
         spec.plan_file = next(iter(context.plan_in_repository(state)), None)
+        spec.plan_words = {str(meaning): words for meaning, words in context.config.plan.words.items()}
+        spec.plan_grain = state.plan.grain if state.plan else "task"
+    if spec.calls_model or (spec.qa.reviewer and not task.run):
+        spec.context = context.task_contexts.of(state, spec)
     return Running(spec, attempt.started_at, Control(records=context.layout.processes), reason)

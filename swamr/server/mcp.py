@@ -46,7 +46,7 @@ class Tools:
         self._folder, self._holder = folder, holder
 
     def next(self, claim: bool = True, role: str = "", holder: Holder = "") -> dict[str, Any]:
-        """Claim the next task, or with claim=false only look. Gives its criteria, inputs and last QA feedback."""
+        """Claim the next task, or with claim=false only look. Gives its criteria, QA feedback, and files to read."""
         holder = holder or self._holder
         pick = Pipeline(self._folder).next(claim=claim, holder=holder, agent=role or None)
         notes = {"warnings": pick.warnings} if pick.warnings else {}
@@ -62,6 +62,7 @@ class Tools:
         output_files: Words = (),
         qa_feedback: Annotated[str, Field(description="What went wrong or, if blocked, your question.")] = "",
         holder: Holder = "",
+        notes: Annotated[Words, Field(description="Up to 3 short facts that all later tasks need.")] = (),
     ) -> dict[str, Any]:
         """Report on a task: completed runs QA, blocked asks a person, in_progress renews it, pending gives it back."""
         pipeline, status = Pipeline(self._folder), parse_status(status)
@@ -78,14 +79,15 @@ class Tools:
             output_files=output_files,
             qa_feedback=qa_feedback or None,
             holder=holder or self._holder,
+            notes=notes,
         )
         task = result.task
         if not result.ok:
             fix = "Claim it again with next, fix this, and update"
             fix = "It needs a person now; call next" if task.status == "escalated" else fix
             raise SwamrError(f"QA failed, so {task.id} is {task.status}. {fix}.\n{task.qa_feedback}")
-        notes = {"warnings": result.warnings} if result.warnings else {}
-        return {"task": task.model_dump(mode="json", include={"id", "status", "attempts", "lease"}), **notes}
+        warnings = {"warnings": result.warnings} if result.warnings else {}
+        return {"task": task.model_dump(mode="json", include={"id", "status", "attempts", "lease"}), **warnings}
 
     def show(self, id: str) -> dict[str, Any]:
         """Everything about one task."""

@@ -43,7 +43,7 @@ class WorktreePool:
 
         If `base` has lost `old_base`, which the branch was on, only the branch's own work is carried over.
         """
-        name = f"slot-{slot}"
+        name = self.slot_path(slot).name
         self._salvage(self._folder / name)
         self._free(branch)
         is_new = self._repository.tip(branch) in (None, base)
@@ -53,6 +53,13 @@ class WorktreePool:
         worktree = Worktree(self._repository, checkout, record, self.private)
         worktree.mark_in_progress()
         return worktree
+
+    def slot_path(self, slot: int) -> Path:
+        return self._folder / f"slot-{slot}"
+
+    def conflicts_ahead(self, branch: str, base: str, old_base: str | None) -> list[str]:
+        """The files that `open` would leave in conflict. No branch moves."""
+        return [] if self._repository.tip(branch) in (None, base) else self._bring_up_to_date(branch, base, old_base)[1]
 
     def integration_worktree(self, commit: str) -> Path:
         """The merge queue's own worktree, holding `commit`, the copied files and nothing else."""

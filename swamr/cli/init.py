@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from swamr.pipeline.plan_file import Loaded
     from swamr.plan.model import Grain, Order, Plan
 
+_MOST_HELD = 8
+
 
 def init(
     plan: Annotated[Path | None, typer.Argument(help="By default swamr/plan.md, then plan.md.")] = None,
@@ -97,9 +99,12 @@ def _commands(plan: "Plan") -> list[str]:
 
 def _state(pipeline: Pipeline, loaded: "Loaded") -> list[str]:
     path, tasks = os.path.relpath(pipeline.layout.state), pipeline.state().tasks.values()
+    held = [f"  {task.id}: {task.blocked_reason}" for task in tasks if task.blocked_on == "held"]
     if loaded.difference is None:
+        more = [f"  and {len(held) - _MOST_HELD} more; see `swamr status`"] * (len(held) > _MOST_HELD)
+        held = ["Held back:", *held[:_MOST_HELD], *more, ""] if held else []
         backup = [f"The old state is kept as {os.path.relpath(loaded.backup)}."] if loaded.backup else []
-        return [f"Wrote {path}.", *backup]
+        return [*held, f"Wrote {path}.", *backup]
     progress = f"{sum(task.status in FINISHED for task in tasks)} of {len(tasks)} finished"
     if changes := loaded.difference.lines():
         return [f"Merged the plan into {path}, and kept its progress ({progress}):", *(f"  {c}" for c in changes)]

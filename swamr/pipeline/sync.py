@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from swamr.errors import SwamrError, listed
 from swamr.pipeline.matching import align
-from swamr.pipeline.state import FINISHED, UNDER_WAY, Phase, State, Task
+from swamr.pipeline.state import FINISHED, HELD, Phase, State, Task
 from swamr.pipeline.transaction import Transaction
 from swamr.pipeline.validation import reference_problems
 from swamr.plan.grain import has_more_steps
@@ -37,6 +37,10 @@ class Difference:
     reordered: bool = False
     regrouped: list[str] = field(default_factory=list)
     """The barriers that now have other tasks."""
+    held: list[str] = field(default_factory=list)
+    freed: list[str] = field(default_factory=list)
+    not_applied: dict[str, str] = field(default_factory=dict)
+    """Each task that does not follow what the plan says of it, with the reason and what to do."""
     unlanded: dict[str, str] = field(default_factory=dict)
     """Each ticked task whose work has not landed, with the branch that keeps it."""
 
@@ -49,11 +53,14 @@ class Difference:
             "no longer ticked, but completed until `swamr reopen`": self.unticked,
             "reopened for its new steps": self.reopened,
             "cancelled": self.skipped,
+            "held back": self.held,
+            "no longer held back": self.freed,
             "removed": self.removed,
             "gone from the plan, but kept for its work": self.kept,
             "other tasks are now waited for in": self.regrouped,
         }
         lines = [f"{label}: {listed(ids, 40)}" for label, ids in groups.items() if ids]
+        lines += [f"{task_id} {words}" for task_id, words in self.not_applied.items()]
         lines += [
             f"{task_id} is ticked, but its work has not landed and stays on {branch}; to land it, "
             f"`swamr reopen {task_id}` and `swamr land {task_id}`"
@@ -101,6 +108,7 @@ def _new_task(transaction: Transaction, planned: PlanTask) -> Task:
     )
     if task.missing and task.status == "pending":
         _block_on_missing(transaction, task)
+    _follow_hold(transaction, task, planned, Difference())
     return task
 
 
@@ -126,15 +134,45 @@ def _reword(transaction: Transaction, task: Task, planned: PlanTask, difference:
         _block_on_missing(transaction, task)
     elif task.blocked_on == "dependency" and not task.missing:
         transaction.retry(task, "the plan now has its dependencies")
+        task.held = ""
+    _follow_hold(transaction, task, planned, difference)
+
+
+def _follow_hold(transaction: Transaction, task: Task, planned: PlanTask, difference: Difference) -> None:
+    """Act on a hold only when it changes, so that one left in the tracker does not undo `swamr retry`."""
+    has_ended = planned.held_until and planned.held_until <= transaction.now
+    held = "" if has_ended or task.status in FINISHED else planned.held
+    if held == task.held:
+        return
+    if held and (task.status in ("pending", "failed") or task.blocked_on == "held"):
+        transaction.block(task, "held", held)
+        difference.held.append(task.id)
+    elif held:
+        if task.blocked_on != "dependency":
+            difference.not_applied[task.id] = f"is not held back, as it is {task.status} here, though {held}"
+        return
+    elif task.blocked_on == "held":
+        transaction.retry(task, "its tracker no longer holds it back")
+        difference.freed.append(task.id)
+        if task.missing:
+            _block_on_missing(transaction, task)
+    task.held, transaction.dirty = held, True
 
 
 def _follow_mark(transaction: Transaction, task: Task, planned: PlanTask, difference: Difference) -> None:
     """Act on a mark only when it changes, so that a box left ticked does not undo `swamr reopen`."""
-    if task.status in UNDER_WAY:
+    is_cancelled = planned.status == "skipped" != task.marked
+    if task.status in HELD or (task.status == "integrating" and not is_cancelled):
         task.marked = "pending" if task.marked == "removed" else task.marked
+        if is_cancelled:
+            difference.not_applied[task.id] = _still_running(task, "cancelled in")
+        elif planned.status == "completed" != task.marked:
+            difference.not_applied[task.id] = f"is ticked in the plan, but is {task.status} here, and carries on"
         return
     if planned.status == task.marked:
         return
+    if is_cancelled and task.status == "completed":
+        difference.not_applied[task.id] = "is cancelled in the plan, but was already completed, and its work stays"
     if task.status == "skipped" and task.marked in ("removed", "skipped") and planned.status != "skipped":
         transaction.reopen(task, "back in the plan")
         difference.added.append(task.id)
@@ -151,6 +189,10 @@ def _follow_mark(transaction: Transaction, task: Task, planned: PlanTask, differ
         difference.skipped.append(task.id)
 
 
+def _still_running(task: Task, edit: str) -> str:
+    return f"is {edit} the plan, but is {task.status}, so it carries on and may land; `swamr skip {task.id}` stops it"
+
+
 def _drop_removed(transaction: Transaction, planned: set[str], difference: Difference) -> None:
     tasks = transaction.state.tasks
     for task in [task for task in tasks.values() if task.origin == "plan" and task.id not in planned]:
@@ -161,8 +203,11 @@ def _drop_removed(transaction: Transaction, planned: set[str], difference: Diffe
         if task.marked != "removed":
             task.marked = "removed"
             difference.kept.append(task.id)
-        if task.status not in FINISHED | UNDER_WAY:
+        if task.status in HELD:
+            difference.not_applied[task.id] = _still_running(task, "removed from")
+        elif task.status not in FINISHED:
             transaction.skip(task, "removed from the plan")
+            difference.skipped.append(task.id)
     for task in tasks.values():
         if task.id not in planned:
             task.depends_on = [need for need in task.depends_on if need in tasks]

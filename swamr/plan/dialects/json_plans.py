@@ -6,6 +6,7 @@ from bisect import bisect
 from typing import Any
 
 from swamr.plan import values
+from swamr.plan.dialects.trackers import Issue, hold_back, step_status
 from swamr.plan.inline import command
 from swamr.plan.limits import MAX_NESTING, MAX_TASKS, Unreadable, within
 from swamr.plan.model import PlanTask
@@ -17,6 +18,7 @@ _SCALAR = re.compile(r'"(?:[^"\\]++|\\.)*+"|true|false')
 _SPACE = re.compile(r"\s*")
 _TITLES = ("title", "task", "name", "summary", "description", "prompt")
 _TEXTS = ("task", "description", "prompt", "details", "design", "steps", "notes")
+_DONE_FLAGS = ("passes", "done", "complete", "completed")
 
 
 class Number(str):
@@ -116,7 +118,7 @@ def _parse(text: str) -> list[Any]:
 
 
 def _places(text: str) -> list[tuple[int, int | None]]:
-    """For each object, in closing order: its line, and where the value of its `status` or `passes` starts."""
+    """For each object, in closing order: its line, and where the value of its done flag or `status` starts."""
     line_starts = [found.end() for found in re.finditer(r"\r\n?|\n", text)]
     places = []
     opened: list[tuple[int, int | None]] = []
@@ -128,8 +130,11 @@ def _places(text: str) -> list[tuple[int, int | None]]:
         elif token[0] in ("}", "]") and opened:
             place = opened.pop()
             places += [place] if token[0] == "}" else []
-        elif token[2] and opened and token[1].lower() in ('"passes"', '"status"' if opened[-1][1] is None else ""):
-            opened[-1] = (opened[-1][0], token.end())
+        elif token[2] and opened:
+            key, is_first = token[1].lower().strip('"'), opened[-1][1] is None
+            is_flag = key in _DONE_FLAGS and text.startswith(("true", "false"), token.end())
+            if key == "passes" or (is_first and is_flag) or (key == "status" and is_first):
+                opened[-1] = (opened[-1][0], token.end())
     return places
 
 
@@ -138,8 +143,8 @@ class _Reader:
         self.text, self.words, self.problems = text, words, problems
         self.statuses = values.Statuses(words)
         self.phases: dict[str, Group] = {}
-        self.children: dict[str, list[str]] = {}
         self.states_dependencies = False
+        self.is_sequence = False
 
     def read(self, dialect: str, entries: list[Any]) -> Reading:
         within(len(entries), MAX_TASKS, "tasks")
@@ -148,22 +153,30 @@ class _Reader:
             if not isinstance(entry, Record):
                 self.problems.error(1, f'entry {number} is not a task; write it as {{"id": "a", "task": "…"}}')
         gone = {_text(r.get("id")) for r in records if r.get("status") == "tombstone"}
+        for record in records:
+            if record.get("_type", "issue") != "issue":
+                self.problems.note(record.line, "this entry is not a task, as its _type is not issue")
         records = [r for r in records if r.get("status") != "tombstone" and r.get("_type", "issue") == "issue"]
-        if dialect == "ralph":
-            records.sort(
-                key=lambda r: rank if (rank := values.priority(_text(r.get("priority")))) is not None else 10_000
-            )
-        parsed_tasks = [self._draft(dialect, record) for record in records]
-        for parsed in parsed_tasks:
-            parsed.children = self.children.get(parsed.task.id, [])
-            parsed.needs = [dependency_text for dependency_text in parsed.needs if dependency_text.text not in gone]
+        # A list with done flags is written for a loop that takes the first task that is not done.
+        has_flags = all(any(isinstance(r.get(flag), bool) for flag in _DONE_FLAGS) for r in records)
+        is_loop = dialect == "ralph" or (dialect == "array" and has_flags)
+        ranks = [_text(record["priority"]) for record in records if record.get("priority") is not None]
+        # Priorities that repeat, or are words, say how much a task matters and not when it comes.
+        self.is_sequence = is_loop and len(set(ranks)) == len(ranks) and all(re.fullmatch(r"\d{1,4}", r) for r in ranks)
+        if self.is_sequence:
+            records.sort(key=lambda r: 10_000 if r.get("priority") is None else int(_text(r["priority"])))
+        issues = [self._draft(dialect, record) for record in records]
+        for issue in issues:
+            issue.parsed.needs = [need for need in issue.parsed.needs if need.text not in gone]
+            issue.links = [link for link in issue.links if link[1] not in gone]
+        hold_back(dialect, issues, self.problems)
+        parsed_tasks = [issue.parsed for issue in issues]
         if all(parsed.phase.number.isdecimal() for parsed in parsed_tasks):
             parsed_tasks.sort(key=lambda parsed: int(parsed.phase.number))
-        return Reading(
-            dialect, parsed_tasks, "stated" if dialect in ("array", "beads") or self.states_dependencies else "document"
-        )
+        in_order = (is_loop or dialect == "taskmaster") and not self.states_dependencies
+        return Reading(dialect, parsed_tasks, "document" if in_order else "stated")
 
-    def _draft(self, dialect: str, record: Record) -> ParsedTask:
+    def _draft(self, dialect: str, record: Record) -> Issue:
         named = {fold(key): value for key, value in record.items()}
         task_id = next((_text(named[key]) for key in ("id", "taskid") if key in named), "").strip()
         heading = next((text for key in _TITLES if (text := _text(named.get(key)).strip())), "")
@@ -177,13 +190,14 @@ class _Reader:
             dict.fromkeys(text for text in [heading, *texts] if text.split() not in ([], task.description.split()))
         )
         parsed = ParsedTask(task, self._phase(_text(named.get("phase"))))
+        issue = Issue(parsed, named | record)
         for key, value in record.items():
             if (
                 value is not None
                 and fold(key) not in (*_TITLES, *_TEXTS)
                 and not (dialect == "beads" and key == "owner")
             ):
-                self._apply(parsed, dialect, key, value)
+                self._apply(issue, dialect, key, value)
         if isinstance(named.get("passes"), bool):
             task.status = "completed" if named["passes"] else "skipped" if task.status == "skipped" else "pending"
         if isinstance(named.get("delegation"), dict):
@@ -192,7 +206,7 @@ class _Reader:
         if dialect != "beads" and record.status_at and (said := _SCALAR.match(self.text, record.status_at)):
             done = '"done"' if said[0].startswith('"') else "true"
             parsed.marks.append(Mark("json", record.line, record.status_at, said[0], done))
-        return parsed
+        return issue
 
     def _phase(self, name: str) -> Group:
         if name not in self.phases:
@@ -202,13 +216,13 @@ class _Reader:
             )
         return self.phases[name]
 
-    def _apply(self, parsed: ParsedTask, dialect: str, key: str, value: Any) -> None:
-        task, text = parsed.task, _text(value).strip()
+    def _apply(self, issue: Issue, dialect: str, key: str, value: Any) -> None:
+        parsed, task, text = issue.parsed, issue.parsed.task, _text(value).strip()
         match self.words.label(key):
             case "depends_on":
-                self._link(parsed, dialect, parsed.needs, value)
+                self._link(issue, dialect, parsed.needs, value)
             case "blocks":
-                self._link(parsed, dialect, parsed.blocks, value)
+                self._link(issue, dialect, parsed.blocks, value)
             case "status":
                 task.status = self.statuses.read(text) or task.status
             case "criteria":
@@ -232,7 +246,7 @@ class _Reader:
                 task.agent = text.lstrip("@") or task.agent
             case "size":
                 task.size = values.size(text)
-            case "priority" if dialect != "ralph":
+            case "priority" if not (self.is_sequence and dialect == "ralph"):
                 task.priority = values.priority(text)
             case "executor":
                 task.executor = text or None
@@ -243,9 +257,9 @@ class _Reader:
                 if task.timeout_seconds is None:
                     self.problems.error(task.line, f"{task.id}: {key} must be a number of seconds above 0, such as 600")
 
-    def _link(self, parsed: ParsedTask, dialect: str, dependency_texts: list[DependencyText], value: Any) -> None:
+    def _link(self, issue: Issue, dialect: str, dependency_texts: list[DependencyText], value: Any) -> None:
         self.states_dependencies = True
-        line = parsed.task.line
+        parsed, line = issue.parsed, issue.parsed.task.line
         if not isinstance(value, list):
             dependency_texts.append(DependencyText(_text(value), line, "cell"))
             return
@@ -254,10 +268,10 @@ class _Reader:
             other = _text(_target(entry) if isinstance(entry, dict) else entry).strip()
             if dialect == "taskmaster" and (step := re.fullmatch(r"(\d+)\.\d+", other)) and "." not in parsed.task.id:
                 other = "" if step[1] == parsed.task.id else step[1]
-            if kind == "parent-child":
-                self.children.setdefault(other, []).append(parsed.task.id)
-            elif kind == "blocks" and other:
+            if kind == "blocks" and other:
                 dependency_texts.append(DependencyText(other, line, "id"))
+            elif other:
+                issue.links.append((_text(kind), other, entry.get("metadata")))
 
 
 def _target(link: dict[str, Any]) -> Any:
@@ -281,13 +295,17 @@ def _lines(value: Any) -> list[str]:
 
 
 def _subtasks(subtasks: Any) -> str:
-    steps = []
+    steps, left_out = [], []
     for step in subtasks if isinstance(subtasks, list) else []:
         step = step if isinstance(step, dict) else {"title": step}
-        steps.append(f"- [{'x' if step.get('status') == 'done' else ' '}] {_text(step.get('title'))}")
+        if (status := step_status(step)) not in ("open", "done"):
+            left_out.append(f"- {_text(step.get('title'))} ({status})")
+            continue
+        steps.append(f"- [{'x' if status == 'done' else ' '}] {_text(step.get('title'))}")
         for key in ("description", "details", "testStrategy"):
             steps += [f"  {line}" for line in _text(step.get(key)).split("\n") if line]
-    return "\n".join(["Steps:", *steps]) if steps else ""
+    lists = {"Steps:": steps, "Do not do these steps:": left_out}
+    return "\n\n".join("\n".join([label, *lines]) for label, lines in lists.items() if lines)
 
 
 def _with_numbers(value: Any) -> Any:

@@ -29,8 +29,10 @@ class TaskContext(BaseModel):
     passages: list[Passage] = []
     pointers: list[Passage] = []
     """The passages that did not fit, without their text."""
+    on_order: list[Passage] = []
+    """Likewise the sections on the order of tasks."""
     documents: list[Document] = []
-    progress: dict[str, str] = {}
+    progress: dict[str, list[str]] = {}
     """Other tasks in a few words, under `done`, `under_way` and `later`."""
     notes: list[str] = []
     landed: dict[str, list[str]] = {}

@@ -62,7 +62,9 @@ def check(
             Diagnostic("warning", config_name, 1, each) for each in companions.problems(layout.root, settings.context)
         ]
         context = PlanContext(read_text(path, MAX_BYTES), read, settings.words)
-        files = [os.path.relpath(each) for each in companions.companions(layout.root, path.resolve(), settings.context)]
+        paths = companions.companions(layout.root, path.resolve(), settings.context)
+        paths += companions.referred_to(layout.root, path.resolve(), context.references)
+        files = [os.path.relpath(each) for each in dict.fromkeys(paths)]
         sections, advice = context.sections(), suggestion(read, str(path)) if grain == "task" else None
         facts |= {"grain": grain, "sections": list(map(asdict, sections)), "context_files": files, "suggestion": advice}
         account = [*_account(sections, context.shared_size, files), *filter(None, [advice])]

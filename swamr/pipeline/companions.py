@@ -35,6 +35,22 @@ def companions(root: Path, plan: Path | None, configured: Sequence[str]) -> list
     return [path for path in dict.fromkeys(found) if path != plan and is_reachable(root, path)]
 
 
+def referred_to(root: Path, plan: Path, names: Sequence[str]) -> list[Path]:
+    """The files that a plan names, from its own folder or from the root. None is hidden, or outside both."""
+    found = []
+    for name in names[:_MOST_NAMED]:
+        places = {Path(os.path.normpath(folder / name.lstrip("/"))): None for folder in (plan.parent, root)}
+        found += [path for path in places if path != plan and _is_document(path, root, plan.parent)][:1]
+    return list(dict.fromkeys(found))
+
+
+def _is_document(path: Path, *folders: Path) -> bool:
+    if not os.path.isfile(path):  # noqa: PTH113
+        return False
+    real = path.resolve()
+    return real.suffix == ".md" and not real.name.startswith(".") and any(map(real.is_relative_to, folders))
+
+
 def for_caller(root: Path, state: State, configured: Sequence[str]) -> tuple[str | None, list[str]]:
     """The plan and its files, by paths that work from where the caller stands, which may be another checkout."""
     plan, at_root = plan_of(root, state), Path.cwd() == root

@@ -16,7 +16,7 @@ from swamr.pipeline.store import Store
 from swamr.pipeline.sync import Difference, merge
 from swamr.pipeline.transaction import Transaction
 from swamr.plan import MAX_BYTES, read_plan, write_back
-from swamr.plan.grain import has_more_steps
+from swamr.plan.grain import has_more_steps, tick_the_rest
 from swamr.plan.model import Grain, Order, Plan
 
 
@@ -131,6 +131,7 @@ def write_progress(store: Store, config: Config) -> list[str]:
         steps = [step for task in plan.tasks if task.id in done for step in task.steps if step.status == "pending"]
         ids = [step.id for step in steps] if grain == "section" else list(done)
         ticked = write_back(text, str(path), ids, words=words) if ids else text
+        ticked = tick_the_rest(ticked, plan, done) if steps else ticked
         if ticked == text:
             return []
         shown = [

@@ -27,6 +27,10 @@ _ABOUT_ORDER = re.compile(
     r"|依赖|依存|顺序|順序|并行|並列|实施策略|进度|進捗"
 )
 _CHECKPOINT = re.compile(r"(?i)\W*(?:checkpoint|检查点|チェックポイント)")
+_ORDER = "it is about the order or the progress of tasks"
+# Documents are named in links and, in a plan's opening, also as `Spec: docs/design.md`.
+_LINKED = re.compile(r"\]\(<?([^\s()<>#:]{1,300}\.md)[#>)]")
+_MENTIONED = re.compile(r"(?<![\w./:@~-])@?([\w./-]{1,300}\.md)\b")
 _TOKEN = re.compile(r"\w+(?:[.-]\w+)*")
 
 
@@ -47,6 +51,10 @@ class Excerpt:
     place: str
     passages: list[Passage]
     pointers: list[Passage]
+    on_order: list[Passage]
+    """Pointers to the sections that were left out for being about the order of tasks."""
+    references: list[str]
+    """The Markdown files that the plan's opening names, or that the task and its prose link to, as they are spelled."""
 
 
 @dataclass(frozen=True)
@@ -73,6 +81,12 @@ class _Audience:
     left_out: str = ""
     in_task: bool = False
     """It is part of a task's own text already."""
+    named: frozenset[int] = frozenset()
+    """The lines of the tasks that it names, if it is for them in place of those at `line`."""
+
+    @property
+    def lines(self) -> Iterable[int]:
+        return self.named or [self.line]
 
 
 class PlanContext:
@@ -85,7 +99,8 @@ class PlanContext:
         self._page = Outline(text if has_prose else "", self._words, Problems(""))
         self._tasks = {step.id: step for task in plan.tasks for step in task.steps or [task]}
         self._starts = [block.line for block in self._page.blocks]
-        self._lines = {task.line for task in self._tasks.values()}
+        self._bodies = {task.line: task.body for task in self._tasks.values()}
+        self._lines = set(self._bodies)
         self._held = Counter(section for line in self._lines for section in self._above(line))
         self._phase = re.compile(rf"({self._words.any_of('phase')}) ?#?(\w+(?:\.\d+)*)")
         self._phases = {key: section for section in self._held if (key := self._phase_in(section))}
@@ -93,6 +108,14 @@ class PlanContext:
         self._assign_audiences()
         self._passages: dict[int, list[Passage]] = {}
         self._gather_passages()
+        self._on_order = [
+            Passage(_title(section), section.block.line, self._last_line(section))
+            for section in self._page.sections
+            if self._audiences[section].left_out == _ORDER and not self._audiences[section.parent].left_out
+        ]
+        opening = "".join(passage.text for passage in self._passages.get(0, [])[:1])
+        self.references: list[str] = list(dict.fromkeys(_MENTIONED.findall(opening)))
+        """The Markdown files that the plan's opening names."""
 
     def excerpt(self, lines: Sequence[int], budget: int = BUDGET) -> Excerpt:
         """For the task whose steps are at `lines`. The opening and its own prose come first, then the shortest."""
@@ -117,7 +140,12 @@ class PlanContext:
             pointers[_MOST_POINTERS - 1 :] = [Passage(f"{len(rest)} more sections", *span)]
         common = [each for each in chains[0] if all(each in chain for chain in chains)] if chains else []
         place = self._path(each for each in common if each.block.line not in self._lines)
-        return Excerpt(place, sorted(passages, key=_first_line), sorted(pointers, key=_first_line))
+        own_text = [text for line in lines for text in self._page.document.lines[line - 1 : line]]
+        own_text += [*(self._bodies.get(line, "") for line in lines), *(passage.text for passage in own)]
+        references = [*self.references, *_LINKED.findall("\n".join(own_text))]
+        passages.sort(key=_first_line)
+        pointers.sort(key=_first_line)
+        return Excerpt(place, passages, pointers, self._on_order[:_MOST_POINTERS], list(dict.fromkeys(references)))
 
     def sections(self) -> list[SectionUse]:
         """An account of the whole file."""
@@ -144,7 +172,7 @@ class PlanContext:
             elif audience.in_task or direct[section]:
                 found.append(SectionUse(*where, "tasks", direct[section], shared=audience == _Audience()))
             elif not self._held[section] or section.block.line in prose:
-                found.append(SectionUse(*where, "context", shared=not audience.line))
+                found.append(SectionUse(*where, "context", shared=audience == _Audience()))
         return found
 
     @property
@@ -199,16 +227,18 @@ class PlanContext:
             if text and text[:200] in task.body:
                 return _Audience(in_task=True)
             if _is_coded(task):
-                return _Audience(task.line)
+                return _Audience(named=frozenset([task.line]))
         if _ABOUT_ORDER.search(heading) and not section.group.word and self._names_several(text):
-            return _Audience(left_out="it is about the order or the progress of tasks")
+            return _Audience(left_out=_ORDER)
         if _CHECKPOINT.match(heading) and before:
             return _Audience(before.block.line)
-        if section.parent and self._audiences[section.parent].line:
+        if self._audiences[section.parent] != _Audience():
             return None
-        keys = {self._phase_in(section)} if section.group.word else self._phases_named(heading)
+        keys = {self._phase_in(section)} if section.group.word else self._phases.keys() & self._phases_named(heading)
         if len(keys) == 1 and (key := keys.pop()) in self._phases:
             return self._phase_audience(self._phases[key])
+        if section.group.word and (listed := self._coded_in(text)) and not self._phases:
+            return _Audience(named=frozenset(self._tasks[name].line for name in listed))
         if any(word == section.group.word for word, _ in self._phases):
             return _Audience(left_out="it is a phase with no tasks")
         return None
@@ -222,9 +252,13 @@ class PlanContext:
     def _names_several(self, text: str) -> bool:
         """Whether it names two of the plan's tasks or phases. A number counts only as `Task 3` or in quotes."""
         numbers = re.findall(rf'(?:{self._words.any_of("task")} ?|")(\d[\d.]*\b)', text)
-        coded = [name for name in _TOKEN.findall(text) if name in self._tasks and _is_coded(self._tasks[name])]
-        named = self._tasks.keys() & {*numbers, *coded}
+        named = (self._tasks.keys() & numbers) | self._coded_in(text)
         return len(named) + len(self._phases.keys() & self._phases_named(text)) > 1
+
+    def _coded_in(self, text: str) -> set[str]:
+        """The ids in a text, also those at the ends of a range such as `T004-T007`."""
+        names = {part for token in _TOKEN.findall(text) for part in (token, *token.split("-"))}
+        return {name for name in self._tasks.keys() & names if _is_coded(self._tasks[name])}
 
     def _gather_passages(self) -> None:
         taken = self._task_lines()
@@ -246,7 +280,8 @@ class PlanContext:
                 heading = (self._path(section.chain()[-2:]) or _title(section)) if section else ""
                 text = re.sub(r"\n{3,}", "\n\n", "\n".join(lines)).strip("\n")
                 passage = Passage(heading, section.block.line if section else 1, last_lines[section], text)
-                self._passages.setdefault(audience.line, []).append(passage)
+                for line in audience.lines:
+                    self._passages.setdefault(line, []).append(passage)
 
     def _task_lines(self) -> set[int]:
         """The lines that tasks were read from, and those of the numbered groups whose text their tasks inherit."""
@@ -271,7 +306,7 @@ class PlanContext:
 
 def _is_coded(task: PlanTask) -> bool:
     """Whether its id, as `T3` is and `3` or `setup` is not, could be nothing else in a sentence."""
-    return not task.made_id and bool(re.match(r"[^\W\d].*\d", task.id))
+    return not task.made_id and bool(re.match(r"[^\W\d].*[\d-]", task.id))
 
 
 def _title(section: Section) -> str:

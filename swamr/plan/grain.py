@@ -2,12 +2,16 @@
 
 import re
 import textwrap
-from collections.abc import Hashable
+from collections import Counter
+from collections.abc import Collection, Hashable
 from dataclasses import replace
-from itertools import chain, groupby
+from itertools import chain, count, groupby
 
 from swamr.graph import cycles
+from swamr.plan.dialects.json_plans import is_json
 from swamr.plan.edges import Edges, Proposals
+from swamr.plan.inline import BOX
+from swamr.plan.markdown import LINE_END, Document
 from swamr.plan.model import Diagnostic, Plan, PlanError, PlanTask
 
 _BOXES = {"pending": "[ ]", "completed": "[x]", "skipped": "(cancelled)"}
@@ -67,32 +71,58 @@ def has_more_steps(planned: PlanTask, old_body: str) -> bool:
     return now > max(before, 1)
 
 
+def tick_the_rest(text: str, plan: Plan, finished: Collection[str]) -> str:
+    """Tick the boxes of finished sections that are not steps themselves: those inside a step, and numbered groups'."""
+    if is_json(text):
+        return text
+    done = [step for task in plan.tasks if task.id in finished for step in task.steps if step.status != "skipped"]
+    left = [step for task in plan.tasks if task.id not in finished for step in task.steps if step.status == "pending"]
+    lines, groups = {step.line for step in done}, _groups(done) - _groups(left)
+    steps = {step.line for task in plan.tasks for step in task.steps}
+    pieces, inside_until = LINE_END.split(text), 0
+    for block in Document(text).blocks:
+        box = BOX.match(block.text) if block.kind == "item" else None
+        if block.line in steps:
+            inside_until = block.last_line if block.line in lines else 0
+        elif box and box[1] == " ":
+            number = re.match(r"\W*(\d+(?:\.\d+)*)[.):]?\W*\s", block.text[box.end() :])
+            if block.line <= inside_until or (number and number[1] in groups):
+                pieces[2 * block.line - 2] = pieces[2 * block.line - 2].replace("[ ]", "[x]", 1)
+    return "".join(pieces)
+
+
+def _groups(steps: list[PlanTask]) -> set[str]:
+    return {step.id.rsplit(".", cut)[0] for step in steps for cut in range(1, step.id.count(".") + 1)}
+
+
 def _sections(plan: Plan) -> list[PlanTask]:
     """A step that is held back, or has its own command, executor or model, cannot share an agent with the rest."""
     names = {phase.id: phase.name for phase in plan.phases}
     numbered = len(plan.phases) == 1 and all(re.fullmatch(r"\d+(\.\w+)*", task.id) for task in plan.tasks)
     numbered &= plan.dialect in ("kiro", "openspec")
-    taken = {task.id for task in plan.tasks if task.run or task.held or numbered}
 
     def key(task: PlanTask) -> Hashable:
         group = task.id.partition(".")[0] if numbered else task.phase
         return task.id if task.run or task.held else (group, task.executor, task.model)
 
-    tasks, parts = [], dict.fromkeys(names, 0)
-    for _, run in groupby(plan.tasks, key):
-        steps = list(run)
+    runs = [list(run) for _, run in groupby(plan.tasks, key)]
+    alone = {run[0].id for run in runs if run[0].run or run[0].held or (numbered and len(run) == 1)}
+    tasks, taken, parts = [], set(alone), Counter[str]()
+    for steps in runs:
         first = steps[0]
-        if first.run or first.held or (numbered and len(steps) == 1):
+        if first.id in alone:
             tasks.append(replace(first, steps=steps, inferred={}, after={}))
             continue
         parts[first.phase] += 1
-        task_id = first.phase
-        while task_id in taken:
-            parts[first.phase] += task_id != first.phase
-            task_id = f"{first.phase}-{max(parts[first.phase], 2)}"
+        part = parts[first.phase]
+        numbers = {step.id.partition(".")[0] for step in steps}
+        is_group = len(numbers) == 1 and not first.made_id and min(numbers).isdecimal() and not numbers & taken
+        spellings = chain([first.phase] if part == 1 else [], (f"{first.phase}-{n}" for n in count(max(part, 2))))
+        task_id = numbers.pop() if is_group else next(each for each in spellings if each not in taken)
         taken.add(task_id)
-        part = f", part {parts[first.phase]}" if task_id != first.phase else ""
-        tasks.append(_merged(task_id, names[first.phase] + part, steps))
+        group = re.search(rf"(?m)^Part of {re.escape(task_id)}: (.+)", first.body) if numbered else None
+        title = group[1] if group else names[first.phase] + (f", part {part}" if part > 1 else "")
+        tasks.append(replace(_merged(task_id, title, steps), made_id=not is_group))
     return tasks
 
 
@@ -119,7 +149,6 @@ def _merged(task_id: str, title: str, steps: list[PlanTask]) -> PlanTask:
         model=first.model,
         verify=list(dict.fromkeys(chain.from_iterable(step.verify for step in live))),
         timeout_seconds=sum(limits) if len(limits) == len(live) else None,
-        made_id=True,
         steps=steps,
     )
 

@@ -6,6 +6,7 @@ a warning, and the attempt goes on without it.
 
 import hashlib
 import os
+from bisect import bisect_left
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
@@ -20,14 +21,14 @@ from swamr.files import MIB, digest, read_text
 from swamr.landing.project import Project
 from swamr.pipeline import companions, notes
 from swamr.pipeline.picking import headline
-from swamr.pipeline.state import FINISHED, UNDER_WAY, Source, State, Task
+from swamr.pipeline.state import UNDER_WAY, Source, State, Task
 from swamr.workspace.git import literal
 
 if TYPE_CHECKING:
     from swamr.plan.context import PlanContext
 
 _MOST_NOTES = 20
-_MOST_TITLES = 5
+_MOST_TITLES = 4
 _MOST_FILES, _MOST_BYTES = 500, 20 * MIB
 # The files of a folder that has more are not named one by one.
 _FEW_FILES = 8
@@ -53,17 +54,23 @@ class TaskContexts:
         plan = companions.plan_of(root, state) if task.origin != "drop" else None
         if task.origin != "drop":
             context.progress = _progress(state, task)
+        referred: list[Path] = []
         if plan and (reading := self._read(state, plan)):
             lines = reading.lines.get(task.parent or task.id, [])
             excerpt = reading.context.excerpt(lines)
             context.line, context.place = next(iter(lines), 0), excerpt.place
             context.passages = [Passage(**asdict(each)) for each in excerpt.passages]
             context.pointers = [Passage(**asdict(each)) for each in excerpt.pointers]
+            context.on_order = [Passage(**asdict(each)) for each in excerpt.on_order]
+            referred = companions.referred_to(root, plan, excerpt.references)
         configured = self._project.config.plan.context
         for problem in companions.problems(root, configured):
             self._warn(problem)
         paths = [plan] if plan and companions.is_reachable(root, plan) else []
-        documents = self._documents(spec, [*paths, *companions.companions(root, plan, configured)], plan)
+        others = [*companions.companions(root, plan, configured), *referred]
+        if plan and not (others or context.passages or state.project.description):
+            others = companions.referred_to(root, root / "plan", ["README.md"])  # All there is to describe the project.
+        documents = self._documents(spec, list(dict.fromkeys([*paths, *others])), plan)
         context.plan = documents.pop(plan, None) if plan else None
         context.documents = list(documents.values())
         return context
@@ -166,30 +173,27 @@ class TaskContexts:
             self._say(f"warning: {warning}")
 
 
-def _progress(state: State, task: Task) -> dict[str, str]:
-    """Of those done, the nearest before the task in the plan; of those left, the nearest after it."""
+def _progress(state: State, task: Task) -> dict[str, list[str]]:
+    """Of each kind, the tasks that stand nearest to this one in the plan, and then how many more there are."""
     tasks = state.in_order()
     at = next(place for place, each in enumerate(tasks) if each.id == task.id)
-    others = [each for each in [*tasks[at + 1 :], *tasks[:at]] if each.id != task.parent]
-    done = [each for each in others if each.status == "completed"]
-    groups = {
-        "done": (done[-_MOST_TITLES:], len(done)),
-        "under_way": _first([each for each in others if each.status in UNDER_WAY]),
-        "later": _first([each for each in others if each.status not in FINISHED | UNDER_WAY]),
-    }
-    return {
-        label: "; ".join(map(_title, shown)) + (f"; and {count - len(shown)} more" if count > len(shown) else "")
-        for label, (shown, count) in groups.items()
-        if count
-    }
-
-
-def _first(tasks: list[Task]) -> tuple[list[Task], int]:
-    return tasks[:_MOST_TITLES], len(tasks)
+    groups: dict[str, list[int]] = {"done": [], "under_way": [], "later": []}
+    for place, each in enumerate(tasks):
+        if place != at and each.status != "skipped" and each.id != task.parent:
+            kind = "done" if each.status == "completed" else "under_way" if each.status in UNDER_WAY else "later"
+            groups[kind].append(place)
+    progress = {}
+    for kind, places in groups.items():
+        start = bisect_left(places, at) - (0 if kind == "later" else _MOST_TITLES - 1)
+        start = max(0, min(start, len(places) - _MOST_TITLES))
+        more = [f"and {len(places) - _MOST_TITLES} more"] if len(places) > _MOST_TITLES else []
+        if places:
+            progress[kind] = [_title(tasks[place]) for place in places[start : start + _MOST_TITLES]] + more
+    return progress
 
 
 def _title(task: Task) -> str:
-    return f"{task.id} ({headline(task.description, 80)})"
+    return f"{task.id}: {headline(task.description, 100)}"
 
 
 def _name(path: Path, folder: Path) -> str:

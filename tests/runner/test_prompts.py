@@ -1,0 +1,238 @@
+"""What agents are told, through real runs."""
+
+import json
+import re
+
+import pytest
+
+from swamr import Pipeline
+from swamr.attempt.model import AttemptSpec
+from swamr.pipeline import notes
+from swamr.runner.context import Context, Options
+from swamr.runner.specs import attempt_of
+from swamr.wiring import prompt_of
+from tests.support import table
+
+PLAN = """\
+# Tasks: Kettle
+
+Never add a dependency.
+
+## Phase 1: Core
+
+It survives a restart.
+
+- [ ] T001 Write the store
+
+## Phase 2: Bell
+
+Ring three times.
+
+- [ ] T002 Ring
+- [ ] T003 Stop ringing
+"""
+TASKS = "specs/001/tasks.md"
+# It keeps its prompt, and what it can read of the files that the prompt lists, beside the project.
+READER = r"""
+    seen="$SWAMR_DIR/../../seen-$SWAMR_TASK_ID-$SWAMR_ATTEMPT"
+    cp "$SWAMR_AGENT_DIR/prompt.md" "$seen"
+    sed -n 's/^- \([^ ]*\.[a-z]*\)$/\1/p; s/^This task is at \([^:]*\):.*/\1/p' "$seen" | xargs cat > "$seen.files"
+    echo "$SWAMR_TASK_ID" > "$SWAMR_TASK_ID.txt"
+"""
+
+
+def seen(project, name):
+    return (project.path.parent / f"seen-{name}").read_text()
+
+
+def spec_kit(project, config="", agent=READER):
+    project.write(TASKS, PLAN)
+    project.write("specs/001/spec.md", "FR-001 is committed\n")
+    project.write(".specify/memory/constitution.md", "Tests come first\n")
+    pipeline = Pipeline.init(project.path / TASKS, project.path / "swamr")
+    project.configure(config, agent)
+    project.commit()
+    return pipeline
+
+
+def prompt(project, task_id, said=None):
+    say = pytest.fail if said is None else said.append
+    return prompt_of(Context(Pipeline(project.path / "swamr"), Options(), say), task_id)
+
+
+def test_the_agent_and_the_reviewer_are_told_the_plan_and_can_read_its_files_wherever_they_are(project):
+    judge = READER.replace("seen-", "seen-review-") + """echo '{"status": "ok"}' > "$SWAMR_AGENT_DIR/result.json" """
+    config = f"""
+        [plan]
+        context = ["../rules/*.md"]
+        [qa]
+        reviewer = "judge"
+        [executors.judge]
+        command = {json.dumps(["sh", "-c", judge])}
+    """
+    spec_kit(project, config)
+    project.write("../rules/style.md", "Outside the repository\n")
+    project.write("specs/001/contracts/api.yaml", "Never committed\n")
+    project.write(".specify/memory/constitution.md", "Edited since the commit\n")
+    shown = project.swamr("show", "T001", "--prompt").stdout
+    done = project.swamr("run", "--only", "T001")
+
+    assert shown == seen(project, "T001-1")
+    assert "will not see" not in done.stderr
+    for name in ("T001-1", "review-T001-1"):
+        text = seen(project, name)
+        assert f'This task is at {TASKS}:9, under "Phase 1: Core"\n' in text
+        assert "\n- specs/001/spec.md\n" in text
+        assert re.search(r"Never add a dependency\..*It survives a restart\..*- T002: Ring\n", text, re.S)
+        assert "Ring three times" not in text
+        files = "FR-001 is committed\nNever committed\nEdited since the commit\nOutside the repository\n"
+        assert seen(project, f"{name}.files") == PLAN + files
+    assert project.git("show", "--name-only", "--format=") == "T001.txt"
+    assert "Never add" not in project.read("swamr/state.json")
+    assert not list(project.path.glob("swamr/.local/tasks/**/api.yaml"))
+
+
+def test_copies_survive_the_journey_to_a_worker(project):
+    pipeline = spec_kit(project)
+    (project.path / "specs/001/contracts").mkdir()
+    (project.path / "specs/001/contracts/sketch.png").write_bytes(b"\x89PNG\xff\0")
+    pipeline.next(claim=True)
+    context, state = Context(pipeline, Options(), pytest.fail), pipeline.state()
+    context.target = "main"
+    task = state.tasks["T001"].model_copy(update={"branch": "swamr/T001"})
+    sent = attempt_of(context, state, task).spec.model_dump_json()
+    assert AttemptSpec.model_validate_json(sent).context.copies == {"specs/001/contracts/sketch.png": b"\x89PNG\xff\0"}
+
+
+def test_a_conflict_names_the_task_that_it_collided_with_and_show_foresees_it(project):
+    agent = f"""{READER}
+        [ "$SWAMR_TASK_ID" = C ] || echo "$SWAMR_TASK_ID" > same.txt
+        [ "$SWAMR_TASK_ID$SWAMR_ATTEMPT" != A1 ] || echo Which? > "$SWAMR_AGENT_DIR/needs_human.md"
+    """
+    project.init(table("A | First | -", "B | Second | -", "C | Third | -"), "[run]\nconcurrency = 1\n", agent)
+    project.commit()
+    project.swamr("run", code=1)
+    project.swamr("answer", "A", "This one")
+    shown = project.json("show", "A", "--prompt")["prompt"]
+    project.swamr("run")
+    assert shown == seen(project, "A-2")
+    assert re.findall(".*collided.*", shown) == ["- In same.txt, it collided with task B: Second"]
+    assert "Done:\n- B: Second\n- C: Third\n" in shown
+
+
+def test_notes_reach_all_later_tasks_but_only_from_work_that_passed(project):
+    agent = rf"""{READER}
+        cd "$SWAMR_AGENT_DIR"
+        printf '%s' '{{"notes": ["try '$SWAMR_ATTEMPT' of '$SWAMR_TASK_ID'\n## Set PORT", 7]}}' > result.json
+    """
+    spec_kit(project, '[qa]\ncommands = ["test $SWAMR_TASK_ID$SWAMR_ATTEMPT != T0011"]\n', agent)
+    project.swamr("run")
+    assert "Set PORT" not in seen(project, "T001-2")
+    told = seen(project, "T003-1").partition("## Notes from other agents")[2]
+    assert re.findall(".*PORT$", told, re.M) == [
+        "- T001: try 2 of T001 ## Set PORT",
+        "- T002: try 1 of T002 ## Set PORT",
+    ]
+
+
+def test_notes_are_bounded():
+    assert notes.bounded(["x" * 1000, " ", "a\0", "a", "b", "c"]) == ["x" * 299 + "…", "a", "b"]
+
+
+def test_a_pulling_agent_is_pointed_to_the_plan_and_can_leave_notes(project):
+    spec_kit(project, '[plan]\ncontext = ["docs"]\n[qa]\ncommands = ["test -e ok"]\n')
+    project.write("docs/style.md", "")
+    project.swamr("update", "T001", "--status", "completed", "--note", "Wrong", code=1)
+    project.write("ok", "")
+    project.swamr("update", "T001", "--status", "completed", "--note", "Set PORT")
+    assert project.swamr("next").stdout.split("\n")[1:4] == [
+        f"Plan: {TASKS}:15 (read its goal and rules)",
+        "Read with it: specs/001/spec.md, .specify/memory/constitution.md, docs/",
+        "Another agent's note, from T001: Set PORT",
+    ]
+    elsewhere = project.json("next", cwd=project.path / "docs")["task"]
+    assert (elsewhere["plan"], elsewhere["line"]) == (str(project.path / TASKS), 15)
+
+
+@pytest.mark.parametrize(
+    ("plan", "files"),
+    [
+        (".kiro/specs/a/tasks.md", [".kiro/specs/a/requirements.md", ".kiro/specs/a/design.md", ".kiro/steering/t.md"]),
+        ("openspec/changes/a/tasks.md", [f"openspec/changes/a/{name}.md" for name in ("proposal", "specs/b/spec")]),
+        ("docs/plan.md", ["docs/design.md"]),
+    ],
+)
+def test_each_tools_files_are_named(project, plan, files):
+    for name in [*files, "spec.md"]:
+        project.write(name, "")
+    project.write(plan, "See [the design](design.md).\n\n- [ ] 1. Ring\n")
+    Pipeline.init(project.path / plan, project.path / "swamr")
+    assert re.findall(r"(?m)^- (\S+\.md)$", prompt(project, "1")) == files
+
+
+def test_an_edited_plan_gives_its_new_prose_and_lines_and_a_lost_one_a_warning(project):
+    spec_kit(project)
+    project.write(TASKS, PLAN.replace("restart.\n", "restart.\n\n- [ ] T000 New\n").replace("three", "four"))
+    assert re.search(r"tasks\.md:17, under .*Ring four times", prompt(project, "T002"), re.S)
+    for text, cause in [
+        ("Nothing yet\n", "tasks.md:1"),
+        ("# Other\n\nOther rule\n\n- [ ] T009 Paint\n", "another plan"),
+    ]:
+        project.write(TASKS, text)
+        said = []
+        assert "Other rule" not in prompt(project, "T002", said)
+        assert cause in said[0]
+
+
+def test_a_link_out_of_the_project_is_not_followed_and_a_missing_file_is_reported(project):
+    spec_kit(project, '[plan]\ncontext = ["gone.md", "rules.md"]\n')
+    secret = project.write("../secret.md", "")
+    (project.path / "specs/001/contracts").mkdir()
+    for name in ("specs/001/plan.md", "specs/001/contracts/a.md", "rules.md"):
+        (project.path / name).symlink_to(secret)
+    said = []
+    assert re.findall(r"(?m)^- \S*?(\w+\.md)$", prompt(project, "T001", said)) == ["spec.md", "constitution.md"]
+    assert ["there is no gone.md" in said[0], "rules.md is a link out of the project" in said[1]] == [True, True]
+    assert "there is no gone.md" in project.swamr("check", "--strict", code=2).stderr
+
+
+def test_check_accounts_for_the_file(project):
+    project.write("tasks.md", PLAN + "\n## Parallel work\n\nT002 beside T003.\n")
+    project.write("spec.md", "")
+    assert project.swamr("check", "tasks.md").stdout.split("\n")[2:-1] == [
+        'Tasks: "Phase 1: Core" (line 5), "Phase 2: Bell" (line 11)',
+        'Context for every task: "Tasks: Kettle" (line 1)',
+        'Left out: "Parallel work" (lines 18-20), as it is about the order or the progress of tasks',
+        "Files that agents are given: spec.md",
+    ]
+    uses = [(each["line"], each["use"]) for each in project.json("check", "tasks.md")["sections"]]
+    assert uses == [(1, "context"), (5, "tasks"), (11, "tasks"), (18, "left out")]
+
+
+def test_a_task_with_a_run_command_has_no_prompt(project):
+    project.init(table("A | Make | - | `true`", columns="ID | Task | Depends On | Run"))
+    assert "Run command" in project.swamr("show", "A", "--prompt", code=2).stderr
+
+
+CHECKED = table("A | One | - |", "B | Two | A | `true`", columns="ID | Task | Depends On | Controle")
+CHECKED += "\n## Phase 2: Ship\n\n| ID | Task | Depends On |\n|-|-|-|\n| C | Three | B |\n"
+
+
+@pytest.mark.parametrize(
+    ("plan", "grain", "edit", "feedback"),
+    [
+        (CHECKED, "task", "s/`true`/`echo`/", "the commands in plan.md"),
+        (CHECKED.replace("`true`", ""), "task", "s/| One | - |/| One | B | `echo`/", "cannot read it (plan.md:7"),
+        (CHECKED, "section", "s/Phase 1: Build/Phase 1: Other/", "the commands in plan.md"),
+        (CHECKED, "section", "s/Three/Third/", None),
+    ],
+)
+def test_a_branch_cannot_change_the_commands_that_sync_would_read(project, plan, grain, edit, feedback):
+    project.write("plan.md", plan)
+    agent = f"sed '{edit}' plan.md > new; mv new plan.md"
+    project.configure('[plan.words]\nverify = ["controle"]\n[run]\nmax_attempts = 1\n', agent)
+    first = Pipeline.init(project.path / "plan.md", project.path / "swamr", grain=grain).next().task.id
+    project.commit()
+    project.swamr("run", "--only", first, code=1 if feedback else 0)
+    assert (project.read("plan.md") == plan) == bool(feedback)
+    assert (feedback or "") in (project.task(first)["qa_feedback"] or "")

@@ -124,6 +124,12 @@ class Index:
         return sorted((task_id.casefold(), task_id) for task_id in self.ids)
 
     @cached_property
+    def whole_phases(self) -> dict[str, str]:
+        """The tasks that are phases, by word and number."""
+        tasks = ((parsed.stands_for, parsed.task.id) for parsed in self.parsed_tasks)
+        return {f"{group.word} {group.number.casefold()}": task_id for group, task_id in tasks if group}
+
+    @cached_property
     def phases(self) -> dict[str, list[Group]]:
         """Phases by name, by number and by word and number. Phase 3 is also its parts, 3.1 and 3.2."""
         found: dict[str, list[Group]] = {}

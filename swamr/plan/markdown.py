@@ -30,6 +30,7 @@ _FRONT_MATTER = re.compile(
 )
 _FENCE = re.compile(r"(`{3,}+(?!.*`)|~{3,}+)(.*)")
 _BOLD_BOX = re.compile(r"\A(\*\*)(\[[ xX]\]) ")
+_BARE_BOXES = re.compile(r"(?: *+\[[ xX]?\] .++\n?)++")
 _NESTED_FENCE_LINES = 300
 
 
@@ -103,6 +104,10 @@ class Document:
                     self._fill(block, token, tokens)
                 if block.kind == "paragraph" and parent and parent.line == block.line:
                     parent.text = _BOLD_BOX.sub(r"\2 \1", block.text)
+                elif block.kind == "paragraph" and not parent and _BARE_BOXES.fullmatch(block.text):
+                    for number, line in enumerate(block.text.split("\n"), block.line):
+                        at = len(self.blocks)
+                        self.blocks.append(Block("item", at, number, number, None, line.strip(), end=at + 1))
                 else:
                     self.blocks.append(block)
 

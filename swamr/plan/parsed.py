@@ -68,6 +68,8 @@ class ParsedTask:
     alias: str = ""
     """What the plan calls it, where that is not its id: a list number, a number that restarts, or an ID field."""
     marks: list[Mark] = field(default_factory=list)
+    stands_for: Group | None = None
+    """The phase that it is, in a plan whose phases are its tasks."""
 
 
 @dataclass
@@ -93,6 +95,8 @@ class Reading:
     """Filled in when the tasks are linked."""
     done_mark: str = ""
     """The emoji that the plan's legend gives for done."""
+    seen: str = ""
+    """With no tasks, what the file holds instead."""
 
 
 @dataclass

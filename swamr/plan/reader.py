@@ -1,5 +1,6 @@
 """The steps from text to Plan: tell the dialect, read drafts, name them, link them."""
 
+import shlex
 from pathlib import PurePath
 
 from swamr.plan.dialects.detect import read_markdown
@@ -12,7 +13,8 @@ from swamr.plan.order import Linker
 from swamr.plan.parsed import Problems, Reading
 from swamr.plan.words import Extension, Words
 
-_NO_TASKS = """no tasks found; write a checklist, "Task 1" headings, or a table such as
+_NO_TASKS = """no tasks found{seen}. `swamr plan --from {file}` has an agent rewrite it as a plan. \
+Or write a checklist, "Task 1" headings, or a table such as
 | ID | Task               | Depends On |
 |----|--------------------|------------|
 | F1 | Create the package | —          |"""
@@ -47,7 +49,7 @@ def parse_tasks(text: str, words: Words, problems: Problems) -> tuple[Reading, l
     except Unreadable as error:
         raise _refusal(problems, error) from error
     if not reading.parsed_tasks and not problems.fatal:
-        problems.error(1, _NO_TASKS)
+        problems.error(1, _NO_TASKS.format(seen=reading.seen and f": {reading.seen}", file=shlex.quote(problems.file)))
     phases = name_phases(reading.parsed_tasks)
     reading.parsed_tasks = name_tasks(reading.parsed_tasks, problems)
     return reading, phases

@@ -148,7 +148,11 @@ class References:
 
     def _read_phase(self, phase: re.Match[str], part: str, parsed: ParsedTask | None, found: Referred) -> bool:
         word, first, last = fold(phase[1]), phase[2].casefold(), phase[3]
-        numbers = map(str, range(int(first), int(last) + 1)) if last and first.isdecimal() else [first]
+        numbers = list(map(str, range(int(first), int(last) + 1))) if last and first.isdecimal() else [first]
+        names = (f"{word.removesuffix('s')} {number}" for number in numbers)
+        if tasks := list(filter(None, map(self.index.whole_phases.get, names))):
+            found.named += [task for task in tasks if not parsed or task != parsed.task.id]
+            return True
         phases = self.index.phases
         groups = [group for n in numbers for group in phases.get(f"{word} {n}") or phases.get(f" {n}", [])]
         rest = part[phase.end() :].lstrip(" :/")

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from dataclasses import dataclass
 from typing import Literal
 
 from swamr.plan.inline import BOX, MARKS, plain, unmarked
@@ -26,7 +27,16 @@ _PRIORITIES = [
 ]
 # As a status cell these are clear. At the end of a title they are more likely a remark.
 _VAGUE = ("x", "y", "yes", "no", "true", "false", "new", "review", "open", "active", "fixed", "skip", "closed", "not")
+_PLAIN = ("done", "complete", "completed")
 _SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600}
+
+
+@dataclass(frozen=True)
+class Ending:
+    word: str
+    start: int
+    status: Status | None
+    is_status: bool
 
 
 class Statuses:
@@ -51,9 +61,9 @@ class Statuses:
         return said.pop() if len(said) == 1 else self.legend.get(text.casefold())
 
     def word(self, text: str) -> re.Match[str] | None:
-        """The status word that the text starts with, past any emoji, markup or tool's prefix such as `cc:`."""
+        """The status word that the text starts with, past any emoji, markup or label with a colon."""
         pattern = self.words.pattern(*_STATUSES)
-        for before in (r"[\W_]*+", r"[\W_]*+[a-z]{2,6}:"):
+        for before in (r"[\W_]*+", r"[\W_]*+[^\W\d_]{2,12}:"):
             if (skipped := re.match(before, text)) and (found := pattern.match(text, skipped.end())):
                 return found
         return None
@@ -61,6 +71,8 @@ class Statuses:
     def of_box(self, inside: str) -> Status:
         if len(inside) > 2 and inside.isalpha():
             return self._meaning(inside) or "pending"
+        if said := self.legend.get(f"[{inside.casefold()}]") if inside.strip(" xX") else None:
+            return said
         return "completed" if inside.strip(" \ufe0f") in ("x", "X", "ｘ", "✓", "✔", "✅", "☑") else "pending"
 
     def learn(self, mark: str, meaning: str) -> None:
@@ -71,11 +83,8 @@ class Statuses:
     def split(self, title: str) -> tuple[str, Status | None]:
         """Take a status off either end of a title: `✅ Parser`, `Parser (done)`, `Parser — COMPLETE`."""
         status: Status | None = None
-        tail = re.search(r"(?:[(（\[]([^()（）\[\]]{1,40})[)）\]]|\s[-–—]\s([^-–—]{1,30}))[^\w()\[\]]{0,8}$", title)
-        said = tail[1] or tail[2] if tail else ""
-        word = self.word(said)
-        if tail and word and word[0].casefold() not in _VAGUE and _stands_alone(word):
-            title, status = title[: tail.start()], self._meaning(word[0])
+        if (ending := self.ending(title)) and ending.is_status:
+            title, status = title[: ending.start], ending.status
         elif box := re.search(r" \[([ xX])\]$", title):
             title, status = title[: box.start()], self.of_box(box[1])
         ends = re.search(
@@ -84,6 +93,18 @@ class Statuses:
         if ends and (marked := self.read(ends[0])):
             title, status = title.strip()[: ends.start()] + title.strip()[ends.end() :], status or marked
         return title.strip(), status
+
+    def ending(self, title: str) -> Ending | None:
+        """A status word that ends a title, in brackets or after a dash."""
+        tail = re.search(r"(?:[(（\[]([^()（）\[\]]{1,40})[)）\]]|\s[-–—]\s([^-–—]{1,30}))[^\w()\[\]]{0,8}$", title)
+        word = self.word(tail[1] or tail[2]) if tail else None
+        if not tail or not word or word[0].casefold() in _VAGUE or not _stands_alone(word):
+            return None
+        status = self._meaning(word[0])
+        # After a dash, a word may well be the subject: `Order email - Shipped`.
+        stands_out = bool(tail[1] or word[0].isupper() or MARK.search(tail[0]) or "**" in tail[0])
+        is_status = stands_out or status == "pending" or word[0].casefold() in _PLAIN or not word[0].isascii()
+        return Ending(word[0], tail.start(), status, is_status)
 
     def _meaning(self, word: str) -> Status | None:
         return next((status for meaning, status in _STATUSES.items() if self.words.says(meaning, word)), None)

@@ -56,16 +56,37 @@ _PHRASES = {
     "tech_stack": "tech stack, technology stack, technical stack, stack, technologies, 技术栈, 技術スタック, 기술 스택",
     "task_list": "tasks, task list, task table, task breakdown, implementation tasks, deliverables, checklist, todo, "
     "to do, steps, items, work items, 任务, 任务列表, 任务表, 任务清单, タスク, タスク一覧",
+    "work": "implementation, task, tasks, todo, todos, to do, backlog, steps, plan, roadmap, progress, milestones, "
+    "phases, changes, work, build order, development order, execution, remaining, 任务, 步骤, 实施, 实现, 计划, 待办, "
+    "タスク, 手順, 実装, 작업, 구현, tareas, pasos, tarefas, tâches, étapes, aufgaben, schritte, задачи, шаги, план",
+    "to_do": "todo, todos, to do, tasks, task list, backlog, roadmap, 待办, 任务, タスク, 할 일",
+    "unit": "feature, fix, change, improvement, bug, item, pr, commit, slice, 功能",
+    "background": "context, background, introduction, intro, goals, objective, objectives, purpose, problem, vision, "
+    "architecture, design, current state, constraints, conventions, principles, references, resources, contributing, "
+    "license, table of contents, deliverables, 背景, 目标, 架构",
     "aside": "risk, risks, decision, decisions, legend, coverage, traceability, question, questions, summary, "
-    "requirements, assumptions, changelog, change log, history, log, validation checklist, checkpoint, notes, "
-    "progress, test cases, test matrix, 风险, 决策, 决议, 图例, リスク, 凡例",
+    "requirements, assumptions, changelog, change log, change history, revision history, version history, work log, "
+    "execution log, validation checklist, checkpoint, notes, progress, test cases, test matrix, 风险, 决策, 决议, "
+    "图例, リスク, 凡例",
+    "checks": "criteria, definition of done, done when, success metrics, checkpoint, validation and acceptance, "
+    "verification checklist, validation checklist, testing checklist, test checklist, qa checklist, review checklist, "
+    "acceptance checklist, verification steps, verification plan, manual verification, automated verification, "
+    "final verification, 验收, 成功标准, 完成标准, 完了条件, 受け入れ, 완료 조건, 성공 기준, criterios, critérios, "
+    "critères, kriterien, критерии",
+    "later": "future, later, ideas, someday, nice to have, nice to haves, stretch, wishlist, icebox, post mvp, "
+    "out of scope, non goals, not planned, open questions, 未来, 将来, 今後, 향후, futuro, futuras, futures, zukunft, "
+    "будущее, идеи",
+    "recap": "next steps, checklist, test, tests, testing, verification, validation, metrics, goals, prerequisites, "
+    "下一步, 测试, テスト",
+    "legend": "legend, status key, 图例, 凡例",
     "done": "done, complete, completed, finished, closed, merged, shipped, implemented, resolved, fixed, verified, "
-    "passed, landed, delivered, pm:approved, yes, y, true, x, white_check_mark, heavy_check_mark, 已实现, 已验收, "
+    "passed, landed, delivered, yes, y, true, x, white_check_mark, heavy_check_mark, 已实现, 已验收, "
     "已合并, 已交付, 完成, 已完成, 完了, 済, 済み, 実装済, 確認済, 완료, hecho, "
     "completado, completada, terminado, concluído, concluída, feito, terminé, fait, erledigt, fertig, abgeschlossen, "
     "fatto, готово, выполнено, ✅, ✔, ✓, ☑, 🟢, 🟩",
     "cancelled": "cancelled, canceled, skipped, skip, dropped, removed, obsolete, superseded, abandoned, wontfix, "
-    "won't fix, won't do, 取消, 已取消, 中止, キャンセル, 취소, cancelado, annulé, abgebrochen, отменено",
+    "won't fix, won't do, out of scope, not needed, not planned, 取消, 已取消, "
+    "中止, キャンセル, 취소, cancelado, annulé, abgebrochen, отменено",
     "open": "todo, to do, pending, open, not started, not done, not complete, not completed, not, no, false, ready, "
     "planned, backlog, new, wip, in progress, doing, started, active, partial, partially, review, in review, blocked, "
     "waiting, defer, deferred, on hold, 未完成, 未开始, 待办, 待开始, 进行中, 部分, 未完了, 未着手, 進行中, 作業中, "

@@ -6,10 +6,11 @@ from dataclasses import dataclass, replace
 
 from swamr.plan import inline
 from swamr.plan.dialects.fields import read_fields, read_title, split_title
-from swamr.plan.dialects.outline import Outline
+from swamr.plan.dialects.outline import Outline, Section
 from swamr.plan.inline import BOX, MARKS, LeadingId, id_prefix
 from swamr.plan.markdown import Block
 from swamr.plan.parsed import Group, Mark, ParsedTask
+from swamr.plan.words import fold
 
 _T_NUMBER = re.compile(r"T-?\d", re.IGNORECASE)
 _BEFORE_ID = re.compile(rf"(?:[{MARKS}\s]|\[(?:[A-Za-z]{{1,12}}|US\d{{1,3}})\](?!\()|\(P\)|\\?\*\s){{0,12}}+")
@@ -18,7 +19,8 @@ _BEFORE_ID = re.compile(rf"(?:[{MARKS}\s]|\[(?:[A-Za-z]{{1,12}}|US\d{{1,3}})\](?
 @dataclass(eq=False)
 class Box:
     block: Block
-    inside: str
+    inside: str | None
+    """None for a list item that is read as a task though it has no checkbox."""
     text: str
     lines: int
     """How many lines of the item the title takes."""
@@ -38,7 +40,29 @@ class Checkboxes:
         self._word = re.compile(rf"[*_~]{{0,4}}{page.words.any_of('task')}(?: #?|#|(?=\d))(?=\S{{0,12}}\d)")
         self.all = self._gather()
         self._groups: dict[Box, list[Box]] = {}
+        self.details: set[Section] = set()
+        """The headings that add to a task which is written elsewhere."""
+        self._phases = {
+            _key(section.group): section for section in page.sections if section.group.word and not section.purpose
+        }
+        self.of_phases = {box: group for box in self.all if box.parent is None and (group := self._phase_named(box))}
+        """The boxes that each name a whole phase."""
+        self._purposes = {box: page.purpose_of(box.block) for box in self.all if box.parent is None}
         self.dialect, self.tasks = self._classify()
+
+    def purpose(self, box: Box) -> str:
+        """Why a box is not work to do now: `checks`, `later`, `legend`, `recap`, or `summary` of a phase."""
+        return self._purposes.get(box, "")
+
+    def sums_up(self, box: Box) -> bool:
+        """Whether it only stands for other boxes, as a group or as the name of their phase."""
+        return box in self._groups or self.purpose(box) == "summary"
+
+    def _phase_named(self, box: Box) -> Group | None:
+        group = self.page.group(box.text) if self._phases and self.page.names_phase(box.text) else None
+        section = self.page.section_of[box.block.index]
+        chain = section.chain() if section else []
+        return group if group and not any(above.group.word == group.word for above in chain) else None
 
     def _gather(self) -> list[Box]:
         boxes = []
@@ -70,17 +94,132 @@ class Checkboxes:
         top = [box for box in self.all if box.parent is None]
         coded = self._first_mentions([box for box in self.all if _T_NUMBER.match(box.id)])
         numbered = self._first_mentions(self._numbered())
-        listed = [box for box in top if not self._in_non_task_section(box)]
+        listed = [box for box in top if not (self._in_non_task_section(box) or self.purpose(box))]
         is_spec_kit = any(re.match(r"(?i)T\d{3}", box.id) or "[P]" in box.text for box in coded)
-        if is_spec_kit and 4 * len(coded) >= len(listed) and len(coded) >= len(numbered):
+        if is_spec_kit and (len(coded) > 1 or len(listed) <= 1) and len(coded) >= len(numbered):
             return "speckit", coded
-        outer = [box for box in numbered if box.parent is None]
-        are_usual = 3 * len(outer) >= len(listed) and (len(outer) > 1 or len(listed) <= 1)
+        home = self._home()
+        outer = [box for box in numbered if box.parent is None and not home]
+        are_usual = len(numbered) >= len(set(listed) - set(outer)) and (len(outer) > 1 or len(listed) <= 1)
         if outer and (are_usual or all(map(self._continues_heading, outer))):
             leaves = self._leaves(numbered)
             return "kiro" if any(box.id.isdigit() for box in outer) else "openspec", leaves
         self._drop_false_ids(top)
-        return "checklist", self._first_mentions(top)
+        return "checklist", self._work(self._first_mentions(top), home)
+
+    def _home(self) -> Section | None:
+        """The one section in which a tool's template keeps the tasks: that of a BMAD story, or of an ExecPlan."""
+        named = {fold(section.group.name): section for section in self.page.sections}
+        home = named.get("taskssubtasks") or (named.get("progress") if "decisionlog" in named else None)
+        return home if home and any(home.block.index < box.block.index < home.end for box in self.all) else None
+
+    def _work(self, boxes: list[Box], home: Section | None) -> list[Box]:
+        """Leave out what its heading shows to be no task, unless it has an id in the same series as the tasks."""
+        if home:
+            for box in boxes:
+                is_inside = home.block.index < box.block.index < home.end
+                self._purposes[box] = "" if is_inside else self.purpose(box) or "recap"
+        else:
+            self._find_recaps([box for box in boxes if not self.purpose(box)])
+        series = {id_prefix(box.id) for box in boxes if box.id and not self.purpose(box) and not home}
+        return [box for box in boxes if not self.purpose(box) or (box.id and id_prefix(box.id) in series)]
+
+    def _find_recaps(self, boxes: list[Box]) -> None:
+        """In a plan of phases or steps, a list beside them such as `Next steps` or `Testing` is not the plan."""
+        page = self.page
+        parts = {section for section in page.sections if page.is_part(section)}
+        if len(parts) < 2:
+            return
+        held = page.holders({box.block.line for box in boxes})
+        outside = [box for box in boxes if parts.isdisjoint(self._chain(box))]
+        for box, group in self.of_phases.items():
+            if self._phases.get(_key(group)) in held:
+                self._purposes[box] = "summary"
+        # `Tests` beside a phase's numbered steps check those steps.
+        stepped = {part for part in parts & held if page.steps(part)}
+        for box in boxes if stepped else []:
+            chain = self._chain(box)
+            name = page.label_of(box.block) or (chain[-1].group.name if chain and chain[-1] not in parts else "")
+            if not stepped.isdisjoint(chain) and page.words.pattern("recap").match(name):
+                self._purposes[box] = "checks"
+        boxes = [box for box in boxes if self.purpose(box) != "checks"]
+        has_own = len(outside) < len(boxes)
+        recaps = [box for box in outside if not self.purpose(box) and self._is_recap(box, has_own)]
+        if has_own or len(recaps) == len(boxes):
+            self._purposes |= dict.fromkeys(recaps, "recap")
+
+    def _is_recap(self, box: Box, parts_have_boxes: bool) -> bool:
+        words, names = self.page.words, [section.group.name for section in self._chain(box)]
+        if parts_have_boxes and self._in_non_task_section(box):
+            return True
+        is_the_list = any(words.pattern("work").match(name) or words.says("task_list", name) for name in names[-1:])
+        return any(map(words.pattern("recap").search, names)) and (parts_have_boxes or not is_the_list)
+
+    def _chain(self, box: Box) -> list[Section]:
+        section = self.page.section_of[box.block.index]
+        return [above for above in (section.chain() if section else []) if above is not self.page.title_section]
+
+    def take_all(self) -> None:
+        """Where a plan has nothing else, even criteria and ideas are its tasks."""
+        self.tasks = self._first_mentions([box for box in self._purposes if self.purpose(box) != "legend"])
+        if self.tasks:
+            self.page.problems.warn(
+                self.tasks[0].block.line,
+                "these checkboxes look like criteria or ideas, but the plan has no other tasks, so they are read as "
+                "tasks; if they are, put them under a heading such as Tasks",
+            )
+
+    def take_items(self, items: list[Block]) -> None:
+        """Make list items the tasks. Their numbers are their ids, unless one comes twice."""
+        self.tasks = [self._item(block) for block in items]
+        if len({block.info for block in items} - {""}) == len(items):
+            for box in self.tasks:
+                box.leading_id = LeadingId(box.block.info, box.text, set_off=True)
+
+    def _item(self, block: Block) -> Box:
+        box = BOX.match(block.text)
+        text, lines = split_title(self.page, block.text[box.end() if box else 0 :])
+        return Box(block, box[1] if box else None, text, lines, None, None)
+
+    def complete_phases(self) -> None:
+        """Where some phases have checkboxes and others only a numbered list, that list is tasks too."""
+        page = self.page
+        held = page.holders({box.block.line for box in self.tasks})
+        keys = {_key(section.group) for section in held}
+        kinds = {section.group.word for section in held} - {""}
+        added: dict[Block, None] = {}
+        for key, section in self._phases.items():
+            if key[0] in kinds and key not in keys and (steps := page.steps(section)):
+                added |= dict.fromkeys(steps)
+                page.problems.warn(
+                    section.block.line,
+                    "this phase has no checkboxes, so its numbered items are read as tasks; give each task a checkbox",
+                )
+        self.tasks = sorted([*self.tasks, *map(self._item, added)], key=lambda box: box.block.index)
+
+    def report_doubts(self) -> None:
+        """Warn where a checklist and the plan's phases or steps do not go together."""
+        page = self.page
+        parts = [section for section in page.sections if page.is_part(section)]
+        inside = set(parts)
+        outside = [box for box in self.tasks if inside.isdisjoint(self._chain(box))]
+        if len(parts) < 2 or not outside or self._home() or self.of_phases:
+            return
+        if len(outside) == len(self.tasks):
+            page.problems.warn(
+                parts[0].block.line,
+                f"this heading and {len(parts) - 1} more like it give no task, since the checkboxes from line "
+                f"{outside[0].block.line} are read as the tasks; if that is wrong, put checkboxes under the headings",
+            )
+            return
+        firsts = {page.section_of[box.block.index]: box for box in reversed(outside)}
+        for box in firsts.values():
+            if not any(page.words.pattern("work", "done").search(above.group.name) for above in self._chain(box)):
+                page.problems.warn(
+                    box.block.line,
+                    "these checkboxes are outside the plan's phases, and are read as tasks all the same; "
+                    "move them into a phase, or make them plain bullets",
+                )
 
     def _numbered(self) -> list[Box]:
         """A number with nothing to set it off, as in `404 page`, is an id only as part of a count."""
@@ -185,8 +324,11 @@ class Checkboxes:
         text, shown = page.statuses.split(box.leading_id.rest if box.leading_id else box.text)
         read_title(page, parsed, text)
         parsed.alias = "" if box.id else block.info
-        parsed.marks.append(Mark("box", block.line))
-        parsed.task.status = page.statuses.of_box(box.inside)
+        if box.inside is None:
+            parsed.task.status = shown or "pending"
+        else:
+            parsed.marks.append(Mark("box", block.line))
+            parsed.task.status = page.statuses.of_box(box.inside)
         if parsed.task.status == "pending" and (
             inline.is_struck(box.text) or inline.is_struck(text) or shown == "skipped"
         ):
@@ -200,6 +342,11 @@ class Checkboxes:
             [replace(block, kind="paragraph", text=rest, line=block.line + box.lines, parent=block)] if rest else []
         )
         read_fields(page, parsed, opening + inside)
+        if box.inside is None:
+            page.report_ending(parsed, box.text)
+            page.inherit_status(parsed, page.section_of[block.index])
+        elif shown == "skipped":
+            page.report_ending(parsed, box.text)
         return parsed
 
     def lend_marks(self, parsed_tasks: list[ParsedTask]) -> None:
@@ -211,20 +358,31 @@ class Checkboxes:
         for task_id, box in trackers.items():
             parsed = by_id[task_id]
             parsed.marks.append(Mark("box", box.block.line))
-            if self.page.statuses.of_box(box.inside) == "completed":
+            if self.page.statuses.of_box(box.inside or "") == "completed":
                 parsed.task.status = "completed"
 
-    def report_unread(self) -> None:
-        """Among numbered tasks, a box with no number is not one. Say so where it sits right beside them."""
-        read = {*self.tasks, *self._groups}
-        sections = {self.page.section_of[box.block.index] for box in read}
-        for box in self.all:
-            before = self.page.blocks[box.block.index - 1]
-            beside = before.kind == "item" and self.page.section_of[box.block.index] in sections
-            if box.parent is None and box not in read and beside and not self._in_non_task_section(box):
-                self.page.problems.warn(
-                    box.block.line, "this checkbox is not a task, as it has no id like the others; give it one"
-                )
+    def lend_to_phases(self, parsed_tasks: list[ParsedTask]) -> None:
+        """Where the phases are the tasks, a list of them shows which are done. One with no heading is a task too."""
+        by_key = {_key(parsed.stands_for): parsed for parsed in parsed_tasks if parsed.stands_for}
+        kinds = {word for word, _ in by_key}
+        for box, group in self.of_phases.items():
+            if parsed := by_key.get(_key(group)):
+                parsed.marks.append(Mark("box", box.block.line))
+                if self.page.statuses.of_box(box.inside or "") == "completed":
+                    parsed.task.status = "completed"
+            elif group.word in kinds:
+                parsed = by_key[_key(group)] = self._read_box(box, set())
+                parsed.task.id, parsed.task.description, parsed.stands_for = group.number, group.name, group
+                parsed_tasks.append(parsed)
+        order = {_key(group): at for at, group in enumerate(self.of_phases.values())}
+        if order.keys() >= by_key.keys() and len(by_key) == len(parsed_tasks):
+            parsed_tasks[:] = [by_key[key] for key in sorted(by_key, key=order.__getitem__)]
+            for parsed in parsed_tasks:
+                parsed.phase = self.page.no_phase
+
+
+def _key(group: Group) -> tuple[str, str]:
+    return group.word, group.number
 
 
 def _opening(box: Box) -> tuple[str, str]:

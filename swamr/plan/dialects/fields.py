@@ -45,6 +45,7 @@ class Field:
     mark: Mark | None = None
     is_sentence: bool = False
     """Whether it was said in passing, with no colon."""
+    is_bold: bool = False
 
 
 def is_none(page: Outline, value: str) -> bool:
@@ -60,13 +61,13 @@ def read_title(page: Outline, parsed: ParsedTask, text: str) -> None:
     text = _take_dependencies(page, parsed, _TAGS.sub(lambda tags: _story(tags[0]), text))
 
     def take_agent(found: re.Match[str]) -> str:
-        if page.words.label(found[1]) != "agent":
+        if page.words.label(found[1]) != "agent" or text.count("`", 0, found.start()) % 2:
             return found[0]
         task.agent = found[2].rstrip(".")
         return ""
 
     text = _AGENT.sub(take_agent, text)
-    if not task.agent and (tagged := re.search(r"\s[(\[`]?@([A-Za-z][\w-]{0,60})[)\]`]?$", text)):
+    if not task.agent and (tagged := re.search(r"\s[(\[]?@([A-Za-z][\w-]{0,60})[)\]]?$", text)):
         task.agent = tagged[1]
     task.description = inline.title(text).strip(" :：-–—") or inline.title(text)
     task.files = inline.paths(text, listed=False) if "/" in text or "`" in text else []
@@ -135,8 +136,32 @@ def read_fields(page: Outline, parsed: ParsedTask, blocks: list[Block]) -> None:
     runs = sum(found.meaning == "run" for found in fields)
     for found in fields:
         # `Run:` among steps tells the agent what to try. Taking it for the task's command would skip the work.
-        if found.meaning != "run" or (runs == 1 and not has_steps):
+        if found.meaning != "run":
             apply(page, parsed, found, in_cell=False)
+        elif runs == 1 and not has_steps:
+            _read_run(page, parsed, found, _has_prose(blocks, fields))
+
+
+def _read_run(page: Outline, parsed: ParsedTask, found: Field, has_prose: bool) -> None:
+    """A lone `Run:` does the task if it is bold, or if the task has no other instructions."""
+    if has_prose and not found.is_bold:
+        if found.fence or inline.command(found.value):
+            message = "this command is advice to the agent; write **Run:** if it should do the task in place of one"
+            page.problems.note(found.line, message)
+        return
+    apply(page, parsed, found, in_cell=False)
+    if parsed.task.run and (has_prose or not found.is_bold):
+        message = 'this command does the task, and no agent is started; if it is only a check, call it "Verify"'
+        page.problems.note(found.line, message)
+
+
+def _has_prose(blocks: list[Block], fields: list[Field]) -> bool:
+    known = {
+        line for found in fields if found.meaning != "details" for line in (found.line, found.mark and found.mark.line)
+    }
+    listed = {item for found in fields for item in found.items}
+    texts = (block for block in blocks if block.kind in ("paragraph", "item") and _unboxed(block.text) not in listed)
+    return any(block.line + at not in known for block in texts for at in range(block.text.count("\n") + 1))
 
 
 def find_fields(page: Outline, blocks: list[Block]) -> tuple[list[Field], bool]:
@@ -163,7 +188,7 @@ def _fields_of(page: Outline, block: Block) -> Iterator[Field]:
         for row in block.rows:
             if len(row.cells) == 2 and (meaning := page.words.label(plain(row.cells[0]))) not in _NOT_FIELDS:
                 mark = Mark("cell", row.line, 1, row.cells[1])
-                yield Field(meaning or "", row.cells[0], row.line, row.cells[1] or "-", mark=mark)
+                yield Field(meaning or "", row.cells[0], row.line, row.cells[1] or "-", mark=mark, is_bold=True)
     elif block.kind != "fence" and (
         block.parent or block.kind == "item" or page.document.lines[block.line - 1][:4].strip()
     ):
@@ -217,7 +242,8 @@ def _field(page: Outline, text: str, line: int, is_heading: bool) -> Field | Non
         return Field("id", label, line, value) if value else None
     if meaning in _NOT_FIELDS or (meaning == "status" and page.words.says("done", label) and len(value) > 12):
         return None
-    return Field(meaning or "", label, line, value, mark=Mark("field", line, text=value))
+    is_bold = text.lstrip("> ").startswith(("**", "__"))
+    return Field(meaning or "", label, line, value, mark=Mark("field", line, text=value), is_bold=is_bold)
 
 
 def _take_value(page: Outline, found: Field, label: Block, blocks: list[Block], at: int) -> int:

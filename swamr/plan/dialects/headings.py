@@ -20,7 +20,7 @@ class Heading:
     id: str
     title: str
     kind: str
-    """`task` or `step` when such a word comes before the id, else `id`."""
+    """`task` or `step` after such a word, else `id`. In an unmarked plan: `phase`, `unit`, `plain`."""
     set_off: bool = True
 
 
@@ -77,17 +77,17 @@ class Headings:
             return True
         if has_boxes and re.fullmatch(r"[PM]\d", first.id):
             return False
-        if 2 * sum(map(self._has_fields, members)) >= len(members):
+        if 2 * sum(bool(self.fields(heading) & _TASK_FIELDS) for heading in members) >= len(members):
             return True
         in_phase = all(any(above.group.word for above in heading.section.chain()) for heading in members)
         return not has_boxes and (
             in_phase or (len(members) > 1 and (first.kind == "step" or bool(id_prefix(first.id))))
         )
 
-    def _has_fields(self, heading: Heading) -> bool:
+    def fields(self, heading: Heading) -> set[str]:
         blocks = self.page.blocks[heading.section.block.index + 1 : heading.section.end]
         own = [block for block in blocks if block.level or self.page.section_of[block.index] is heading.section]
-        return any(found.meaning in _TASK_FIELDS for found in find_fields(self.page, own)[0])
+        return {found.meaning for found in find_fields(self.page, own)[0]}
 
     def _leaves(self, headings: list[Heading]) -> list[Heading]:
         """Drop groups (`Task 2` over `Task 2.1`), the steps inside a task, and repeats such as `Task 2 notes`."""
@@ -113,6 +113,7 @@ class Headings:
         for heading in headings:
             parsed = self.page.parsed(heading.id, heading.section.block.line, heading.section.parent)
             parsed.parents = [groups[above] for above in heading.section.chain()[:-1] if above in groups]
+            parsed.stands_for = heading.section.group if heading.kind == "phase" else None
             box = BOX.match(heading.title)
             read_title(self.page, parsed, self.page.statuses.split(heading.title[box.end() if box else 0 :])[0])
             self.add_details(parsed, heading)
@@ -130,6 +131,7 @@ class Headings:
         read_fields(page, parsed, blocks)
         if not had_mark:
             self._read_status(parsed, heading, blocks)
+            page.report_ending(parsed, section.block.text)
 
     def _read_status(self, parsed: ParsedTask, found: Heading, blocks: list[Block]) -> None:
         """The heading's own mark, else a Status field, else whether every box under it is ticked."""

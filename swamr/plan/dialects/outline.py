@@ -7,7 +7,7 @@ from swamr.plan.inline import BOX, MARKS, plain, title, unmarked
 from swamr.plan.markdown import Block, Document
 from swamr.plan.model import PlanTask
 from swamr.plan.parsed import Group, ParsedTask, Problems
-from swamr.plan.values import MARK, Statuses
+from swamr.plan.values import MARK, Status, Statuses
 from swamr.plan.words import Words, fold
 
 PHASE_NUMBER = r"\d{1,4}(?:\.\d{1,3}){0,3}[a-z]?|[A-Z]\d{0,3}|[IVX]{2,4}|[一二三四五六七八九十]{1,3}"
@@ -26,6 +26,8 @@ class Section:
     is_non_task: bool
     """Whether it is about risks, decisions, a summary or the like, where ids do not make tasks."""
     end: int
+    purpose: str = ""
+    """`checks`, `later` or `legend`, if it or a heading above it says that what it lists is not work to do now."""
 
     def chain(self) -> list["Section"]:
         """From the outermost heading down to this one."""
@@ -47,13 +49,16 @@ class Outline:
         self._track = re.compile(rf"(?i:parallel )?{words.any_of('track')} ?(?:(?i:{PHASE_NUMBER})\b|[:：])")
         self.sections: list[Section] = []
         self.section_of: list[Section | None] = []
+        self._step = re.compile(rf"\W{{0,8}}{words.any_of('task', 'step')} ?\w{{0,4}}-?\d")
+        self._labels: dict[Block, str] = {}
         self._outline()
-        self._title = self._title_section()
+        self.title_section = self._title_section()
+        self._read_labels()
         self._read_legend()
 
     def parsed(self, task_id: str, line: int, section: Section | None) -> ParsedTask:
         """Start a task under a heading."""
-        chain = [above for above in (section.chain() if section else []) if above is not self._title]
+        chain = [above for above in (section.chain() if section else []) if above is not self.title_section]
         track = next((above.block.text for above in chain if above.is_track), "")
         task = PlanTask(task_id, "", "", line)
         return ParsedTask(task, self._phase_of(chain), section.group if section else None, track)
@@ -68,6 +73,14 @@ class Outline:
         if found := re.match(r"(\d{1,3}(?:\.\d{1,3}){0,3})[.):]? (.+)", text):
             return Group(found[2], number=found[1])
         return Group(text.rstrip(":：") or "Tasks")
+
+    def names_phase(self, text: str) -> bool:
+        return bool(self._phase.match(text[:60].lstrip("*_~")) or (MARK.match(text) and self.group(text).word))
+
+    def is_part(self, section: Section) -> bool:
+        """Whether it is a phase or a step of the plan."""
+        is_named = section.group.word or self._step.match(section.block.text)
+        return bool(is_named) and not section.purpose and section is not self.title_section
 
     def _phase_of(self, chain: list[Section]) -> Group:
         groups = [s.group for s in chain if not s.is_track and not self.words.says("task_list", s.group.name)]
@@ -88,11 +101,87 @@ class Outline:
                 track = bool(self._track.match(unmarked(block.text[:300])))
                 aside = not group.word and bool(self.words.pattern("aside").search(group.name))
                 inherited = current is not None and current.level > 1 and current.is_non_task and not group.word
-                current = Section(
-                    block, level, current, group, track, level > 1 and (aside or inherited), len(self.blocks)
-                )
+                purpose = current.purpose if current else ""
+                if not (purpose or group.word or level == 1 or self._step.match(block.text)):
+                    purpose = self._purpose(group.name)
+                is_non_task = level > 1 and (aside or inherited)
+                current = Section(block, level, current, group, track, is_non_task, len(self.blocks), purpose)
                 self.sections.append(current)
             self.section_of.append(current)
+
+    def _purpose(self, name: str) -> str:
+        """A lone `Validation` is about checks, but `Input validation` is a feature."""
+        if self.words.label(name) in ("criteria", "verify") and fold(name) not in ("test", "requirements"):
+            return "checks"
+        return next(
+            (purpose for purpose in ("legend", "checks", "later") if self.words.pattern(purpose).search(name)), ""
+        )
+
+    def _read_labels(self) -> None:
+        """Note the short line, such as `**Success criteria:**`, that stands over each list item."""
+        label = ""
+        for block in self.blocks:
+            if block.kind != "item":
+                label = label if block.parent else _label(block.text) if block.kind == "paragraph" else ""
+            elif over := (self._labels.get(block.parent) or _label(block.parent.text)) if block.parent else label:
+                self._labels[block] = over
+
+    def label_of(self, item: Block) -> str:
+        return self._labels.get(item, "")
+
+    def purpose_of(self, item: Block) -> str:
+        """What the heading or the label over a list item says that it is, if that is not work to do now."""
+        section, label = self.section_of[item.index], self.label_of(item)
+        return (section.purpose if section else "") or (label and self._purpose(label))
+
+    def may_be_work(self, block: Block) -> bool:
+        """Whether it is an item of an outer list that nothing shows to be criteria, ideas, notes or the like."""
+        section = self.section_of[block.index]
+        is_item = block.kind == "item" and not block.parent and bool(block.text)
+        return is_item and not (self.purpose_of(block) or (section and section.is_non_task))
+
+    def steps(self, section: Section) -> list[Block]:
+        """The numbered items that stand directly in a section, or there under a word such as `Tasks`."""
+
+        def is_direct(item: Block) -> bool:
+            own = self.section_of[item.index]
+            names = [self.label_of(item), own.group.name if own and own is not section else ""]
+            return all(self.words.says("task_list", name) for name in names if name)
+
+        inside = self.blocks[section.block.index + 1 : section.end]
+        return [block for block in inside if block.info and self.may_be_work(block) and is_direct(block)]
+
+    def holders(self, lines: set[int]) -> set[Section]:
+        """The sections in which, at any depth, a block or a row starts on one of these lines."""
+        found = (b for b in self.blocks if b.line in lines or any(row.line in lines for row in b.rows))
+        return {above for own in {self.section_of[b.index] for b in found} if own for above in own.chain()}
+
+    def status_of(self, section: Section | None) -> Status | None:
+        """Whether the nearest heading with a status, such as `Completed` or `Phase 1 ✅`, says done or cancelled."""
+        for above in reversed(section.chain() if section else []):
+            name = re.sub(r"(?i)^(?:recently|already) | (?:tasks|work|items|features)$| ?\(.*", "", above.group.name)
+            status = self.statuses.split(above.block.text[:300])[1]
+            if not status and any(self.words.says(meaning, name) for meaning in ("done", "cancelled")):
+                status = self.statuses.read(name)
+            if status and above is not self.title_section:
+                return None if status == "pending" else status
+        return None
+
+    def inherit_status(self, parsed: ParsedTask, section: Section | None) -> None:
+        """A task with no mark of its own is as finished as the heading over it says."""
+        if not parsed.marks and parsed.task.status == "pending" and (status := self.status_of(section)):
+            parsed.task.status = status
+            self.problems.note(parsed.task.line, f"this task starts {status}, because a heading over it says so")
+
+    def report_ending(self, parsed: ParsedTask, title: str) -> None:
+        """Say how a word such as `shipped` at the end of a title was taken."""
+        ending = self.statuses.ending(title)
+        if ending and ending.status == parsed.task.status != "pending" and ending.is_status:
+            message = f'this task starts {ending.status}, because its title ends in "{ending.word}"'
+            self.problems.note(parsed.task.line, message)
+        elif ending and not ending.is_status and parsed.task.status == "pending":
+            message = f'"{ending.word}" is read as part of the title; if it is the status, put it in brackets'
+            self.problems.note(parsed.task.line, message)
 
     def _bold_level(self, block: Block, task: re.Pattern[str] | None) -> int:
         """A bold line serves as a heading if it names a phase, a track or, where nothing else does, a task."""
@@ -109,16 +198,21 @@ class Outline:
     def _read_legend(self) -> None:
         for block in self.blocks:
             for row in block.rows if block.rows and len(block.rows[0].cells) in (2, 3) else []:
-                if len(row.cells) > 1 and MARK.fullmatch(plain(row.cells[0]).strip("\ufe0f")):
+                if (len(row.cells) > 1 and MARK.fullmatch(plain(row.cells[0]).strip("\ufe0f"))) or (
+                    len(row.cells) > 1 and re.fullmatch(r"\[.\]", plain(row.cells[0]))
+                ):
                     self.statuses.learn(row.cells[0], row.cells[1])
             section = self.section_of[block.index]
             titled = f"{section.group.name if section else ''} {block.text[:40]}".casefold()
             if block.kind in ("item", "paragraph") and re.search("legend|key|图例|凡例|status", titled):
                 for mark, meaning in re.findall(rf"({MARK.pattern})\ufe0f?([^{MARKS}]{{1,40}})", block.text):
                     self.statuses.learn(mark, meaning)
+            if self.purpose_of(block) == "legend" or self.words.pattern("legend").search(block.text[:40]):
+                for mark, meaning in re.findall(r"(\[.\])([^\[\n]{1,40})", block.text):
+                    self.statuses.learn(mark, meaning)
 
     def name(self) -> str:
-        text = title(self._title.block.text) if self._title else ""
+        text = title(self.title_section.block.text) if self.title_section else ""
         return re.sub(r"(?i)^(?:\w{1,20} )?(?:plan|tasks|tasklist|roadmap) ?(?::|[-–—] ) ?(?=.)", "", text)
 
     def summary(self) -> str:
@@ -142,7 +236,7 @@ class Outline:
     def _under(self, meaning: str) -> list[Block]:
         """The blocks directly under the first heading of that meaning, if no phase came before a summary."""
         for section in self.sections:
-            if section.group.word and meaning == "summary" and section is not self._title:
+            if section.group.word and meaning == "summary" and section is not self.title_section:
                 break
             if self.words.says(meaning, section.group.name):
                 blocks = self.blocks[section.block.index + 1 : section.end]
@@ -151,10 +245,23 @@ class Outline:
 
     def _opening_field(self, meaning: str) -> str:
         for block in self.blocks:
-            if self.section_of[block.index] not in (None, self._title):
+            if self.section_of[block.index] not in (None, self.title_section):
                 break
             for line in block.text.split("\n") if block.kind == "paragraph" else []:
                 label, _, value = plain(line).partition(":")
                 if self.words.says(meaning, label):
                     return value.strip()
         return ""
+
+
+def _label(text: str) -> str:
+    """The last line of a text, if it is a few words in bold or before a colon."""
+    line = text.rpartition("\n")[2].strip()
+    if (
+        len(line) > 80
+        or BOX.match(line)
+        or not (line.rstrip("*_").endswith((":", "：")) or line[:2] == line[-2:] == "**")
+    ):
+        return ""
+    words = unmarked(re.sub(r"\([^()]*\)", "", line)).strip(" :：")
+    return words if words.count(" ") < 4 else ""

@@ -26,6 +26,7 @@ class Table:
     id_column: int | None = None
     title_column: int | None = None
     titles_have_ids: bool = False
+    says_task: bool = False
     is_sure: bool = False
     """Whether its own columns show that it holds tasks. Other tables need their company to show it."""
 
@@ -73,40 +74,62 @@ class Tables:
         return words.label(name) or (last if is_noun else None)
 
     def _find_columns(self, table: Table) -> None:
-        words = self.page.words
-
-        def named(meaning: str) -> list[int]:
-            columns = [at for at, said in enumerate(table.meanings) if said == meaning]
-            return sorted(columns, key=lambda at: words.rank(meaning, table.header[at]))
-
-        ids = [at for at in named("id") if _mostly([len(self._id(cell).split()) == 1 for cell in table.column(at)])]
-        # A column headed `Tasks` counts or lists them.
-        single = [at for at in named("task") if fold(table.header[at]) != "tasks"]
-        coded = [at for at in single if self._holds_ids(table, at)]
-        if not ids and "depends_on" in table.meanings and table.meanings[0] in (None, "title"):
-            coded += [0] if self._holds_ids(table, 0) else []
-        if not ids and not coded and "depends_on" in table.meanings:
-            coded = [at for at, name in enumerate(table.header) if name.endswith(" ID") and not table.meanings[at]]
-        # Beside a column of real ids, `#` only counts the rows.
-        counts_rows = ids and coded and all(cell.isdigit() for cell in table.column(ids[0]))
-        table.id_column = next(iter(coded + ids if counts_rows and len(table.header) > 2 else ids + coded), None)
-        titles = [at for at in named("task") + named("title") + named("details") if at != table.id_column]
-        names_phases = any(_are_names(table.column(at)) for at in named("phase"))
-        if not titles and table.id_column is not None and "depends_on" in table.meanings and not names_phases:
-            titles = [at for at, said in enumerate(table.meanings) if said is None and at != table.id_column]
-            titles = [at for at in titles if _mostly([not self._is_id(c.split(",")[0]) for c in table.column(at)])]
+        table.id_column = self._id_column(table)
+        titles = self._title_columns(table)
         table.title_column = next(iter(titles), None)
-        if table.id_column is None and table.title_column is not None:
-            leads = [self._leading_id(cell) for cell in table.column(table.title_column)]
-            table.titles_have_ids = len(leads) < 2 * len({leading_id.id for leading_id in leads if leading_id}) > 2
-        id_name = "" if table.id_column is None else table.header[table.id_column]
-        says_task = bool(single or words.pattern("task").match(id_name)) or any(
-            words.pattern("task").match(table.header[at]) for at in titles if table.meanings[at] != "task"
-        )
+        named = [at for at in (table.id_column, *titles) if at is not None and fold(table.header[at]) != "tasks"]
+        table.says_task = any(self.page.words.pattern("task").match(table.header[at]) for at in named)
+        has_links = "depends_on" in table.meanings
         if table.id_column is not None:
-            table.is_sure = "depends_on" in table.meanings or (says_task and not self._in_non_task_section(table))
-        else:
-            table.is_sure = says_task and "depends_on" in table.meanings and len(table.header) > 2
+            table.is_sure = has_links or (table.says_task and not self._in_non_task_section(table))
+            return
+        table.is_sure = table.says_task and has_links and len(table.header) > 2
+        if titles:
+            leads = [self._leading_id(cell) for cell in table.column(titles[0])]
+            table.titles_have_ids = len(leads) < 2 * len({leading_id.id for leading_id in leads if leading_id}) > 2
+
+    def _named(self, table: Table, meaning: str) -> list[int]:
+        columns = [at for at, said in enumerate(table.meanings) if said == meaning]
+        return sorted(columns, key=lambda at: self.page.words.rank(meaning, table.header[at]))
+
+    def _id_column(self, table: Table) -> int | None:
+        """A column that is named for ids, or a Task column that holds them."""
+        ids = [
+            at for at in self._named(table, "id") if _mostly([len(self._id(c).split()) == 1 for c in table.column(at)])
+        ]
+        # A column headed `Tasks` counts or lists them.
+        coded = [
+            at for at in self._named(table, "task") if fold(table.header[at]) != "tasks" and self._holds_ids(table, at)
+        ]
+        # Beside a column of real ids, `#` only counts the rows.
+        if ids and coded and len(table.header) > 2 and all(cell.isdigit() for cell in table.column(ids[0])):
+            return coded[0]
+        return next(iter(ids + coded), self._id_column_for_links(table))
+
+    def _id_column_for_links(self, table: Table) -> int | None:
+        """Dependencies need ids to point at: the first column, or one such as `Story ID`."""
+        if "depends_on" not in table.meanings:
+            return None
+        if table.meanings[0] in (None, "title") and self._holds_ids(table, 0):
+            return 0
+        return next(
+            (at for at, name in enumerate(table.header) if name.endswith(" ID") and not table.meanings[at]), None
+        )
+
+    def _title_columns(self, table: Table) -> list[int]:
+        """The columns that are named for titles. Between ids and dependencies, any column of words will do."""
+        titles = [
+            at
+            for meaning in ("task", "title", "details")
+            for at in self._named(table, meaning)
+            if at != table.id_column
+        ]
+        if titles or table.id_column is None or "depends_on" not in table.meanings:
+            return titles
+        if any(_are_names(table.column(at)) for at in self._named(table, "phase")):
+            return []
+        unknown = [at for at, said in enumerate(table.meanings) if said is None and at != table.id_column]
+        return [at for at in unknown if _mostly([not self._is_id(c.split(",")[0]) for c in table.column(at)])]
 
     def ids(self, table: Table) -> set[str]:
         return {self._id(cell) for cell in table.column(table.id_column or 0)}
@@ -145,14 +168,26 @@ class Tables:
 
     def _settle(self) -> None:
         self.chosen = self._choose()
+        self.has_codes = bool(self._series(self.chosen) - {""})
         self.count = sum(len(table.rows) for table in self.chosen)
         self.has_dependencies = any("depends_on" in t.meanings or "blocks" in t.meanings for t in self.chosen)
 
     def _choose(self) -> list[Table]:
         possible = [table for table in self.all if table.title_column is not None and table.rows]
-        main = self._series([table for table in possible if table.is_sure and not self._in_non_task_section(table)])
-        # Risks and decisions have ids and dependencies too, but in a series of their own.
-        possible = [t for t in possible if not (main and self._in_non_task_section(t) and not self._series([t]) & main)]
+        plain_tables = [table for table in possible if table.is_sure and not self._in_non_task_section(table)]
+        main, known = self._series(plain_tables), {tuple(table.header) for table in plain_tables}
+
+        def stays(table: Table) -> bool:
+            """Risks and decisions have ids and dependencies too, but in a series and with columns of their own."""
+            is_alike = tuple(table.header) in known and (table.says_task or table.is_sure)
+            return (
+                not (main and self._in_non_task_section(table))
+                or is_alike
+                or (table.says_task and table.is_sure)
+                or bool(self._series([table]) & main)
+            )
+
+        possible = list(filter(stays, possible))
         sure = [table for table in possible if table.is_sure]
         series, headers = self._series(sure), {tuple(table.header) for table in sure}
         return [t for t in possible if t.is_sure or tuple(t.header) in headers or self._fits(t, series)]
@@ -243,8 +278,9 @@ class Tables:
         """Take a status that is shown in the id or the title, and return the title without it."""
         id_cell = table.cell(row, table.id_column)
         if "status" not in table.meanings:
-            text, status = self.page.statuses.split(text)
+            whole, (text, status) = text, self.page.statuses.split(text)
             parsed.task.status = status or self.page.statuses.split(id_cell)[1] or "pending"
+            self.page.report_ending(parsed, whole)
             for at, cell in enumerate(row.cells):
                 if (box := BOX.match(cell.removeprefix("- "))) and (at == 0 or at == table.title_column):
                     parsed.task.status = self.page.statuses.of_box(box[1])
@@ -275,16 +311,19 @@ class Tables:
     def lend_marks(self, parsed_tasks: list[ParsedTask]) -> None:
         """Where the tasks are headings, a table that tracks them by id shows which are done."""
         by_id = {parsed.task.id: parsed for parsed in parsed_tasks if all(mark.kind == "box" for mark in parsed.marks)}
+        of_phases = any(parsed.stands_for for parsed in parsed_tasks)
+        meanings = ("phase",) if of_phases else ("task", "step")
         for table in self.all:
-            says_task = self.page.words.pattern("task", "step").search(" ".join(table.header))
+            says_task = self.page.words.pattern(*meanings).search(
+                table.header[0] if of_phases else " ".join(table.header)
+            )
             if not says_task or "status" not in table.meanings:
                 continue
             at = table.meanings.index("status")
             for row in table.rows:
                 cell = table.cell(row, table.id_column or 0)
-                if parsed := by_id.pop(
-                    leading_id.id if (leading_id := self._leading_id(plain(cell))) else self._id(cell), None
-                ):
+                name = leading_id.id if (leading_id := self._leading_id(plain(cell))) else self._id(cell)
+                if name and (parsed := by_id.pop((of_phases and self.page.group(cell).number) or name, None)):
                     parsed.marks.append(Mark("cell", row.line, at, table.cell(row, at)))
                     if parsed.task.status == "pending":
                         parsed.task.status = self.page.statuses.read(table.cell(row, at)) or "pending"
@@ -315,6 +354,34 @@ class Tables:
                 message = f"this table looks like tasks, but its columns ({columns}) are not understood; {_EXTEND}"
                 self.page.problems.warn(table.block.line, message)
 
+    def report_left_out(self, parsed_tasks: list[ParsedTask], dialect: str) -> None:
+        """Warn of a table with the columns of tasks that gave none, unless it only sums them up."""
+        ids = {name for parsed in parsed_tasks for name in (parsed.task.id, parsed.alias, *parsed.parents)}
+        chosen = {table.block for table in self.chosen}
+        for table in self.all:
+            has_columns = table.title_column is not None and (
+                table.is_sure or (table.says_task and table.id_column is not None)
+            )
+            if (
+                not has_columns
+                or not table.rows
+                or (dialect == "table" and table.block in chosen)
+                or self.ids(table) & ids
+            ):
+                continue
+            section = self.page.section_of[table.block.index]
+            if table.block in chosen:
+                why = f"the plan was read as {dialect}; write all tasks in one form"
+            elif section and section.is_non_task:
+                why = f'it is left out for being under "{section.group.name[:60]}"; if it is tasks, rename that'
+            else:
+                continue
+            self.page.problems.warn(table.block.line, f"this table looks like tasks, but {why}")
+
+    def has_unknown_links(self) -> bool:
+        """Whether a table's rows point at each other, as tasks do, in columns that are not understood."""
+        return any(self._holds_ids(table, 0) and self._linking_column(table, self.ids(table)) for table in self.all)
+
     def _linking_column(self, table: Table, ids: set[str]) -> str | None:
         for at, name in enumerate(table.header):
             if table.meanings[at] is None and at not in (table.id_column or 0, table.title_column):
@@ -333,7 +400,8 @@ class Tables:
         if len(table.header) < 2 or not table.rows or self._in_non_task_section(table) or (is_of_phases and has_tasks):
             return False
         has_ids = table.id_column is not None or self._holds_ids(table, 0)
-        foreign = not any(table.meanings[1:]) and (not has_tasks or bool(section and section.group.word))
+        is_lookup = len(table.header) == 2 and not any(map(id_prefix, self.ids(table)))
+        foreign = not (is_lookup or any(table.meanings[1:])) and (not has_tasks or bool(section and section.group.word))
         return has_ids and (bool(links) or foreign or "depends_on" in table.meanings or "task" in table.meanings)
 
 

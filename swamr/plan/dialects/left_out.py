@@ -1,0 +1,105 @@
+"""Saying what looked like work and did not become a task, and what a refused file held."""
+
+import re
+from collections import Counter
+
+from swamr.errors import listed
+from swamr.plan.dialects.checkboxes import Box, Checkboxes
+from swamr.plan.dialects.outline import Outline, Section
+from swamr.plan.inline import unmarked
+from swamr.plan.parsed import ParsedTask
+
+_TAKEN_FOR = {"checks": "criteria", "later": "ideas for later", "recap": "remarks beside the plan's own tasks"}
+
+
+def report_boxes(page: Outline, boxes: Checkboxes, parsed_tasks: list[ParsedTask], dialect: str) -> None:
+    """Report each list of checkboxes that are neither tasks, nor part of one, nor a repeat of one."""
+    lines = {parsed.task.line for parsed in parsed_tasks} | {m.line for p in parsed_tasks for m in p.marks}
+    ids = {name for parsed in parsed_tasks for name in (parsed.task.id, parsed.alias, *parsed.parents) if name}
+    of_boxes = dialect == boxes.dialect
+    holders = {page.section_of[box.block.index] for box in boxes.tasks} if of_boxes else set()
+    lists: dict[tuple[Section | None, str], list[Box]] = {}
+    for box in boxes.all:
+        section = page.section_of[box.block.index]
+        in_task = box.parent or (section and any(s.block.line in lines or s in boxes.details for s in section.chain()))
+        in_item = box.block.parent and box.block.parent.line in lines
+        if not (in_task or in_item or box.block.line in lines or box.id in ids or boxes.sums_up(box)):
+            lists.setdefault((section, boxes.purpose(box)), []).append(box)
+    for (section, purpose), found in lists.items():
+        first = found[0].block
+        name = page.label_of(first) or (unmarked(section.block.text) if section else "")
+        what = f"{len(found)} checkboxes" if len(found) > 1 else "the checkbox"
+        what += f' under "{name[:60]}" ' if name else " "
+        what += "are" if len(found) > 1 else "is"
+        if purpose == "legend" or (
+            dialect != "checklist" and (purpose == "checks" or (section and section.is_non_task))
+        ):
+            continue
+        if purpose in _TAKEN_FOR:
+            is_clear = purpose == "checks" and any(
+                map(
+                    page.words.pattern("criteria").search,
+                    [name, *(s.group.name for s in (section.chain() if section else []))],
+                )
+            )
+            (page.problems.note if is_clear else page.problems.warn)(
+                first.line,
+                f"{what} taken for {_TAKEN_FOR[purpose]}, not for tasks; move any that is a task among the others",
+            )
+        elif section in holders:
+            for box in found:
+                page.problems.warn(
+                    box.block.line, "this checkbox is not a task, as it has no id like the others; give it one"
+                )
+        else:
+            page.problems.warn(
+                first.line, f"{what} left out, since the plan was read as {dialect}; write all tasks in one form"
+            )
+
+
+def report_phases(page: Outline, parsed_tasks: list[ParsedTask]) -> None:
+    """Warn of a phase that gave no task, where others of its kind gave some."""
+    held = page.holders({parsed.task.line for parsed in parsed_tasks})
+    numbers = {(s.group.word, s.group.number) for s in held} | {(p.phase.word, p.phase.number) for p in parsed_tasks}
+    kinds = {section.group.word for section in held} - {""}
+    lines = {parsed.task.line for parsed in parsed_tasks}
+    for section in page.sections:
+        key = section.group.word, section.group.number
+        if key[0] not in kinds or key in numbers or section.purpose or page.status_of(section):
+            continue
+        if section.end > section.block.index + 1 and not any(above.block.line in lines for above in section.chain()):
+            numbers.add(key)
+            page.problems.warn(
+                section.block.line,
+                f'"{unmarked(section.block.text)[:60]}" gives no task, so nobody will do it; '
+                "write its work as the other phases do",
+            )
+
+
+def seen(page: Outline) -> str:
+    """What a file with no tasks does hold."""
+    counts = Counter(block.kind for block in page.blocks)
+    names = {
+        "heading": "heading",
+        "paragraph": "paragraph",
+        "item": "list item",
+        "table": "table",
+        "fence": "code block",
+    }
+    examples = {
+        "heading": [f'"{unmarked(s.block.text)[:40]}"' for s in page.sections[:3]],
+        "table": [
+            f'columns "{unmarked(" | ".join(b.rows[0].cells))[:60]}" on line {b.line}' for b in page.blocks if b.rows
+        ][:2],
+        "fence": [
+            f"the one on line {block.line} holds checkboxes, which do not count there"
+            for block in page.blocks
+            if block.kind == "fence" and re.search(r"(?m)^ *+[-*] \[[ xX]\] ", block.text)
+        ][:1],
+    }
+    parts = []
+    for kind, count in counts.items():
+        more = ", ..." if kind == "heading" and count > 3 else ""
+        shown = f" ({', '.join(examples[kind])}{more})" if examples.get(kind) else ""
+        parts.append(f"{count} {names[kind]}{'s' if count > 1 else ''}{shown}")
+    return f"the file has {listed(parts)}" if parts else "the file has no text"

@@ -68,6 +68,22 @@ def sync_folder(folder: Path) -> None:
         os.close(descriptor)
 
 
+def delete(path: Path) -> None:
+    """Remove a file or a tree, even one with read-only folders, such as Go's module cache. No link is followed."""
+    if path.is_symlink() or not path.is_dir():
+        path.unlink(missing_ok=True)
+        return
+    import shutil
+
+    try:
+        shutil.rmtree(path)
+    except PermissionError:
+        path.chmod(0o700)
+        for child in path.iterdir():
+            delete(child)
+        path.rmdir()
+
+
 @contextmanager
 def locked(path: Path, *, wait: bool = True) -> Iterator[int]:
     """Hold an exclusive lock, and yield its descriptor. Without `wait`, raise BlockingIOError if it is taken.

@@ -8,6 +8,9 @@ from pathlib import Path
 from swamr.errors import SwamrError
 from swamr.files import safe_name
 
+ORIGIN_FILE = "swamr-origin"
+"""In the `.git` of a private clone, the path of the checkout that it was made from."""
+
 
 @dataclass(frozen=True)
 class Layout:
@@ -132,12 +135,20 @@ def _git_top(folder: Path) -> Path | None:
 
 
 def _same_places_in_main_worktree(above: list[Path]) -> list[Path]:
-    """In a linked git worktree, the main worktree's counterparts of the folders from here up to the top."""
+    """In a linked worktree or a private clone, the main checkout's counterparts of the folders from here to the top."""
     top = _git_top(above[0])
-    if top is None or not (top / ".git").is_file():
+    if top is None or not (main := _main_checkout(top)):
         return []
-    private = top / os.fsdecode((top / ".git").read_bytes()).removeprefix("gitdir:").strip()
-    if not (private / "commondir").is_file():
-        return []
-    main = (private / os.fsdecode((private / "commondir").read_bytes()).strip()).resolve().parent
     return [main / place.relative_to(top) for place in above[: above.index(top) + 1]]
+
+
+def _main_checkout(top: Path) -> Path | None:
+    entry = top / ".git"
+    if (entry / ORIGIN_FILE).is_file():
+        return Path(os.fsdecode((entry / ORIGIN_FILE).read_bytes()))
+    if not entry.is_file():
+        return None
+    private = top / os.fsdecode(entry.read_bytes()).removeprefix("gitdir:").strip()
+    if not (private / "commondir").is_file():
+        return None
+    return (private / os.fsdecode((private / "commondir").read_bytes()).strip()).resolve().parent

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from swamr.agents.presets import Preset, presets
 from swamr.config.executors import ExecutorConfig
+from swamr.processes import inherited_environment
 
 # What any program needs to start, find its login and reach its provider.
 _BASIC_ENV = (
@@ -47,7 +48,7 @@ class Executor(ExecutorConfig):
 
     def environment(self) -> dict[str, str]:
         """The variables that it starts with, before a job adds its own."""
-        inherited = dict(os.environ)
+        inherited = inherited_environment()
         if self.inherit_env is not None or self.drop_env:
             keep = ["*"] if self.inherit_env is None else [*_BASIC_ENV, *self.inherit_env]
             inherited = {

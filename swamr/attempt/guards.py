@@ -6,7 +6,7 @@ from swamr.attempt.model import AttemptSpec
 from swamr.errors import listed
 from swamr.scopes import covers
 from swamr.workspace.repository import Repository
-from swamr.workspace.worktree import Snapshot
+from swamr.workspace.work import Snapshot
 
 
 def conflicts(spec: AttemptSpec, given: Sequence[str], unresolved: Sequence[str]) -> str | None:
@@ -14,6 +14,16 @@ def conflicts(spec: AttemptSpec, given: Sequence[str], unresolved: Sequence[str]
     if spec.task.offered and given:
         return f"The branch conflicts with {spec.task.target} in {listed(given)}. Merge that into it."
     return f"Conflict markers remain in {listed(unresolved)}. Resolve them." if unresolved else None
+
+
+def submodules(snapshot: Snapshot) -> str | None:
+    if not snapshot.in_submodules:
+        return None
+    return (
+        f"The work changes the inside of the submodule {listed(snapshot.in_submodules)}, and cannot land: a task can "
+        "only move a submodule to a commit that the submodule's remote has. That part of the work is kept in "
+        f"{listed(map(str, snapshot.in_submodules.values()))}. Do the task without it, or ask a person to publish it."
+    )
 
 
 def config(spec: AttemptSpec, changed: Sequence[str]) -> str | None:

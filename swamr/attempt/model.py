@@ -14,7 +14,7 @@ from swamr.layout import Layout
 from swamr.outcome import Outcome
 from swamr.pipeline.results import Produced
 from swamr.pipeline.state import Project, Task
-from swamr.workspace.pool import WorktreePool
+from swamr.workspace.pool import WorkspacePool
 from swamr.workspace.repository import Repository
 
 # Built-in executors: one runs a task's Run command, and one only takes up the commit that `swamr land` offered.
@@ -73,7 +73,7 @@ class AttemptHost:
     executors: dict[str, Executor]
     trust: bool = False
     repository: Repository | None = None
-    worktrees: WorktreePool | None = None
+    workspaces: WorkspacePool | None = None
 
 
 class Child(BaseModel):
@@ -97,3 +97,6 @@ class AttemptResult(BaseModel):
     """What the agent leaves for later tasks."""
     unpriced: list[str] = []
     """The executor, the reviewer or both, if they did work and reported no cost."""
+    setup_seconds: float = 0
+    """The time that the `setup` commands took."""
+    warnings: list[str] = []

@@ -11,6 +11,8 @@ from swamr.attempt.model import AttemptHost, AttemptSpec
 from swamr.pipeline.notes import MOST_FOR_A_TASK
 from swamr.resources import render
 
+PATCHES = "set-aside"
+"""The folder, in the agent's own, for work that a commit could not hold."""
 _DIFF_LIMIT = 200_000
 _DESCRIPTION_LIMIT = 4_000
 _COPIES = "context"
@@ -28,7 +30,7 @@ class Prompts:
         self.allowance = delegation.allowance(spec.task, spec.executor, limit, has_branch=bool(spec.branch))
 
     def task(self, notes: Sequence[str] = ()) -> str:
-        return self._render(self._spec.template, self.agent_dir, notes=[*self._spec.notes, *notes])
+        return self._render(self._spec.template, self.agent_dir, notes=[*self._spec.notes, *self._patches(), *notes])
 
     def review(self, folder: Path, diff: str) -> str:
         """`folder` is where the reviewer leaves its verdict."""
@@ -49,6 +51,13 @@ class Prompts:
         finally:
             if copies:
                 _remove(folder)
+
+    def _patches(self) -> list[str]:
+        patches = sorted(map(str, (self.agent_dir / PATCHES).glob("*.patch"))) if self._spec.task.attempts > 1 else []
+        where = "An earlier attempt left work in git's stash, on another branch or in a submodule"
+        return [f"{where}. It is not in your folder, and is kept for `git apply` in: {', '.join(patches)}"] * bool(
+            patches
+        )
 
     def _render(self, template: str, agent_dir: Path, **values: object) -> str:
         spec, context, copies_dir = self._spec, self._spec.context, agent_dir / _COPIES

@@ -1,6 +1,5 @@
 """One attempt, from a spec to a result: set-up, the agent, the commit, QA. It never sees the state."""
 
-import os
 import shutil
 from collections.abc import Callable
 from dataclasses import replace
@@ -11,11 +10,12 @@ from swamr.agents.job import Job, Reply
 from swamr.agents.registry import unknown_executor
 from swamr.attempt import delegation, result_file
 from swamr.attempt.model import EXTERNAL_BRANCH, SHELL, AttemptHost, AttemptResult, AttemptSpec, Stage
+from swamr.attempt.preparation import Shell
 from swamr.attempt.prompt import Prompts
 from swamr.attempt.workdir import Changes, Workdir, open_workdir
 from swamr.errors import SwamrError
 from swamr.outcome import total
-from swamr.pipeline.qa import FEEDBACK_LIMIT, first_failure
+from swamr.pipeline.qa import FEEDBACK_LIMIT
 from swamr.processes import Control, Log
 
 _SHELL_SECONDS = 3600
@@ -34,9 +34,12 @@ def run_attempt(
             result = _Attempt(spec, host, workdir, control, on_stage).run()
     except (SwamrError, OSError) as error:
         return AttemptResult(kind="setup", message=str(error).encode(errors="replace").decode())
+    if preparation := workdir.preparation:
+        result.setup_seconds, result.warnings = preparation.setup_seconds, preparation.warnings
     if control.cancel.is_set() and result.kind not in ("passed", "question", "delegated"):
         reply = result.reply.model_copy(update={"failure": None})
-        return AttemptResult(kind="interrupted", message="interrupted", reply=reply, unpriced=result.unpriced)
+        kept = result.model_dump(include={"unpriced", "warnings"})
+        return AttemptResult(kind="interrupted", message="interrupted", reply=reply, **kept)
     return result
 
 
@@ -84,12 +87,9 @@ class _Attempt:
         return result
 
     def _set_up(self) -> str | None:
-        workspace = self.spec.workspace
-        if not (workspace.setup and self.spec.branch):
-            return None
-        self.on_stage("set-up")
-        with self.workdir.preparing():
-            return self._shell(workspace.setup, workspace.timeout_seconds)
+        if self.spec.branch and (self.spec.workspace.setup or self.spec.workspace.install):
+            self.on_stage("set-up")
+        return self.workdir.prepare(self._shell)
 
     def _work(self, notes: list[str]) -> str | None:
         """Have the executor do the task, and return how it failed, if it did."""
@@ -140,9 +140,10 @@ class _Attempt:
     def _qa(self, changes: Changes) -> AttemptResult:
         qa = self.spec.qa
         commands = [*qa.commands, *self.task.verify]
-        if commands or qa.reviewer:
-            self.on_stage("checking")
-        if failure := self._shell(commands, qa.timeout_seconds):
+        if not (commands or qa.reviewer):
+            return AttemptResult(kind="passed")
+        self.on_stage("checking")
+        if failure := self.workdir.check(changes, lambda: self._shell(commands, qa.timeout_seconds)):
             return AttemptResult(kind="failed", message=failure)
         return (
             self._review(qa.reviewer, changes)
@@ -192,7 +193,7 @@ class _Attempt:
             agent_dir=agent_dir,
             log=self.log,
             branch=self.spec.branch or "",
-            env=self.env,
+            env=self.env | self.workdir.environment(for_agent=True),
             trust=self.host.trust,
             control=self.control,
         )
@@ -206,9 +207,8 @@ class _Attempt:
             self.unpriced.append(name)
         return reply
 
-    def _shell(self, commands: list[str], timeout: float) -> str | None:
-        if not commands:
-            return None
+    @property
+    def _shell(self) -> Shell:
         places = {
             "SWAMR_TASK_ID": self.task.id,
             "SWAMR_TASK_DIR": str(self.task_dir),
@@ -216,7 +216,5 @@ class _Attempt:
             "SWAMR_WORKTREE": str(self.workdir.path),
             "SWAMR_BRANCH": self.spec.branch or "",
         }
-        env = {**os.environ, **self.env, **places}
-        return first_failure(
-            commands, cwd=self.workdir.path, log=self.log, timeout=timeout, env=env, control=self.control
-        )
+        env = self.env | places | self.workdir.environment(for_agent=False)
+        return Shell(self.workdir.path, self.log, self.control, env)

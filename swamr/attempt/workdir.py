@@ -1,18 +1,20 @@
-"""Where an attempt works: in a worktree on a branch of its own, or in place."""
+"""Where an attempt works: in a private clone on a branch of its own, or in place."""
 
 import os
-from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
 from swamr.attempt import guards
-from swamr.attempt.model import AttemptHost, AttemptSpec
+from swamr.attempt.model import SHELL, AttemptHost, AttemptSpec
+from swamr.attempt.preparation import Preparation, Shell, git_ceilings
+from swamr.attempt.prompt import PATCHES
 from swamr.errors import listed
 from swamr.pipeline.picking import headline
 from swamr.workspace.repository import Repository
-from swamr.workspace.worktree import Worktree
+from swamr.workspace.work import Work
 
 
 @dataclass(frozen=True)
@@ -27,12 +29,19 @@ class Changes:
 class Workdir(Protocol):
     path: Path
     conflicts: list[str]
+    preparation: Preparation | None
 
-    def preparing(self) -> AbstractContextManager[None]:
-        """What is made within this block is set-up's, and no part of the work."""
+    def environment(self, *, for_agent: bool) -> dict[str, str]:
+        """The variables that keep git to this folder."""
+
+    def prepare(self, shell: Shell) -> str | None:
+        """Install and set up, and return the failure. What that makes is no part of the work."""
 
     def collect(self) -> Changes:
         """Take stock of the work, and commit it if there is a branch."""
+
+    def check(self, changes: Changes, run_checks: Callable[[], str | None]) -> str | None:
+        """Run the checks on the collected work, and return their failure."""
 
     def diff(self, changes: Changes) -> str:
         """The work, for a reviewer to read."""
@@ -40,33 +49,64 @@ class Workdir(Protocol):
 
 @contextmanager
 def open_workdir(spec: AttemptSpec, host: AttemptHost) -> Iterator[Workdir]:
-    if not (spec.branch and host.repository and host.worktrees):
+    if not (spec.branch and host.repository and host.workspaces):
         yield _InPlaceDir(spec, host)
         return
-    worktree = host.worktrees.open(spec.slot, spec.branch, spec.base, spec.task.base)
+    task_dir = Path(spec.task_dir or host.layout.task_dir(spec.task.id))
+    work = host.workspaces.open(
+        spec.slot,
+        spec.branch,
+        spec.base,
+        patches=task_dir / ".agent" / PATCHES,
+        old_base=spec.task.base,
+        target=spec.task.target,
+        shared=spec.executor == SHELL,
+    )
+    workdir = _CloneDir(spec, host.repository, work, task_dir)
     try:
-        yield _WorktreeDir(spec, host.repository, worktree)
+        yield workdir
     finally:
-        worktree.close()
+        try:
+            work.close()
+        finally:
+            if workdir.preparation:
+                workdir.preparation.tear_down()
 
 
-class _WorktreeDir:
-    def __init__(self, spec: AttemptSpec, repository: Repository, worktree: Worktree) -> None:
-        self._spec, self._repository, self._worktree = spec, repository, worktree
-        self.path = worktree.path / spec.subfolder
+class _CloneDir:
+    def __init__(self, spec: AttemptSpec, repository: Repository, work: Work, task_dir: Path) -> None:
+        self._spec, self._repository, self._work, self._task_dir = spec, repository, work, task_dir
+        self.path = work.path / spec.subfolder
         self.path.mkdir(parents=True, exist_ok=True)
-        self.conflicts = self._in_project(worktree.conflicts)
+        self.conflicts = self._in_project(work.conflicts)
+        self.preparation: Preparation | None = None
 
-    def preparing(self) -> AbstractContextManager[None]:
-        return self._worktree.preparing()
+    def environment(self, *, for_agent: bool) -> dict[str, str]:
+        if self._spec.executor == SHELL:
+            return {}
+        own_config = self._work.workspace.clone.agent_git.environment() if for_agent else {}
+        return git_ceilings(self._work.path, self._task_dir.resolve()) | own_config
+
+    def prepare(self, shell: Shell) -> str | None:
+        self.preparation = Preparation(self._work.workspace, shell)
+        changes_files = self._spec.workspace.setup or self._work.workspace.rules.stays_warm
+        with self._work.preparing() if changes_files else nullcontext():
+            return self.preparation.prepare()
+
+    def check(self, changes: Changes, run_checks: Callable[[], str | None]) -> str | None:
+        assert self.preparation and changes.head
+        self._work.show_commit(changes.head)
+        # A task that has failed before has had its rebuild, which for a large project costs minutes.
+        return self.preparation.check(run_checks, may_rebuild=not self._spec.task.qa_feedback)
 
     def collect(self) -> Changes:
         task = self._spec.task
-        snapshot = self._worktree.commit(f"{task.id}, attempt {task.attempts}: {headline(task.description, 60)}")
+        snapshot = self._work.commit(f"{task.id}, attempt {task.attempts}: {headline(task.description, 60)}")
         files = self._in_project(snapshot.files)
         unresolved = self._in_project(snapshot.unresolved)
         violation = (
             guards.conflicts(self._spec, self.conflicts, unresolved)
+            or guards.submodules(snapshot)
             or guards.config(self._spec, snapshot.files)
             or guards.plan_commands(self._spec, self._repository, snapshot)
             or guards.scope(self._spec, files)
@@ -87,13 +127,20 @@ class _InPlaceDir:
     spec: AttemptSpec
     host: AttemptHost
     conflicts: list[str] = field(default_factory=list)
+    preparation: Preparation | None = None
 
     def __post_init__(self) -> None:
         self.path = self.host.root
         self._before = self._stamps()
 
-    def preparing(self) -> AbstractContextManager[None]:
-        return nullcontext()
+    def environment(self, *, for_agent: bool) -> dict[str, str]:
+        return {}
+
+    def prepare(self, shell: Shell) -> str | None:
+        return None
+
+    def check(self, changes: Changes, run_checks: Callable[[], str | None]) -> str | None:
+        return run_checks()
 
     def collect(self) -> Changes:
         if not self.host.repository:

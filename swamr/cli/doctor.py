@@ -14,12 +14,14 @@ from swamr.cli.common import Dir, Json, show, show_json
 from swamr.cli.run import Temporal
 from swamr.config import Config, load_config
 from swamr.errors import SwamrError
+from swamr.files import MIB
 from swamr.layout import Layout
 from swamr.onboarding.checks import Finding, check_executor
 from swamr.pipeline.api import Pipeline
 from swamr.routing.breaker import Breaker
 from swamr.routing.history import History
 from swamr.routing.router import NONE_CONFIGURED
+from swamr.runner.lock import is_running
 
 
 @dataclass(frozen=True)
@@ -45,11 +47,24 @@ def _git(patient: Patient) -> Iterator[Finding]:
         raise SwamrError("git was not found; install it, as with `sudo apt install git` or `brew install git`")
     place = patient.layout.root / (patient.config.workspace.repository or "")
     if not (repository := Repository.discover(place)):
-        yield Finding("git", "warning", f"{place} is in no repository, so tasks get no worktrees; run `git init`")
+        yield Finding("git", "warning", f"{place} is in no repository, so tasks get no branches; run `git init`")
         return
     repository.check()
     branch = repository.current_branch()
     yield Finding("git", "ok", f"{repository.git('version')}; {repository.root} is on {branch or 'no branch'}")
+
+
+def _workspaces(patient: Patient) -> Iterator[Finding]:
+    from swamr.workspace import locations
+    from swamr.workspace.pool import records_in
+
+    folder = locations.folder_of(patient.layout, patient.config.workspace.root)
+    found = {each: locations.size_of(each) / MIB for each in locations.projects_in(folder.parent)}
+    own, everyone = found.get(folder, 0), sum(found.values())
+    sizes = f"{own:,.1f} MiB, of {everyone:,.1f} MiB for all projects"
+    yield Finding("workspaces", "ok", f"{folder}: {sizes}" + ("; `swamr clean` frees space" if everyone else ""))
+    if records_in(folder) and not is_running(patient.layout):
+        yield Finding("workspaces", "warning", "a run was killed with work in them; `swamr run` takes that work up")
 
 
 def _state(patient: Patient) -> Iterator[Finding]:
@@ -89,6 +104,7 @@ def _temporal(patient: Patient) -> Iterator[Finding]:
 CHECKS: dict[str, Callable[[Patient], Iterator[Finding]]] = {
     "config": _config,
     "git": _git,
+    "workspaces": _workspaces,
     "state": _state,
     "executors": _executors,
     "temporal": _temporal,

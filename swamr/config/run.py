@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import Field
+from pydantic import Field, ValidationInfo, field_validator
 
 from swamr.config.section import Section
 
@@ -26,9 +26,25 @@ class Run(Section):
 
 class Workspace(Section):
     repository: str | None = Field(None, description="The git repository, if it is not the folder that holds swamr/.")
-    setup: list[str] = Field([], description="Shell commands that prepare a worktree before an agent or QA uses it.")
-    copy_files: list[str] = Field([], description="Ignored files to copy into each worktree, as globs, such as .env.")
-    timeout_seconds: float = Field(1800, gt=0, le=YEAR, description="The limit for each set-up command.")
+    root: str | None = Field(None, description="Where workspaces go; by default ~/.local/state/swamr/workspaces.")
+    install: list[str] = Field([], description="Shell commands run once for each workspace, whose files are kept.")
+    install_inputs: list[str] | None = Field(
+        None, description="Globs of the files whose change repeats install; by default, manifests and lock files."
+    )
+    keep: list[str] = Field([], description="Further ignored paths that stay from task to task, such as target/.")
+    setup: list[str] = Field([], description="Shell commands run before each attempt and each integration test.")
+    teardown: list[str] = Field([], description="Shell commands run after each attempt and each integration test.")
+    copy_files: list[str] = Field([], description="Ignored files to copy into each workspace, as globs, such as .env.")
+    timeout_seconds: float = Field(1800, gt=0, le=YEAR, description="The limit for each of these commands.")
+
+    @field_validator("install_inputs", "keep")
+    @classmethod
+    def _inside(cls, patterns: list[str] | None, info: ValidationInfo) -> list[str] | None:
+        for pattern in patterns or ():
+            anchored = pattern.startswith("/") and info.field_name != "keep"
+            if not pattern.strip("./ ") or anchored or pattern.startswith(("~", "!")) or ".." in pattern.split("/"):
+                raise ValueError(f"{pattern!r} is not a path inside the repository; name one from its root")
+        return patterns
 
 
 class Qa(Section):

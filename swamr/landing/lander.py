@@ -1,6 +1,5 @@
 """Feeding the merge queue from the state, in a thread, so that attempts go on while integration tests run."""
 
-import os
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -8,15 +7,15 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from swamr.attempt.preparation import Preparation, Shell
 from swamr.errors import SwamrError
 from swamr.landing.project import Project
 from swamr.landing.queue import Candidate, MergeQueue, Verdict
 from swamr.landing.verdicts import Judged, apply_landing, awaits_landing, candidate_of, queued
-from swamr.pipeline.qa import first_failure
 from swamr.pipeline.state import State, Task
 from swamr.pipeline.transaction import Transaction
 from swamr.processes import Control
-from swamr.workspace.pool import WorktreePool
+from swamr.workspace.pool import INTEGRATION, WorkspacePool
 
 _LOOK_AGAIN_SECONDS = 2.0
 _PACK_SECONDS = 600
@@ -39,20 +38,24 @@ class Lander:
     def __init__(
         self,
         project: Project,
-        worktrees: WorktreePool,
+        workspaces: WorkspacePool,
         target: str,
         *,
         redirect: bool,
+        say: Callable[[str], None],
         spawn: Callable[[Callable[[], None]], None],
         send: Callable[[Judged | BatchFinished], None],
     ) -> None:
         """With `redirect`, work that was made for another branch lands on `target` too."""
         self._project, self._repository = project, project.require_repository()
         self._default_target, self._redirect, self._spawn, self._send = target, redirect, spawn, send
+        self._workspaces, self._say = workspaces, say
+        self._has_failed = False
+        """Whether a test of this batch has failed. Bisecting it does not rebuild the workspace again."""
         check = self._check if project.config.integration.commands else None
-        self._queue = MergeQueue(self._repository, worktrees, check=check)
+        self._queue = MergeQueue(self._repository, workspaces, check=check)
         # Parts of a task need not pass the integration tests; the parent's joined work must.
-        self._into_parents = MergeQueue(self._repository, worktrees)
+        self._into_parents = MergeQueue(self._repository, workspaces)
         self._control = Control(records=project.layout.processes)
         self._stalled: dict[str, tuple[Judged, float]] = {}
         self._pack_at = time.monotonic()
@@ -100,7 +103,7 @@ class Lander:
         apply_landing(transaction, judged)
 
     def finish_batch(self) -> None:
-        self._batch, self.busy, self.checking_target = {}, False, False
+        self._batch, self.busy, self.checking_target, self._has_failed = {}, False, False, False
 
     def cancel(self) -> None:
         self._control.cancel.set()
@@ -155,20 +158,22 @@ class Lander:
             self._pack_at = time.monotonic() + _PACK_SECONDS
         self._send(BatchFinished())
 
-    def _check(self, worktree: Path) -> str | None:
-        project, control = self._project, self._control
-        folder = worktree / project.in_repository(project.root)[0]
-        folder.mkdir(parents=True, exist_ok=True)
-        env = {**os.environ, "SWAMR_DIR": str(project.layout.dir), "SWAMR_SLOT": "0", "SWAMR_WORKTREE": str(folder)}
-        log = project.layout.local / "integration" / f"{time.time_ns()}.log"
-        failure = None
-        for settings, commands in (
-            (project.config.workspace, project.config.workspace.setup),
-            (project.config.integration, project.config.integration.commands),
-        ):
-            limit = settings.timeout_seconds
-            failure = failure or first_failure(commands, cwd=folder, log=log, timeout=limit, env=env, control=control)
-        if not failure or control.cancel.is_set():
+    def _check(self, _: Path) -> str | None:
+        layout, settings, control = self._project.layout, self._project.config.integration, self._control
+        workspace, log = self._workspaces.workspace(INTEGRATION), layout.local / "integration" / f"{time.time_ns()}.log"
+        shell = Shell.without_task(layout, workspace, INTEGRATION, log, control)
+        preparation, run_tests = (
+            Preparation(workspace, shell),
+            partial(shell, settings.commands, settings.timeout_seconds),
+        )
+        try:
+            failure = preparation.prepare() or preparation.check(run_tests, may_rebuild=not self._has_failed)
+        finally:
+            preparation.tear_down()
+        self._has_failed |= bool(failure)
+        for warning in preparation.warnings:
+            self._say(f"warning: {warning}")
+        if not (failure or preparation.warnings) or control.cancel.is_set():
             log.unlink(missing_ok=True)
         if control.cancel.is_set():
             raise _WithdrawnError

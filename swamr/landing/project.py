@@ -7,8 +7,11 @@ from pathlib import Path
 from swamr.errors import SwamrError
 from swamr.pipeline.api import Pipeline
 from swamr.pipeline.state import State
-from swamr.workspace.pool import WorktreePool
+from swamr.workspace import linked_worktrees, locations
+from swamr.workspace.pool import WorkspacePool
 from swamr.workspace.repository import Repository
+from swamr.workspace.source import Source
+from swamr.workspace.workspace import Rules
 
 
 class Project:
@@ -41,10 +44,21 @@ class Project:
             return target
         raise SwamrError("no branch is checked out; switch to one, or name the one to land on with --onto")
 
-    def worktrees(self, private: Sequence[Path] = ()) -> WorktreePool:
+    def workspaces(self, private: Sequence[Path] = ()) -> WorkspacePool:
         """`private` are further paths that, like swamr's own, are never part of a task's commit."""
         layout = self.layout
         paths = (layout.state, layout.local, layout.dir / "tasks", *private)
         names = [name for path in paths for name in self.in_repository(path)]
-        folder, copy_files = layout.local / "worktrees", self.config.workspace.copy_files
-        return WorktreePool(self.require_repository(), folder, private=names, copy_files=copy_files)
+        rules = Rules(self.config.workspace, tuple(names), self.in_repository(self.root)[0])
+        folder = locations.folder_of(layout, self.config.workspace.root)
+        return WorkspacePool(Source(self.require_repository()), folder, rules)
+
+    def salvage(self, workspaces: WorkspacePool) -> list[str]:
+        """Commit the work that a killed run left, wherever that run had its workspaces. Return the branches."""
+        source, rules = workspaces.source, workspaces.rules
+        branches = linked_worktrees.salvage_and_remove(source, self.layout.local / "worktrees", rules)
+        if folder := locations.former_folder(self.layout, workspaces.folder):
+            former = WorkspacePool(source, folder, rules)
+            branches += former.salvage()
+            former.remove_all()
+        return branches + workspaces.salvage()

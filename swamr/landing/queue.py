@@ -15,7 +15,7 @@ from typing import Literal
 from swamr.errors import SwamrError, listed
 from swamr.workspace.git import GitError
 from swamr.workspace.messages import one_line, squash_message
-from swamr.workspace.pool import WorktreePool
+from swamr.workspace.pool import WorkspacePool
 from swamr.workspace.repository import Repository
 
 # An editor's `git status` holds the index for a moment, and gives no sign when it lets go.
@@ -55,10 +55,10 @@ class MergeQueue:
     """For one thread at a time. `check` judges the files in a folder, and returns its output if they fail."""
 
     def __init__(
-        self, repository: Repository, worktrees: WorktreePool, *, check: Callable[[Path], str | None] | None = None
+        self, repository: Repository, workspaces: WorkspacePool, *, check: Callable[[Path], str | None] | None = None
     ) -> None:
         self._repository = repository
-        self._worktrees = worktrees
+        self._workspaces = workspaces
         self._check = check
         self._green: set[str] = set()
         self._no_fix: set[tuple[str, str]] = set()
@@ -186,7 +186,7 @@ class MergeQueue:
         if not self._check:
             return None
         tree = tree or self._repository.git("rev-parse", f"{commit}^{{tree}}")
-        failure = None if tree in self._green else self._check(self._worktrees.integration_worktree(commit))
+        failure = None if tree in self._green else self._check(self._workspaces.for_integration(commit).path)
         if failure is None:
             self._green.add(tree)
         return failure

@@ -1,7 +1,7 @@
 """Running other programs: with time limits, a bounded log, and nothing left running afterwards."""
 
-from swamr.processes.command import Cancel, Control, Finished, run
+from swamr.processes.command import Cancel, Control, Finished, inherited_environment, run
 from swamr.processes.log import Log
 from swamr.processes.tree import Tree, end_recorded
 
-__all__ = ["Cancel", "Control", "Finished", "Log", "Tree", "end_recorded", "run"]
+__all__ = ["Cancel", "Control", "Finished", "Log", "Tree", "end_recorded", "inherited_environment", "run"]

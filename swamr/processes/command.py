@@ -22,6 +22,12 @@ SURVEY_SECONDS = 1.0
 Stopped = Literal["timeout", "idle", "cancelled"]
 
 
+def inherited_environment() -> dict[str, str]:
+    """Our variables, less those by which a git hook that started us would point git at the user's repository."""
+    repository = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY")
+    return {name: value for name, value in os.environ.items() if name not in repository}
+
+
 class Cancel:
     """A flag that any thread or signal handler may set, and that a selector can wait for."""
 

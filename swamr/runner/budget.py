@@ -1,8 +1,11 @@
 """What a run has spent, and whether it may start more."""
 
+from datetime import datetime
+
 from swamr.outcome import total
 from swamr.runner.context import Context
 from swamr.runner.messages import AttemptEnded
+from swamr.wording import duration
 
 
 class RunBudget:
@@ -14,10 +17,16 @@ class RunBudget:
         self.cost_usd: float | None = None
         self.tokens: int | None = None
         self._unpriced: set[str] = set()
+        self._attempts, self._seconds, self._setup_seconds = 0, 0.0, 0.0
         self._broken_setups: dict[str, str] = {}
 
-    def add(self, ended: AttemptEnded) -> None:
+    def add(self, ended: AttemptEnded, now: datetime) -> None:
         result, reply = ended.result, ended.result.reply
+        self._attempts += 1
+        self._seconds += (now - ended.attempt.started).total_seconds()
+        self._setup_seconds += result.setup_seconds
+        for warning in result.warnings:
+            self._context.say(f"warning: {ended.attempt.spec.task.id}: {warning}")
         if result.kind == "setup" and not reply.failure:
             self._broken_setups[ended.attempt.spec.task.id] = result.message
         else:
@@ -27,6 +36,16 @@ class RunBudget:
             if name not in self._unpriced:
                 self._unpriced.add(name)
                 self._context.say(f"warning: {name} reports no cost, so the budget cannot see it; use --budget-tokens")
+
+    def advice(self) -> list[str]:
+        """A line for the summary, if `setup` took a third of the attempts' time."""
+        spent = self._setup_seconds
+        if self._context.config.workspace.install or self._attempts < 2 or spent < max(1, self._seconds / 3):
+            return []
+        return [
+            f"Set-up took {duration(spent)}, {spent / self._seconds:.0%} of the attempts' time. Move the commands that "
+            "install dependencies from `setup` to `install` under [workspace], which runs once for each workspace."
+        ]
 
     def reason_to_stop(self) -> str | None:
         """Why no further attempt may start, if that is so."""

@@ -8,10 +8,11 @@ from swamr.landing.project import Project
 from swamr.pipeline.state import FINISHED, State, Task
 from swamr.runner.lock import sole_runner
 from swamr.wording import counted
+from swamr.workspace import locations
 
 
 def clean(project: Project, say: Callable[[str], None], *, force: bool) -> Iterator[str]:
-    """Remove worktrees, and the branches and logs of what has landed. Yield a line for each thing done or left."""
+    """Remove workspaces, and the branches and logs of what has landed. Yield a line for each thing done or left."""
     layout = project.layout
     with sole_runner(layout, say) as lock_fd:
         with project.pipeline._edit() as transaction:  # Unlike a reader, a writer refuses a stale state.
@@ -20,11 +21,12 @@ def clean(project: Project, say: Callable[[str], None], *, force: bool) -> Itera
             yield f"Stopped {counted(orphans, 'process')} that a run left behind."
         project.inherit_lock(lock_fd)
         if project.repository:
-            worktrees = project.worktrees()
+            workspaces = project.workspaces()
             project.repository.clear_stale_locks()
-            yield from (f"Saved half-done work to {branch}." for branch in worktrees.salvage())
-            if count := worktrees.remove_all():
-                yield f"Removed {counted(count, 'worktree')}."
+            yield from (f"Saved half-done work to {branch}." for branch in project.salvage(workspaces))
+            if count := workspaces.remove_all():
+                yield f"Removed {counted(count, 'workspace')}."
+            yield from locations.remove_abandoned(workspaces.folder.parent)
             yield from _clean_branches(project, state, force)
         done = [task for task in state.tasks.values() if force or task.commit]
         logs = [log for task in done for log in layout.task_dir(task.id).glob("attempt-*.log")]

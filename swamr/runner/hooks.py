@@ -49,6 +49,9 @@ class RunHook:
     def after_save(self, state: State, events: Sequence[Event], running: Sequence[Running]) -> None:
         """Once the pass is saved. `events` are all that are new, whichever process made them."""
 
+    def cancel(self) -> None:
+        """Stop whatever the hook has started: the run is ending."""
+
     def close(self, summary: str, *, crashed: bool) -> None:
         """The run has ended. If it `crashed`, the summary is the error."""
 

@@ -100,7 +100,7 @@ class Loop:
             case AttemptEnded(attempt, result):
                 del self._running[attempt.spec.attempt_id]
                 apply_result(transaction, attempt.spec, result)
-                self._budget.add(message)
+                self._budget.add(message, transaction.now)
             case Judged() if self._lander:
                 self._lander.apply_verdict(transaction, message)
             case BatchFinished(target_failure) if self._lander:
@@ -242,5 +242,7 @@ class Loop:
     def _cancel_all(self) -> None:
         for attempt in self._running.values():
             attempt.control.cancel.set()
+        for hook in self._hooks:
+            hook.cancel()
         if self._lander:
             self._lander.cancel()

@@ -30,7 +30,7 @@ def next_prompt(
     host = AttemptHost(context.layout, context.root, executors)
     if not spec.branch:
         return Prompts(spec, host, context.root, []).task()
-    pool = context.worktrees()
+    pool = context.workspaces()
     conflicts = pool.conflicts_ahead(spec.branch, spec.base, task.base) if task.branch else []
     conflicts = [os.path.relpath(f"/{path}", f"/{spec.subfolder}") for path in conflicts]
     return Prompts(spec, host, pool.slot_path(spec.slot) / spec.subfolder, conflicts).task()

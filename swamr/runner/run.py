@@ -27,8 +27,10 @@ from swamr.runner.recorder import HistoryRecorder
 from swamr.runner.specs import attempt_of
 from swamr.runner.stop import Stop
 from swamr.runner.waiting import what_waits
+from swamr.runner.warm_up import WarmUp
 from swamr.wording import counted, duration
-from swamr.workspace.pool import WorktreePool
+from swamr.workspace import locations
+from swamr.workspace.pool import WorkspacePool
 
 
 @dataclass(frozen=True)
@@ -81,34 +83,35 @@ class Run:
             time.monotonic(),
         )
         context.take_repository(lock_fd)
-        worktrees = (
-            context.worktrees([path for hook in self.hooks for path in hook.private]) if context.target else None
+        workspaces = (
+            context.workspaces([path for hook in self.hooks for path in hook.private]) if context.target else None
         )
         with History(context.layout) as history:
             strategy = options.strategy or context.config.routing.strategy
             router = Router(self.executors, history, strategy, check_installed=not options.temporal)
             host = AttemptHost(
-                context.layout, context.root, router.executors, options.trust, context.repository, worktrees
+                context.layout, context.root, router.executors, options.trust, context.repository, workspaces
             )
             backend = self.make_backend(host)
             self.hooks.insert(0, backend)
             dispatcher = Dispatcher(context, router, self.hooks)
-            resumed = self._recover(worktrees, reattach=backend.remote)
+            resumed = self._recover(workspaces, reattach=backend.remote)
             self._check_before_starting(context.pipeline.state(), router)
             run_id, budget, outcome = history.start_run(clock()), RunBudget(context), "failed"
+            self._warm_up(workspaces, local=not backend.remote)
             loop = Loop(
                 context,
                 mailbox=self.mailbox,
                 stop=self.stop,
                 dispatcher=dispatcher,
                 backend=backend,
-                lander=self._lander(worktrees),
+                lander=self._lander(workspaces),
                 budget=budget,
                 recorder=HistoryRecorder(router, run_id),
                 hooks=self.hooks,
             )
             try:
-                self._loop(loop, resumed, worktrees)
+                self._loop(loop, resumed, workspaces)
                 result = self._result(run_id, budget, loop.reasons, time.monotonic() - began)
                 outcome = result.outcome
             finally:
@@ -125,14 +128,14 @@ class Run:
     def _expects_work(self) -> bool:
         return self.context.options.forever or any(hook.expects_work for hook in self.hooks)
 
-    def _recover(self, worktrees: WorktreePool | None, *, reattach: bool) -> list[Running]:
+    def _recover(self, workspaces: WorkspacePool | None, *, reattach: bool) -> list[Running]:
         """Processes first, so that nothing writes while we salvage; the state last, so that this can be repeated."""
         context, repository = self.context, self.context.repository
         if orphans := processes.end_recorded(context.layout.processes):
             context.say(f"Stopped {counted(orphans, 'process')} that an earlier run left behind.")
-        if worktrees and repository:
+        if workspaces and repository:
             repository.clear_stale_locks()
-            for branch in worktrees.salvage():
+            for branch in context.salvage(workspaces):
                 context.say(f"Kept half-done work on {branch}.")
         missed = missed_verdicts(context.pipeline.state(), repository) if repository else []
         with context.pipeline._edit() as transaction:
@@ -149,7 +152,7 @@ class Run:
                     f"{judged.verdict.candidate.task_id} had already landed on {judged.target} as {commit[:8]}."
                 )
         state = transaction.state
-        if worktrees:
+        if workspaces:
             Branches(context).delete_unused(state)
         return [attempt_of(context, state, task) for task in state.tasks.values() if task.in_a_run]
 
@@ -165,26 +168,42 @@ class Run:
         for warning in [*context.warnings(state), *warnings(self.executors), *router.passed_over()]:
             context.say(f"warning: {warning}")
 
-    def _lander(self, worktrees: WorktreePool | None) -> Lander | None:
+    def _warm_up(self, workspaces: WorkspacePool | None, *, local: bool) -> None:
+        if workspaces:
+            locations.claim(self.context.layout, workspaces.folder)
+            self.hooks.append(warm_up := WarmUp(self.context, workspaces))
+            warm_up.start(local=local)
+
+    def _lander(self, workspaces: WorkspacePool | None) -> Lander | None:
         """The merge queue. Unless a red target is allowed, it begins by testing the target alone."""
         context, options, mailbox = self.context, self.context.options, self.mailbox
-        if not (worktrees and context.target):
+        if not (workspaces and context.target):
             return None
         redirect = bool(options.onto)
-        lander = Lander(context, worktrees, context.target, redirect=redirect, spawn=mailbox.spawn, send=mailbox.send)
+        lander = Lander(
+            context,
+            workspaces,
+            context.target,
+            redirect=redirect,
+            say=context.say,
+            spawn=mailbox.spawn,
+            send=mailbox.send,
+        )
         has_work = self._expects_work or context.unfinished(context.pipeline.state())
         if has_work and options.agents and not options.allow_red:
             lander.check_target()
         return lander
 
-    def _loop(self, loop: Loop, resumed: Sequence[Running], worktrees: WorktreePool | None) -> None:
+    def _loop(self, loop: Loop, resumed: Sequence[Running], workspaces: WorkspacePool | None) -> None:
         layout = self.context.layout
         try:
             with self.mailbox.watching([layout.dir, layout.local, *(path for h in self.hooks for path in h.watched)]):
                 loop.run(resumed)
         finally:
-            if worktrees:
-                worktrees.remove_all()
+            for hook in self.hooks:
+                hook.cancel()
+            if workspaces:
+                workspaces.close()
 
     def _result(self, run_id: str, budget: RunBudget, reasons: dict[str, str], seconds: float) -> RunResult:
         state = self.context.pipeline.state()
@@ -202,7 +221,9 @@ class Run:
             lines += what_waits(state, tasks, reasons, self.context.pipeline.clock())
             if not self.stop.reason and any(task.status in NEEDS_PERSON for task in tasks.values()):
                 lines.append("Then run again. `swamr run --stay` waits for you instead of exiting.")
-        return RunResult(run_id, outcome, "\n".join(lines), tasks, seconds, budget.tokens, budget.cost_usd)
+        return RunResult(
+            run_id, outcome, "\n".join(lines + budget.advice()), tasks, seconds, budget.tokens, budget.cost_usd
+        )
 
     def _commit_state(self) -> None:
         context, repository = self.context, self.context.repository

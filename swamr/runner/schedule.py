@@ -60,6 +60,7 @@ def lower_bound(state: State, tasks: Collection[Task], slots: int, done: Mapping
 class Forecast:
     starts: list[tuple[float, Task]]
     length: float
+    most_at_once: int
 
 
 def forecast(state: State, tasks: Collection[Task], slots: int, mode: Mode, rank: Rank) -> Forecast:
@@ -73,7 +74,7 @@ def forecast(state: State, tasks: Collection[Task], slots: int, mode: Mode, rank
             unmet[follower] -= 1
     ready = sorted((level[task.id], rank(task), task.id) for task in tasks if not unmet[task.id])
     running: list[tuple[float, str]] = []
-    starts, now = [], 0.0
+    starts, now, most = [], 0.0, 0
     while ready or running:
         passed_over = []
         while ready and len(running) < slots and not (running and ready[0][0] > level[running[0][1]]):
@@ -86,7 +87,7 @@ def forecast(state: State, tasks: Collection[Task], slots: int, mode: Mode, rank
                 heapq.heappush(running, (now + task.weight, task.id))
         for entry in passed_over:
             heapq.heappush(ready, entry)
-        now = running[0][0]
+        now, most = running[0][0], max(most, len(running))
         while running and running[0][0] == now:
             freed = list(followers[heapq.heappop(running)[1]])
             for follower in freed:
@@ -95,7 +96,7 @@ def forecast(state: State, tasks: Collection[Task], slots: int, mode: Mode, rank
                     freed += followers[follower]
                 elif not unmet[follower]:
                     heapq.heappush(ready, (level[follower], rank(state.tasks[follower]), follower))
-    return Forecast(starts, now)
+    return Forecast(starts, now, most)
 
 
 def _graph(state: State, tasks: Collection[Task]) -> tuple[dict[str, list[str]], dict[str, float]]:

@@ -55,9 +55,9 @@ class TemporalBackend(LocalBackend):
 
     def __init__(self, context: Context, address: str, remote: str, host: AttemptHost) -> None:
         super().__init__(host)
-        if not (context.repository and host.worktrees):
+        if not (context.repository and host.workspaces):
             raise SwamrError("--temporal needs a git repository, and no --in-place: code travels by the git remote")
-        self._context, self._address, self._private = context, address, host.worktrees.private
+        self._context, self._address, self._private = context, address, list(host.workspaces.rules.private)
         self._repository, self._transport = context.repository, GitTransport(context.repository, remote)
         self._transport.check()
         self._prefix = f"refs/swamr/{_project_key(context.layout.local / 'remote-key')}/"

@@ -9,13 +9,17 @@ from swamr import processes
 from swamr.agents.registry import Executor
 from swamr.attempt.model import AttemptHost, AttemptResult, Stage
 from swamr.attempt.run import run_attempt
+from swamr.config.run import Workspace as WorkspaceConfig
 from swamr.errors import SwamrError
 from swamr.layout import Layout
 from swamr.temporal.bundle import THE_LOG, Assignment, GitTransport, files_in
 from swamr.temporal.workflow import Heartbeat, WorkflowInput
+from swamr.workspace import linked_worktrees
 from swamr.workspace.git import Git, GitError
-from swamr.workspace.pool import WorktreePool
+from swamr.workspace.pool import WorkspacePool
 from swamr.workspace.repository import Repository
+from swamr.workspace.source import Source
+from swamr.workspace.workspace import Rules
 
 _TAIL_BYTES = 8192
 
@@ -42,9 +46,9 @@ class RemoteAttempt:
 
 
 def check_workdir(workdir: Path) -> None:
-    """A worker empties two folders there, which must not be someone else's."""
+    """A worker empties these folders there, which must not be someone else's."""
     if not (workdir / "clone" / ".git").exists():
-        for name in ("attempts", "worktrees"):
+        for name in ("attempts", "workspaces", "worktrees"):
             if (workdir / name).exists():
                 raise SwamrError(f"a worker would empty {workdir / name}; give --workdir a folder of its own")
 
@@ -75,17 +79,17 @@ class Clone:
         self._repository = Repository(git, folder, folder / ".git", folder / ".git")
         self._transport = GitTransport(self._repository, remote)
         self._transport.check()
-        self._worktrees: dict[tuple[str, ...], WorktreePool] = {}
+        self._source = Source(self._repository)
 
     def tidy(self) -> None:
         """Stop what a killed worker left running. Work that never went back stays on its branch in the clone."""
         if orphans := processes.end_recorded(self.layout.processes):
             self._say(f"Stopped {orphans} processes that an earlier worker left behind.")
         self._repository.clear_stale_locks()
-        worktrees = WorktreePool(self._repository, self.layout.dir / "worktrees")
-        for branch in worktrees.salvage():
+        rules = Rules(WorkspaceConfig())
+        branches = linked_worktrees.salvage_and_remove(self._source, self.layout.dir / "worktrees", rules)
+        for branch in branches + self._workspaces(rules).salvage():
             self._say(f"Kept half-done work on {branch} in {self._repository.root}.")
-        worktrees.remove_all()
         shutil.rmtree(self.layout.dir / "attempts", ignore_errors=True)
 
     def run_attempt(self, remote_attempt: RemoteAttempt, slot: int) -> str:
@@ -105,8 +109,9 @@ class Clone:
                 repository.git("update-ref", f"refs/heads/{branch}", assignment.head)
             remote_attempt.log = layout.log(spec.task.id, spec.task.attempts)
             self._say(f"{spec.task.id} started ({spec.executor}, attempt {spec.task.attempts}, slot {slot})")
+            rules = Rules(spec.workspace, tuple(assignment.private), spec.subfolder)
             host = AttemptHost(
-                layout, repository.root, self._executors, self._trust, repository, self._worktrees_for(assignment)
+                layout, repository.root, self._executors, self._trust, repository, self._workspaces(rules)
             )
             result = run_attempt(
                 spec, host, remote_attempt.control, lambda stage: setattr(remote_attempt, "stage", stage)
@@ -126,10 +131,9 @@ class Clone:
         except GitError as error:
             raise SwamrError(f"check that worker and coordinator have the same --remote. {error}") from error
 
-    def _worktrees_for(self, assignment: Assignment) -> WorktreePool:
-        private, copy_files = assignment.private, assignment.spec.workspace.copy_files
-        made = WorktreePool(self._repository, self.layout.dir / "worktrees", private=private, copy_files=copy_files)
-        return self._worktrees.setdefault((*private, "", *copy_files), made)
+    def _workspaces(self, rules: Rules) -> WorkspacePool:
+        """They stay from attempt to attempt, and from one start of the worker to the next."""
+        return WorkspacePool(self._source, self.layout.dir / "workspaces", rules)
 
     def _send_back(
         self, workflow_input: WorkflowInput, result: AttemptResult, branch: str, files: dict[str, Path], log: Path

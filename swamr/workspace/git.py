@@ -54,13 +54,18 @@ class Git:
     cwd: Path
     lock_fd: int | None = None
     env: Mapping[str, str] = field(default_factory=_environment, repr=False)
+    settings: tuple[str, ...] = ()
+    """Further settings, each as `key=value`."""
 
     def at(self, path: Path, git_dir: Path) -> "Git":
         """Git for one checkout. It is named outright: were its `.git` file gone, a search would find the user's."""
         return replace(self, cwd=path, env={**self.env, "GIT_DIR": str(git_dir), "GIT_WORK_TREE": str(path)})
 
     def with_index(self, index: Path) -> "Git":
-        return replace(self, env={**self.env, "GIT_INDEX_FILE": str(index)})
+        return self.with_env(GIT_INDEX_FILE=str(index))
+
+    def with_env(self, **variables: str) -> "Git":
+        return replace(self, env={**self.env, **variables})
 
     def __call__(self, *args: str, stdin: str = "") -> str:
         return self.run(*args, stdin=stdin)[1].removesuffix("\n")
@@ -78,7 +83,8 @@ class Git:
         with ExitStack() as files:
             output, errors = files.enter_context(_scratch()), files.enter_context(_scratch())
             source = files.enter_context(_scratch(stdin)) if stdin else subprocess.DEVNULL
-            code = self._start(["git", *_OPTIONS, *args], source, output, errors).wait()
+            further = [word for setting in self.settings for word in ("-c", setting)]
+            code = self._start(["git", *_OPTIONS, *further, *args], source, output, errors).wait()
             if code not in allow:
                 raise self._failure(args[0], errors)
             output.seek(0)

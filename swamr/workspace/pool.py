@@ -1,119 +1,129 @@
-"""The worktrees of a run: one for each slot, wiped and used again from task to task."""
+"""The workspaces of a project: one for each slot and one for the merge queue, each used again from task to task."""
 
 import json
-import os
-import shutil
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
 from swamr.errors import SwamrError
-from swamr.workspace.checkout import Checkout, read_record
+from swamr.files import delete
+from swamr.workspace.agent_git import Position
 from swamr.workspace.git import GitError, within
 from swamr.workspace.messages import conflicts_in, work_message
-from swamr.workspace.repository import Repository
-from swamr.workspace.worktree import RecoveryRecord, Worktree, record_path
+from swamr.workspace.source import Source
+from swamr.workspace.work import RECORD, RecoveryRecord, Work
+from swamr.workspace.workspace import OWN_SUFFIX, Rules, Workspace
 
-# Anything else that appears in a worktree's git folder (a rebase, a lock, submodules) could reach the next task.
-_HARMLESS = {"AUTO_MERGE", "COMMIT_EDITMSG", "FETCH_HEAD", "ORIG_HEAD", "index", "logs", "refs"}
+INTEGRATION = 0
+"""The slot of the merge queue's workspace, which no agent is ever given."""
 
 
-class WorktreePool:
-    """Slots may be used from different threads, each by one at a time. `folder` must be ours alone.
+class WorkspacePool:
+    """Slots may be used from different threads, each by one at a time. `folder` must be ours alone."""
 
-    Paths under `private` are never committed. `copy_files` are globs of untracked files that each worktree is given.
-    """
-
-    def __init__(
-        self, repository: Repository, folder: Path, *, private: Sequence[str] = (), copy_files: Sequence[str] = ()
-    ) -> None:
-        for pattern in copy_files:
+    def __init__(self, source: Source, folder: Path, rules: Rules) -> None:
+        for pattern in rules.config.copy_files:
             if not pattern or pattern.startswith(("/", "~")) or ".." in Path(pattern).parts:
-                raise SwamrError(f"workspace.copy_files: {pattern!r} is not a path inside {repository.root}")
-        self._repository = repository
-        self._folder = folder.resolve()
-        self.private = [path.rstrip("/") for path in private]
-        self._copy_files = copy_files
-        self._made: dict[str, tuple[Checkout, set[str]]] = {}
-        self._registry = threading.Lock()  # Git trips over a worktree that is half added or half removed.
+                raise SwamrError(f"workspace.copy_files: {pattern!r} is not a path inside {source.repository.root}")
+        self.source, self.folder, self.rules = source, folder, rules
+        self._repository = source.repository
+        self._workspaces: dict[Path, Workspace] = {}
+        self._warming: dict[int, threading.Thread] = {}
 
-    def open(self, slot: int, branch: str, base: str, old_base: str | None = None) -> Worktree:
+    def slot_path(self, slot: int) -> Path:
+        return self.folder / ("integration" if slot == INTEGRATION else f"slot-{slot}")
+
+    def workspace(self, slot: int) -> Workspace:
+        return self._at(self.slot_path(slot))
+
+    def open(
+        self,
+        slot: int,
+        branch: str,
+        base: str,
+        *,
+        patches: Path,
+        old_base: str | None = None,
+        target: str | None = None,
+        shared: bool = False,
+    ) -> Work:
         """Check `branch` out in the slot. A new branch starts at the commit `base`; an old one has it merged in.
 
         If `base` has lost `old_base`, which the branch was on, only the branch's own work is carried over.
         """
-        name = self.slot_path(slot).name
-        self._salvage(self._folder / name)
-        self._free(branch)
-        is_new = self._repository.tip(branch) in (None, base)
-        start, conflicts = (base, []) if is_new else self._bring_up_to_date(branch, base, old_base)
-        checkout = self._check_out(name, start, "-B", branch)
-        record = RecoveryRecord(checkout.git_dir.name, branch, base, start, conflicts, self._copy_into(checkout.path))
-        worktree = Worktree(self._repository, checkout, record, self.private)
-        worktree.mark_in_progress()
-        return worktree
-
-    def slot_path(self, slot: int) -> Path:
-        return self._folder / f"slot-{slot}"
+        workspace = self._take(slot)
+        if holder := self._repository.checkouts().get(branch):
+            raise SwamrError(f"{branch} is checked out in {holder.path}; switch that checkout to another branch")
+        tip = self._repository.tip(branch)
+        start, conflicts = (base, []) if tip in (None, base) else self._bring_up_to_date(branch, base, old_base)
+        if start != tip:
+            self._repository.git("update-ref", "-m", "swamr: start", f"refs/heads/{branch}", start, tip or "")
+        workspace.reset(Position(start, branch, target, base, shared))
+        work = Work(workspace, RecoveryRecord(branch, base, start, conflicts, workspace.copied, str(patches)))
+        work.mark_in_progress()
+        return work
 
     def conflicts_ahead(self, branch: str, base: str, old_base: str | None) -> list[str]:
         """The files that `open` would leave in conflict. No branch moves."""
         return [] if self._repository.tip(branch) in (None, base) else self._bring_up_to_date(branch, base, old_base)[1]
 
-    def integration_worktree(self, commit: str) -> Path:
-        """The merge queue's own worktree, holding `commit`, the copied files and nothing else."""
-        path = self._check_out("integration", commit, "--detach").path
-        self._copy_into(path)
-        return path
+    def for_integration(self, commit: str) -> Workspace:
+        workspace = self._take(INTEGRATION)
+        workspace.reset(Position(commit))
+        return workspace
+
+    def warm(self, slot: int, commit: str, install: Callable[[Workspace], object]) -> None:
+        """In a thread, give the slot to `install` at this commit. The slot's next use waits for that."""
+
+        def warm() -> None:
+            # The first use of the slot meets the same fault, and reports it.
+            with suppress(SwamrError, OSError):
+                self.workspace(slot).reset(Position(commit))
+                install(self.workspace(slot))
+
+        self._warming[slot] = threading.Thread(target=warm, daemon=True)
+        self._warming[slot].start()
 
     def salvage(self) -> list[str]:
-        """Commit the work that a crash left in worktrees. Return its branches."""
-        return [branch for record in self._folder.glob("*.json") if (branch := self._salvage(record.with_suffix("")))]
+        """Commit the work that a crash left in workspaces. Return its branches."""
+        return [self._salvage(record.parent.with_suffix("")) for record in records_in(self.folder)]
+
+    def close(self) -> None:
+        """At the end of a run, only workspaces that are worth keeping warm stay."""
+        for thread in self._warming.values():
+            thread.join()
+        if self.rules.stays_warm:
+            self.salvage()
+        else:
+            self.remove_all()
 
     def remove_all(self) -> int:
-        """Salvage and remove every worktree of ours, and count them. No attempt may be running."""
+        """Salvage and remove every workspace, and count them. No attempt may be running."""
         self.salvage()
-        registered = {path for path in self._registered().values() if path.parent == self._folder}
-        for path in registered | set(self._folder.glob("*")):
-            self._remove(path)
-        return len(registered)
+        count = len(list(self.folder.glob(f"*{OWN_SUFFIX}")))
+        delete(self.folder)
+        self._workspaces.clear()
+        return count
 
-    def _salvage(self, path: Path) -> str | None:
-        if not record_path(path).exists():
-            return None
-        record = RecoveryRecord(**json.loads(record_path(path).read_bytes()))
-        git_dir = self._repository.common_dir / "worktrees" / record.git_dir_name
-        if not path.is_dir() or not any(path.iterdir()):
-            record_path(path).unlink()
-            return None
-        try:
-            checkout = Checkout(self._repository.git.at(path, git_dir), git_dir)
-            (git_dir / "gitdir").write_bytes(os.fsencode(f"{path / '.git'}\n"))  # The project may have moved since.
-            with suppress(GitError):
-                checkout.git("ls-files", "--unmerged")
-                return self._finish(checkout, record)
-            # A power cut can tear the index. The files are the work; the index is rebuilt.
-            (git_dir / "index").unlink(missing_ok=True)
-            checkout.git("read-tree", record.start)
-            return self._finish(checkout, record)
-        except (GitError, OSError) as error:
-            raise SwamrError(
-                f"{path} holds work for {record.branch} that cannot be committed ({error}); "
-                "fix that, or move the folder away"
-            ) from error
+    def _at(self, path: Path) -> Workspace:
+        if path not in self._workspaces:
+            self._workspaces[path] = Workspace(self.source, path, self.rules)
+        return self._workspaces[path]
 
-    def _finish(self, checkout: Checkout, record: RecoveryRecord) -> str:
-        Worktree(self._repository, checkout, record, self.private).close()
+    def _take(self, slot: int) -> Workspace:
+        if slot in self._warming:
+            self._warming[slot].join()
+        workspace = self.workspace(slot)
+        if (workspace.own_dir / RECORD).exists():
+            self._salvage(workspace.path)
+        return workspace
+
+    def _salvage(self, path: Path) -> str:
+        workspace = self._at(path)
+        record = RecoveryRecord(**json.loads((workspace.own_dir / RECORD).read_bytes()))
+        salvage(workspace, record)
         return record.branch
-
-    def _free(self, branch: str) -> None:
-        """Git 2.43 and older let `checkout -B` take a branch from under another checkout."""
-        if holder := self._repository.checkouts().get(branch):
-            if holder.path.parent != self._folder:
-                raise SwamrError(f"{branch} is checked out in {holder.path}; switch that checkout to another branch")
-            if not self._salvage(holder.path) and holder.path.name not in self._made:
-                self._remove(holder.path)
 
     def _bring_up_to_date(self, branch: str, base: str, old_base: str | None) -> tuple[str, list[str]]:
         """A commit that has both the branch's work and `base`, and its files that are in conflict."""
@@ -126,68 +136,25 @@ class WorktreePool:
             return head, conflicts
         else:
             (tree, fresh), parents = repository.merge(head, base), [head, base]
-        conflicts = sorted(path for path in {*conflicts, *fresh} if not within(path, self.private))
+        conflicts = sorted(path for path in {*conflicts, *fresh} if not within(path, self.rules.private))
         return repository.commit_tree(tree, parents, work_message("Merge the target", conflicts)), conflicts
 
-    def _check_out(self, name: str, commit: str, *how: str) -> Checkout:
-        """Make a worktree hold exactly `commit`. One that cannot be wiped is replaced."""
-        if name in self._made:
-            checkout, entries = self._made[name]
-            with suppress(GitError, OSError):
-                intact = read_record(checkout.path / ".git") == f"gitdir: {checkout.git_dir}"
-                if intact and {entry.name for entry in checkout.git_dir.iterdir()} <= entries:
-                    checkout.git("checkout", "--quiet", "--force", *how, commit, "--")
-                    checkout.git("clean", "-ffdxq")
-                    return checkout
-        checkout = self._add(name, commit)
-        checkout.git("checkout", "--quiet", "--force", *how, commit, "--")
-        return checkout
 
-    def _add(self, name: str, commit: str) -> Checkout:
-        path = self._folder / name
-        self._remove(path)
-        with self._registry:
-            self._repository.git("worktree", "add", "--quiet", "--detach", "--no-checkout", str(path), commit)
-        git_dir = (path / read_record(path / ".git").removeprefix("gitdir: ")).resolve()
-        checkout = Checkout(self._repository.git.at(path, git_dir), git_dir)
-        self._made[name] = checkout, _HARMLESS | {entry.name for entry in git_dir.iterdir()}
-        return checkout
-
-    def _remove(self, path: Path) -> None:
-        """By hand, since `git worktree remove` refuses a damaged one and `prune` would also judge the user's."""
-        self._made.pop(path.name, None)
-        with self._registry:
-            for git_dir, registered in self._registered().items():
-                if registered == path:
-                    shutil.rmtree(git_dir)
-        _delete(path)
-
-    def _registered(self) -> dict[Path, Path]:
-        git_dirs = self._repository.common_dir.glob("worktrees/*")
-        return {found: Path(os.path.normpath(found / read_record(found / "gitdir"))).parent for found in git_dirs}
-
-    def _copy_into(self, worktree: Path) -> list[str]:
-        if not self._copy_files:
-            return []
-        globs = [f":(glob){pattern}" for pattern in self._copy_files]
-        found = self._repository.git.fields("ls-files", "-z", "--others", "--", *globs)
-        names = [name for name in found if (self._repository.root / name).is_file() and not within(name, self.private)]
-        names = [name for name in names if not os.path.lexists(worktree / name)]
-        for name in names:
-            (worktree / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy2(self._repository.root / name, worktree / name)
-        return names
+def records_in(folder: Path) -> list[Path]:
+    """The recovery records of the workspaces that hold work which no commit has."""
+    return sorted(folder.glob(f"*{OWN_SUFFIX}/{RECORD}"))
 
 
-def _delete(path: Path) -> None:
-    """Remove a file or a tree, even one with read-only folders, such as Go's module cache."""
-    if path.is_symlink() or not path.is_dir():
-        path.unlink(missing_ok=True)
-        return
+def salvage(workspace: Workspace, record: RecoveryRecord) -> None:
     try:
-        shutil.rmtree(path)
-    except PermissionError:
-        path.chmod(0o700)
-        for child in path.iterdir():
-            _delete(child)
-        path.rmdir()
+        if workspace.path.is_dir() and any(workspace.path.iterdir()):
+            # A power cut can tear the index. The files are the work, and the index is made anew.
+            workspace.clone.index.unlink(missing_ok=True)
+            workspace.clone.git("read-tree", record.start)
+            Work(workspace, record).commit("Keep the work of an interrupted attempt")
+        (workspace.own_dir / RECORD).unlink(missing_ok=True)
+    except (GitError, OSError) as error:
+        raise SwamrError(
+            f"{workspace.path} holds work for {record.branch} that cannot be committed ({error}); "
+            "fix that, or move the folder away"
+        ) from error

@@ -24,7 +24,7 @@ class Repository:
 
     def __init__(self, git: Git, root: Path, git_dir: Path, common_dir: Path) -> None:
         self.root = root
-        self.common_dir = common_dir
+        self.git_dir, self.common_dir = git_dir, common_dir
         self.git = git.at(root, git_dir)
         self._own = Checkout(self.git, git_dir)
 

@@ -13,7 +13,9 @@ from unittest import mock
 
 import psutil
 
+from swamr.layout import Layout
 from swamr.pipeline.api import Pipeline
+from swamr.workspace.locations import folder_of
 from tests.support import Project, table
 
 ONE_FILE = 'echo "$SWAMR_TASK_ID" > "$SWAMR_TASK_ID.txt"'
@@ -79,6 +81,14 @@ def processes_in(folder):
     return found
 
 
+def workspaces_of(project):
+    return folder_of(Layout((project.path / "swamr").resolve()), None)
+
+
+def processes_of(project):
+    return processes_in(project.path) + processes_in(workspaces_of(project))
+
+
 def assert_sound(project):
     """Every task has landed exactly once with no try spent, and the run has left nothing behind."""
     tasks = project.state["tasks"]
@@ -87,9 +97,9 @@ def assert_sound(project):
     assert all(project.read(f"{task}.txt") == f"{task}\n" for task in tasks)
     assert {task["attempts"] - task.get("excused", 0) for task in tasks.values()} == {1}, json.dumps(tasks)
     assert {task["commit"] for task in tasks.values()} <= set(project.git("rev-list", "main").split())
-    assert [process.cmdline() for process in processes_in(project.path)] == []
+    assert [process.cmdline() for process in processes_of(project)] == []
     assert len(project.git("worktree", "list").splitlines()) == 1
-    assert not list(project.path.glob("swamr/.local/worktrees/*"))
+    assert not workspaces_of(project).exists()
     assert project.git("branch", "--format=%(refname:short)") == "main"
     assert project.git("status", "--porcelain") == "M swamr/state.json"
     assert not [name for name in project.git("ls-files").split() if "litter" in name]

@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from tests.swarm.harness import ONE_FILE, independent, landed, prepare, processes_in
+from tests.swarm.harness import ONE_FILE, independent, landed, prepare, processes_of
 
 ONE_TRY = "[run]\nmax_attempts = 1\n"
 
@@ -31,7 +31,7 @@ def test_exit_0_with_nothing_done_is_a_failure_whatever_was_printed(project):
 def test_an_agent_that_hangs_is_ended_with_all_its_processes(project, limit, loop):
     prepare(project, independent("A"), f"setsid sleep 600 & {loop}", f"{limit} = 0.5\n{ONE_TRY}")
     project.swamr("run", code=1)
-    assert (project.statuses(), processes_in(project.path)) == ({"A": "escalated"}, [])
+    assert (project.statuses(), processes_of(project)) == ({"A": "escalated"}, [])
     assert "0.5 s" in project.task("A")["qa_feedback"]
 
 

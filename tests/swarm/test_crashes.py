@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from tests.support import Project, wait_for
-from tests.swarm.harness import ONE_FILE, assert_sound, independent, landed, prepare, processes_in, soak
+from tests.swarm.harness import ONE_FILE, assert_sound, independent, landed, prepare, processes_of, soak
 
 STOPPER = Path(__file__).with_name("stopper.py")
 CHECKS = """
@@ -77,7 +77,7 @@ def test_the_next_run_ends_the_orphans_and_carries_on_their_work(project, tmp_pa
     wait_for((tmp_path / "working").exists)
     runner.kill()
     runner.wait()
-    assert len(processes_in(project.path)) >= 2
+    assert len(processes_of(project)) >= 2
     project.swamr("run")
     assert_sound(project)
     assert project.read("half.txt") == "half\n"

@@ -6,7 +6,7 @@ import pytest
 
 from swamr.files import locked
 from tests.support import table, wait_for
-from tests.swarm.harness import ONE_FILE, assert_sound, gated, independent, landed, prepare, processes_in
+from tests.swarm.harness import ONE_FILE, assert_sound, gated, independent, landed, prepare, processes_of
 
 
 def moves(project):
@@ -100,7 +100,7 @@ def test_commands_take_effect_during_a_run(project, gates):
     wait_for(lambda: len(landed(project)) == 4)
     gates.open("A")
     assert runner.wait() == 0
-    assert (sorted(landed(project)), processes_in(project.path)) == (["A", "Q", "R", "added", "synced"], [])
+    assert (sorted(landed(project)), processes_of(project)) == (["A", "Q", "R", "added", "synced"], [])
 
 
 def test_an_outside_agent_works_beside_the_run_and_its_dependents_wait_for_its_commit(project, gates):
@@ -138,7 +138,7 @@ def test_stop_now_keeps_the_work_and_spends_no_try(project, gates):
     runner = project.start("run")
     gates.reached("A")
     project.swamr("stop", "--now")
-    assert (runner.wait(), project.statuses(), processes_in(project.path)) == (1, {"A": "pending"}, [])
+    assert (runner.wait(), project.statuses(), processes_of(project)) == (1, {"A": "pending"}, [])
     gates.open("A")
     project.swamr("run")
     assert_sound(project)
@@ -152,7 +152,7 @@ def test_stop_now_ends_the_first_test_of_the_target(project, gates):
     runner = project.start("run")
     gates.reached("test")
     project.swamr("stop", "--now")
-    assert (runner.wait(), project.task("A")["attempts"], processes_in(project.path)) == (1, 0, [])
+    assert (runner.wait(), project.task("A")["attempts"], processes_of(project)) == (1, 0, [])
 
 
 def test_a_run_that_stays_waits_for_each_answer_and_approval(project):

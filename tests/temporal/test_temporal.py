@@ -145,7 +145,7 @@ def test_a_late_result_from_a_worker_that_was_cut_off_is_refused(project, cluste
         cluster.worker("quick", agent, slots=1)
         wait_for((tmp_path / "quick.began").exists, 120)
         (tmp_path / "slow.go").touch()
-        wait_for(lambda: list(cluster.machines.path.glob("slow/worktrees/*/a")))
+        wait_for(lambda: list(cluster.machines.path.glob("slow/workspaces/*/a")))
     finally:
         slow.send_signal(signal.SIGCONT)
     wait_for(lambda: any(word in slow.output.read_text() for word in ("A passed", "cut off")))
@@ -260,7 +260,7 @@ def test_temporals_namespace_is_followed_and_a_workdir_has_one_worker(project, c
     assert landed(project) == {"A": 1}
 
 
-@pytest.mark.parametrize("name", ["attempts", "worktrees"])
+@pytest.mark.parametrize("name", ["attempts", "workspaces", "worktrees"])
 def test_a_worker_refuses_a_workdir_whose_files_it_would_delete(project, name):
     mine = project.write(f"{name}/mine", "precious")
     options = ("--temporal", f"127.0.0.1:{free_port()}", "--remote", project.path, "--workdir", ".")

@@ -76,7 +76,7 @@ def test_a_red_target_is_nobodys_fault_and_a_task_may_fix_it(site):
 
 
 def test_a_green_tree_is_not_tested_again(site):
-    queue = MergeQueue(site.repository, site.worktrees, check=(check := Check()))
+    queue = MergeQueue(site.repository, site.workspaces, check=(check := Check()))
     list(queue.land("main", [site.candidate("A")]))
     assert (queue.check_target("main"), len(check.seen)) == (None, 1)
 
@@ -185,7 +185,7 @@ def test_the_target_is_brought_forward_in_whichever_checkout_has_it(site, tmp_pa
 
 def test_a_child_lands_on_its_parents_branch(site):
     site.attempt("echo parent > parent.txt", "P")
-    child = site.worktrees.open(0, "task/C", site.repository.tip("task/P"))
+    child = site.workspaces.open(1, "task/C", site.repository.tip("task/P"), patches=site.patches)
     site.sh("echo child > child.txt", child.path)
     head = child.commit("Work").head
     child.close()

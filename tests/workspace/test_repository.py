@@ -52,10 +52,10 @@ def test_a_landing_outlives_its_killed_runner_and_the_next_one_waits_for_it(site
     script = f"""if True:
         from pathlib import Path
         from swamr.files import locked
-        from swamr.landing.queue import Candidate, MergeQueue, Repository, WorktreePool
+        from swamr.landing.queue import Candidate, MergeQueue, Repository
         with locked(Path("{tmp_path}/hold")) as hold:
             repository = Repository.discover(Path.cwd(), lock_fd=hold)
-            queue = MergeQueue(repository, WorktreePool(repository, Path("{tmp_path}/worktrees")))
+            queue = MergeQueue(repository, None)
             list(queue.land("main", [Candidate("A", "1", "", "", "{head}")]))
     """
     with subprocess.Popen([sys.executable, "-c", script], cwd=site.path) as runner:

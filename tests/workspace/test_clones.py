@@ -31,8 +31,8 @@ def test_no_file_leaks_into_the_next_task_of_a_slot(site):
         "git checkout -q --orphan fresh; echo a > a.txt; echo b > b.txt",
         "echo a > a.txt; git add .; git commit -q --amend -m mine; echo b > b.txt",
         "git reset -q --hard HEAD~; echo a > a.txt; echo b > b.txt",
-        "rm .git; echo a > a.txt; echo b > b.txt",
-        "rm .git; git init -q; echo a > a.txt; echo b > b.txt",
+        "rm -rf .git; echo a > a.txt; echo b > b.txt",
+        "rm -rf .git; git init -q; echo a > a.txt; echo b > b.txt",
         'echo a > a.txt; echo b > b.txt; touch "$(git rev-parse --git-dir)/index.lock"',
         "git bisect start; echo a > a.txt; echo b > b.txt",
         "echo a > a.txt; echo b > b.txt; echo '[]' > swamr/state.json; git add .; git commit -qm mine",
@@ -70,16 +70,16 @@ def test_an_agent_that_removes_its_worktree_has_done_nothing(site):
 
 def test_odd_file_names_come_back_as_they_are(site):
     names = ["-rf", "a b\nc", "naïve 日本.txt", '"q"', ":(glob)*", "caf\udce9"]
-    worktree = site.open()
+    work = site.open()
     for name in names:
-        (worktree.path / name).write_text("x")
-    assert sorted(worktree.commit("Work").files) == sorted(names)
+        (work.path / name).write_text("x")
+    assert sorted(work.commit("Work").files) == sorted(names)
 
 
 def test_a_retry_keeps_its_work_and_gains_what_landed(site):
     site.attempt("echo a > a.txt")
     site.land(site.candidate("B"))
-    assert site.attempt("test -e B.txt; echo more >> a.txt", slot=1).files == ("a.txt",)
+    assert site.attempt("test -e B.txt; echo more >> a.txt", slot=2).files == ("a.txt",)
     assert site.git("show", "task/A:a.txt") == "a\nmore"
 
 
@@ -87,13 +87,11 @@ def test_conflict_markers_are_reported_until_an_attempt_removes_them(site):
     site.attempt("echo mine > shared.txt")
     site.land(site.candidate("B", "echo theirs > shared.txt"))
     for _ in range(2):
-        worktree = site.open()
-        assert worktree.conflicts == ("shared.txt",)
-        site.sh(
-            "grep -q mine shared.txt; grep -q theirs shared.txt; git commit -q --allow-empty -m Tried", worktree.path
-        )
-        assert worktree.commit("Work").unresolved == ("shared.txt",)
-        worktree.close()
+        work = site.open()
+        assert work.conflicts == ("shared.txt",)
+        site.sh("grep -q mine shared.txt; grep -q theirs shared.txt; git commit -q --allow-empty -m Tried", work.path)
+        assert work.commit("Work").unresolved == ("shared.txt",)
+        work.close()
     assert site.attempt("echo both > shared.txt").unresolved == ()
     assert site.open().conflicts == ()
 
@@ -103,7 +101,7 @@ def test_a_conflict_of_the_agents_own_making_is_reported(site, operation):
     site.sh("git switch -qc other; echo other > shared.txt; git commit -qam Other; git switch -q main")
     snapshot = site.attempt(f"echo mine > shared.txt; git commit -qam Mine; ! git {operation}")
     assert snapshot.unresolved == ("shared.txt",)
-    assert site.open(slot=1).conflicts == ("shared.txt",)
+    assert site.open(slot=2).conflicts == ("shared.txt",)
     assert site.attempt("! git status | grep -E 'rebas|merg|cherry'", "B").files == ()
 
 
@@ -115,7 +113,7 @@ def test_copied_files_reach_the_agent_and_never_the_branch(site):
     site.sh("echo example > .env.example; git add .; git commit -qm Example; echo edited > .env.example")
     site.sh("echo secret > .env; mkdir -p api keys; echo secret > api/.env; echo key > keys/a.pem")
     site.restart(copy_files=["**/.env*", "keys"])
-    site.attempt("true", "B", slot=1)
+    site.attempt("true", "B", slot=2)
     script = (
         "grep secret .env; grep secret api/.env; grep example .env.example; test ! -e swamr/.local; cat keys/a.pem > a"
     )
@@ -129,25 +127,23 @@ def test_files_are_copied_only_from_inside_the_repository(site, pattern):
 
 
 def test_what_setup_left_is_committed_only_if_the_agent_changed_it(site):
-    worktree = site.open()
-    with worktree.preparing():
-        site.sh(
-            "mkdir deps; echo x > deps/x; echo v1 > lock; echo setup >> shared.txt; git init -q vendor", worktree.path
-        )
-    site.sh("echo version2 > lock; echo a > a.txt", worktree.path)
-    assert worktree.commit("Work").files == ("a.txt", "lock")
-    assert (worktree.path / "deps/x").exists()
+    work = site.open()
+    with work.preparing():
+        site.sh("mkdir deps; echo x > deps/x; echo v1 > lock; echo setup >> shared.txt; git init -q vendor", work.path)
+    site.sh("echo version2 > lock; echo a > a.txt", work.path)
+    assert work.commit("Work").files == ("a.txt", "lock")
+    assert (work.path / "deps/x").exists()
 
 
 def test_closing_without_a_commit_keeps_the_work(site):
-    worktree = site.open()
-    site.sh("echo half > a.txt", worktree.path)
-    worktree.close()
+    work = site.open()
+    site.sh("echo half > a.txt", work.path)
+    work.close()
     assert site.git("show", "task/A:a.txt") == "half"
 
 
 def test_a_crash_keeps_the_agents_work_but_not_that_of_setup_or_qa(site):
-    working, judged, preparing = (site.open(task, slot) for slot, task in enumerate("ABC"))
+    working, judged, preparing = (site.open(task, slot) for slot, task in enumerate("ABC", 1))
     site.sh("echo half > a.txt", working.path)
     site.sh("echo b > b.txt", judged.path)
     judged.commit("Work")
@@ -155,12 +151,12 @@ def test_a_crash_keeps_the_agents_work_but_not_that_of_setup_or_qa(site):
     with preparing.preparing():
         site.sh("echo x > half-installed", preparing.path)
         site.restart()
-        assert site.worktrees.salvage() == ["task/A"]
+        assert site.workspaces.salvage() == ["task/A"]
         assert site.repository.changed("main", "task/C") == []
     assert [site.attempt("true", task, slot=5).files for task in "AB"] == [("a.txt",), ("b.txt",)]
 
 
-@pytest.mark.parametrize("next_step", [lambda site: site.worktrees.remove_all(), lambda site: site.open("B")])
+@pytest.mark.parametrize("next_step", [lambda site: site.workspaces.remove_all(), lambda site: site.open("B")])
 def test_work_is_never_wiped_before_it_is_salvaged(site, next_step):
     site.sh("echo half > a.txt", site.open().path)
     site.restart()
@@ -172,7 +168,7 @@ def test_work_is_salvaged_with_a_torn_index_in_a_project_that_has_moved(site):
     site.sh('echo half > a.txt; : > "$(git rev-parse --git-dir)/index"', site.open().path)
     site.path = site.project.path = site.path.rename(site.path.with_name("moved"))
     site.restart()
-    site.worktrees.remove_all()
+    site.workspaces.remove_all()
     assert site.repository.changed("main", "task/A") == ["a.txt"]
     assert len(site.git("worktree", "list").splitlines()) == 1
 
@@ -180,10 +176,11 @@ def test_work_is_salvaged_with_a_torn_index_in_a_project_that_has_moved(site):
 def test_work_that_cannot_be_salvaged_is_left_in_place(site):
     path = site.open().path
     site.sh("echo half > a.txt", path)
-    shutil.rmtree(site.path / ".git/worktrees")
+    site.sh("git config filter.broken.clean false; git config filter.broken.required true")
+    site.sh("echo 'a.txt filter=broken' > .gitattributes", path)
     site.restart()
     with pytest.raises(SwamrError, match="holds work for task/A"):
-        site.worktrees.remove_all()
+        site.workspaces.remove_all()
     assert (path / "a.txt").exists()
 
 
@@ -191,10 +188,10 @@ def test_removing_all_leaves_the_users_worktrees_even_one_on_an_absent_disk(site
     site.sh(f"git worktree add -q {tmp_path}/slot-0; git worktree add -q {tmp_path}/usb; rm -r {tmp_path}/usb")
     before = site.git("worktree", "list")
     site.attempt("echo a > a.txt")
-    shutil.rmtree(site.open("B", 1).path)
-    site.worktrees.remove_all()
+    shutil.rmtree(site.open("B", 2).path)
+    site.workspaces.remove_all()
     assert site.git("worktree", "list") == before
-    assert not list((site.path / "swamr/.local/worktrees").iterdir())
+    assert not site.workspaces.folder.exists()
 
 
 def test_a_branch_that_the_user_has_checked_out_is_not_moved_under_them(site):
@@ -209,4 +206,4 @@ def test_slots_work_side_by_side(site):
         return [site.attempt(f"echo x > {slot}-{n}", f"{slot}-{n}", slot).files for n in range(3)]
 
     with ThreadPoolExecutor(8) as pool:
-        assert list(pool.map(work, range(8))) == [[(f"{slot}-{n}",) for n in range(3)] for slot in range(8)]
+        assert list(pool.map(work, range(1, 9))) == [[(f"{slot}-{n}",) for n in range(3)] for slot in range(1, 9)]

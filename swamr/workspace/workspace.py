@@ -1,0 +1,141 @@
+"""One slot's folder: a private clone, with the files that are copied into it and those that stay from task to task."""
+
+import hashlib
+import os
+import posixpath
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from pathspec import GitIgnoreSpec
+
+from swamr.config.run import Workspace as WorkspaceConfig
+from swamr.files import delete
+from swamr.workspace.agent_git import Position
+from swamr.workspace.clone import Clone
+from swamr.workspace.git import GitError, within
+from swamr.workspace.installed import Installed
+from swamr.workspace.source import Source
+
+OWN_SUFFIX = ".swamr"
+_MANIFESTS = """
+    package.json package-lock.json npm-shrinkwrap.json pnpm-lock.yaml pnpm-workspace.yaml yarn.lock .yarnrc.yml .npmrc
+    bun.lock bun.lockb deno.json deno.lock pyproject.toml setup.py setup.cfg uv.lock poetry.lock pdm.lock pylock.toml
+    Pipfile Pipfile.lock requirements*.txt requirements*.lock requirements/*.txt constraints*.txt environment.yml
+    Cargo.toml Cargo.lock go.mod go.sum Gemfile Gemfile.lock *.gemspec composer.json composer.lock mix.exs mix.lock
+    pom.xml *.gradle *.gradle.kts Package.swift Package.resolved *.csproj packages.lock.json pubspec.yaml pubspec.lock
+    .python-version .nvmrc .tool-versions .gitmodules
+""".split()  # noqa: SIM905
+
+
+@dataclass(frozen=True)
+class Rules:
+    """`private` are the repository's paths that are never committed, and `subfolder` is the project's root in it."""
+
+    config: WorkspaceConfig
+    private: tuple[str, ...] = ()
+    subfolder: str = "."
+
+    @property
+    def stays_warm(self) -> bool:
+        return bool(self.config.install or self.config.keep)
+
+    @cached_property
+    def keep(self) -> list[str]:
+        """As gitignore patterns. One that names a path may do so from the project's root or the repository's."""
+        patterns = [pattern.removeprefix("./") for pattern in self.config.keep]
+        inner = [f"/{self.subfolder}/{each.lstrip('/')}" for each in patterns] if self.subfolder != "." else []
+        return [*patterns, *inner]
+
+    @cached_property
+    def _keep_spec(self) -> GitIgnoreSpec:
+        return GitIgnoreSpec.from_lines(self.keep)
+
+    def is_kept(self, name: str) -> bool:
+        return bool(self.keep) and self._keep_spec.match_file(name)
+
+
+class Workspace:
+    def __init__(self, source: Source, path: Path, rules: Rules) -> None:
+        self.path, self.rules, self._source = path, rules, source
+        self.own_dir = path.with_name(path.name + OWN_SUFFIX)
+        self.clone = Clone(source, path, self.own_dir)
+        self.copied: list[str] = []
+        self.is_warm = False
+        """Whether it holds anything from an earlier use."""
+        self._installed: Installed | None = None
+        self._installed_file = self.own_dir / "installed.json"
+
+    def reset(self, position: Position) -> None:
+        """Hold the commit's files, and nothing of an earlier task but what is meant to stay."""
+        self.position = position
+        installed, self._installed = Installed.load(self._installed_file), None
+        try:
+            if self.rules.config.install and installed:
+                intact = installed.is_intact(self.path, self.rules.is_kept, remove_additions=True)
+                self._installed = installed if intact else None
+            self.is_warm = bool(self.rules.keep) and self.clone.index.exists()
+            self._check_out()
+            if self._installed and self.needs_install():
+                self._installed = None
+                self._check_out()
+            self.is_warm |= bool(self._installed)
+        except (GitError, OSError):
+            self.rebuild()
+
+    def rebuild(self) -> None:
+        """Start again from an empty folder. There must be no work in it that is not committed."""
+        self.remove()
+        self._check_out()
+
+    def remove(self) -> None:
+        delete(self.own_dir)
+        delete(self.path)
+        self.clone, self._installed, self.is_warm = Clone(self._source, self.path, self.own_dir), None, False
+
+    def may_be_broken(self) -> bool:
+        """Whether a failure here might be the doing of what an earlier use left, and not of the commit."""
+        damaged = self._installed and not self._installed.is_intact(self.path, self.rules.is_kept)
+        return self.is_warm and bool(self.rules.keep or damaged)
+
+    def needs_install(self) -> bool:
+        return bool(self.rules.config.install) and not (self._installed and self._installed.inputs == self._inputs())
+
+    @contextmanager
+    def installing(self) -> Iterator[None]:
+        """Run the install commands in this block, straight after `reset`, and raise if they fail."""
+        inputs, before = self._inputs(), self.clone.untracked()
+        yield
+        self._installed = Installed.survey(self.path, inputs, self.clone.untracked() - before, self.rules.is_kept)
+        self._installed.save(self._installed_file)
+
+    def _check_out(self) -> None:
+        if not self._installed:
+            self._installed_file.unlink(missing_ok=True)
+        self.clone.check_out(self.position, self._installed.roots if self._installed else (), self.rules.keep)
+        self._copy_files()
+
+    def _inputs(self) -> str:
+        config, subfolder = self.rules.config, self.rules.subfolder
+        if config.install_inputs is None:
+            globs = [*(f"**/{name}" for name in _MANIFESTS), *self.clone.links()]
+        else:
+            globs = [posixpath.normpath(f"{at}/{glob}") for glob in config.install_inputs for at in (".", subfolder)]
+        entries = self.clone.git("ls-files", "--stage", "--", *(f":(glob){glob}" for glob in globs)) if globs else ""
+        digest = hashlib.sha256(os.fsencode(repr((config.install, str(self.path), entries))))
+        for name in self.copied:
+            digest.update((self._source.repository.root / name).read_bytes())
+        return digest.hexdigest()
+
+    def _copy_files(self) -> None:
+        repository, globs = self._source.repository, [f":(glob){glob}" for glob in self.rules.config.copy_files]
+        found = repository.git.fields("ls-files", "-z", "--others", "--", *globs) if globs else []
+        names = [name for name in found if (repository.root / name).is_file() and not within(name, self.rules.private)]
+        self.copied = [name for name in names if self.rules.is_kept(name) or not os.path.lexists(self.path / name)]
+        for name in self.copied:
+            (self.path / name).parent.mkdir(parents=True, exist_ok=True)
+            (self.path / name).unlink(missing_ok=True)
+            shutil.copy2(repository.root / name, self.path / name)

@@ -9,16 +9,20 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from swamr.cli.choosing import choose_plan
 from swamr.cli.common import Dir, say, show
 from swamr.config import Config, load_config
 from swamr.errors import SwamrError, listed
 from swamr.files import digest, write_atomic
 from swamr.layout import Layout
+from swamr.pipeline.api import Pipeline
 from swamr.resources import render
+from swamr.wording import counted
 
 if TYPE_CHECKING:
     from swamr.agents.executor import Executor
     from swamr.onboarding.drafting import Drafting, Round
+    from swamr.onboarding.original import Original
     from swamr.plan import Plan
 
 GOAL_LIMIT = 50_000
@@ -43,7 +47,13 @@ def new(
 
 
 def plan(
-    goal: Annotated[str, typer.Argument(metavar="WHAT", help="What to build, in a sentence or a page.")],
+    goal: Annotated[
+        str, typer.Argument(metavar="WHAT", help="What to build, in a sentence or a page.", show_default=False)
+    ] = "",
+    source: Annotated[
+        Path | None,
+        typer.Option("--from", metavar="FILE", help="Rewrite this document or plan. WHAT then adds your wishes."),
+    ] = None,
     executor: Annotated[
         str | None, typer.Option(metavar="NAME", help="An executor or a preset.", show_default="the first configured")
     ] = None,
@@ -56,13 +66,14 @@ def plan(
     """Have an agent study a copy of the project and draft a plan, for you to read. Nothing is built."""
     from swamr.onboarding.drafting import Drafting
 
-    if not goal.strip() or len(goal) > GOAL_LIMIT:
-        raise SwamrError(f"say what to build in 1 to {GOAL_LIMIT} characters; for more, name a file in the project")
+    if not (goal.strip() or source) or len(goal) > GOAL_LIMIT:
+        raise SwamrError(f"say what to build in 1 to {GOAL_LIMIT} characters, or name a document with --from FILE")
     layout = Layout.find_or_new(folder)
     path, config = _target(layout, output, force), load_config(layout.config)
+    original = _original(layout, config, source) if source else None
     drafter = _executor(config, layout, executor)
     scratch = Path(tempfile.mkdtemp(prefix="swamr-plan-")).resolve()
-    drafting = Drafting(layout, config, drafter, scratch, trust=trust)
+    drafting = Drafting(layout, config, drafter, scratch, trust=trust, original=original)
     say(f"{drafter.name} is studying a copy of {layout.root}. Its log: {drafting.log}")
     try:
         best = _best_round(drafting, goal, rounds)
@@ -81,11 +92,42 @@ def plan(
         say(f"The agent produced no usable plan, so {path} was not written; {kept}")
         raise typer.Exit(2 if best.reply.failure and best.reply.failure.fault == "setup" else 1)
     _describe(best.plan, path)
-    show(f"\nRead it and edit it, then: {_next_steps(layout, path, folder)}")
+    if original:
+        _compare(original, best.plan)
+    replaces = bool(original) and layout.state.exists()
+    show(f"\nRead it and edit it, then: {_next_steps(layout, path, folder, replaces=replaces)}")
     if not best.clean:
         say(f"The findings of round {best.number} remain for you to fix; {kept}")
         raise typer.Exit(1)
     shutil.rmtree(scratch, ignore_errors=True)
+
+
+def _original(layout: Layout, config: Config, source: Path) -> "Original":
+    from swamr.onboarding.original import Original
+
+    path, pipeline = choose_plan(layout, source, "plan --from"), Pipeline(layout.dir)
+    state = pipeline.state() if layout.state.exists() else None
+    is_its_plan = state and state.plan and (layout.root / state.plan.path).resolve() == path.resolve()
+    return Original.read(path, config, state if is_its_plan else None)
+
+
+def _compare(original: "Original", drafted: "Plan") -> None:
+    from swamr.plan.advice import longest_chain
+
+    def chain(plan: "Plan") -> str:
+        ids = longest_chain(plan)
+        return counted(len(ids), "task") + (f" ({listed(ids, 6)})" if ids else "")
+
+    if not original.plan:
+        say(f"note: swamr cannot read {original.path}, so it has not checked that nothing was lost; compare the two")
+        show(f"\nCritical path: {chain(drafted)}")
+        return
+    tasks = [task for task in original.plan.tasks if task.status != "skipped"]
+    done = sum(task.status == "completed" for task in tasks)
+    show(f"\nNo task was lost: it has all {len(tasks)} of {original.path}, with the {done} finished still finished.")
+    show(f"Critical path before: {chain(original.plan)}\nCritical path after:  {chain(drafted)}")
+    if held := [task.id for task in tasks if task.held and task.status == "pending"]:
+        say(f"warning: the new plan does not hold back {listed(held)}, as the original may; take them out if need be")
 
 
 def _executor(config: Config, layout: Layout, chosen: str | None) -> "Executor":
@@ -154,7 +196,8 @@ def _save(layout: Layout, path: Path, text: str, force: bool) -> None:
     write_atomic(path, text.encode(errors="replace"))
 
 
-def _next_steps(layout: Layout, path: Path, folder: Path | None) -> str:
+def _next_steps(layout: Layout, path: Path, folder: Path | None, *, replaces: bool = False) -> str:
     """`init` makes a project where it is called, so from a subfolder it must be told which one is meant."""
     elsewhere = ["--dir", os.path.relpath(layout.dir)] if folder or layout.dir != Layout.at().dir else []
-    return f"`swamr check {shlex.quote(str(path))}`, and `{shlex.join(['swamr', 'init', str(path), *elsewhere])}`"
+    init = shlex.join(["swamr", "init", str(path), *["--force"] * replaces, *elsewhere])
+    return f"`swamr check {shlex.quote(str(path))}`, and `{init}`" + ", which starts a new state" * replaces

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
+from swamr.cli.choosing import choose_plan, rewrite_hint
 from swamr.cli.common import Dir, GrainOption, say, show
-from swamr.errors import listed
+from swamr.errors import SwamrError, listed
 from swamr.layout import Layout
 from swamr.pipeline.api import Pipeline
 from swamr.pipeline.picking import headline
@@ -24,7 +25,9 @@ _MOST_HELD = 8
 
 
 def init(
-    plan: Annotated[Path | None, typer.Argument(help="By default swamr/plan.md, then plan.md.")] = None,
+    plan: Annotated[
+        Path | None, typer.Argument(help="A plan, or a folder that holds one. By default swamr/plan.md, then plan.md.")
+    ] = None,
     order: Annotated[
         Literal["auto", "explicit", "phases", "sequential"] | None,
         typer.Option(help="How to order tasks that state no dependencies.", show_default="auto"),
@@ -64,12 +67,20 @@ def initialise(plan: Path | None, order: "Order | None", force: bool, folder: Pa
 def _load(
     plan: Path | None, order: "Order | None", force: bool, folder: Path | None, grain: "Grain | None" = None
 ) -> tuple[Pipeline, list[str]]:
+    from swamr.plan import PlanError
+    from swamr.plan.advice import chain_advice
+
     pipeline = Pipeline(Layout.at(folder).dir)
+    plan = choose_plan(pipeline.layout, plan, "init")
     had_config = pipeline.layout.config.exists()
-    loaded = pipeline.load(plan, order=order, force=force, grain=grain)
+    try:
+        loaded = pipeline.load(plan, order=order, force=force, grain=grain)
+    except PlanError as error:
+        raise SwamrError(f"{error}\n{rewrite_hint(plan)}") from error
     for diagnostic in loaded.plan.diagnostics:
         say(str(diagnostic))
-    lines = [*_reading(loaded.plan), *_commands(loaded.plan), "", *_state(pipeline, loaded)]
+    advice = chain_advice(loaded.plan, str(plan)) if order != "sequential" else None
+    lines = [*_reading(loaded.plan), *filter(None, [advice]), *_commands(loaded.plan), "", *_state(pipeline, loaded)]
     return pipeline, lines + ([] if had_config else _config(pipeline.layout))
 
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
+from swamr.cli.choosing import choose_plan, rewrite_hint
 from swamr.cli.common import Dir, GrainOption, Json, TaskId, say, show, show_json
 from swamr.errors import SwamrError, listed
 from swamr.layout import Layout
@@ -25,7 +26,9 @@ OrderOption = Annotated[
 
 
 def check(
-    plan: Annotated[Path | None, typer.Argument(help="By default the project's plan.", show_default=False)] = None,
+    plan: Annotated[
+        Path | None, typer.Argument(help="A plan, or its folder. By default the project's.", show_default=False)
+    ] = None,
     order: OrderOption = None,
     grain: GrainOption = None,
     strict: Annotated[bool, typer.Option("--strict", help="Fail on warnings too.")] = False,
@@ -41,13 +44,14 @@ def check(
     from swamr.files import read_text
     from swamr.pipeline import companions, plan_file
     from swamr.plan import MAX_BYTES, Diagnostic, PlanError, lint, width
+    from swamr.plan.advice import chain_advice
     from swamr.plan.context import PlanContext
     from swamr.plan.grain import suggestion
 
     layout = Layout.find_or_new(folder)
     pipeline = Pipeline(layout.dir)
     known = pipeline.state().plan if plan is None and pipeline._exists() else None
-    path = plan or (plan_file.plan_path(layout, pipeline.state()) if known else plan_file.default_plan(layout))
+    path = plan_file.plan_path(layout, pipeline.state()) if known else choose_plan(layout, plan, "check")
     settings, grain = pipeline.config.plan, grain or (known.grain if known else "task")
     account: list[str] = []
     try:
@@ -61,13 +65,14 @@ def check(
         found += [
             Diagnostic("warning", config_name, 1, each) for each in companions.problems(layout.root, settings.context)
         ]
-        context = PlanContext(read_text(path, MAX_BYTES), read, settings.words)
+        context = PlanContext("" if path.is_dir() else read_text(path, MAX_BYTES), read, settings.words)
         paths = companions.companions(layout.root, path.resolve(), settings.context)
         paths += companions.referred_to(layout.root, path.resolve(), context.references)
         files = [os.path.relpath(each) for each in dict.fromkeys(paths)]
         sections, advice = context.sections(), suggestion(read, str(path)) if grain == "task" else None
         facts |= {"grain": grain, "sections": list(map(asdict, sections)), "context_files": files, "suggestion": advice}
-        account = [*_account(sections, context.shared_size, files), *filter(None, [advice])]
+        facts["chain"] = chain = chain_advice(read, str(path)) if order != "sequential" else None
+        account = [*_account(sections, context.shared_size, files), *filter(None, [advice, chain])]
     warnings = sum(problem.severity == "warning" for problem in found)
     ok = bool(facts) and not (strict and warnings)
     if as_json:
@@ -79,6 +84,8 @@ def check(
             counts = f"tasks: {facts['tasks']}, at once: {facts['width']}, warnings: {warnings}"
             show(f"{path}: {facts['dialect']} plan; {counts}")
             show("\n".join([f"Order: {facts['order']}.", *account]))
+        else:
+            say(rewrite_hint(path))
     raise typer.Exit(0 if ok else SwamrError.exit_code)
 
 

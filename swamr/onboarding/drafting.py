@@ -9,8 +9,9 @@ from swamr.agents.executor import Executor
 from swamr.agents.job import Job, Reply
 from swamr.config import Config
 from swamr.errors import SwamrError
-from swamr.files import read_text
+from swamr.files import read_text, write_atomic
 from swamr.layout import Layout
+from swamr.onboarding.original import Original
 from swamr.plan import MAX_BYTES, Plan, PlanError, lint, read_plan
 from swamr.resources import render
 from swamr.workspace.scratch import copy_project
@@ -37,9 +38,18 @@ class Round:
 class Drafting:
     """Everything happens under `scratch`, which is outside the project and is the caller's to delete."""
 
-    def __init__(self, layout: Layout, config: Config, executor: Executor, scratch: Path, *, trust: bool) -> None:
+    def __init__(
+        self,
+        layout: Layout,
+        config: Config,
+        executor: Executor,
+        scratch: Path,
+        *,
+        trust: bool,
+        original: Original | None = None,
+    ) -> None:
         self._layout, self._config, self._executor = layout, config, executor
-        self._scratch, self._trust = scratch, trust
+        self._scratch, self._trust, self._original = scratch, trust, original
         self.log, self.kept = scratch / "agent.log", scratch / "draft.md"
 
     def rounds(self, goal: str, most: int) -> Iterator[Round]:
@@ -48,6 +58,10 @@ class Drafting:
         progress = [layout.state, layout.local, layout.dir / "plan.md", layout.dir / "tasks", self._scratch]
         place = copy_project(layout.root, self._scratch / "project", without=progress)
         (place / _PLAN).parent.mkdir(exist_ok=True)
+        for name, text in self._original.texts.items() if self._original else ():
+            copy = place / self._original_copy() / name
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            write_atomic(copy, text.encode())
         last = None
         for number in range(1, most + 1):
             job = self._job(place, goal, number, last)
@@ -57,10 +71,29 @@ class Drafting:
             if last.clean or (last.reply.failure and last.reply.failure.fault != "work"):
                 return
 
+    def _original_copy(self) -> Path:
+        """The original may be outside the project, ignored by git, or the very file that is to be written."""
+        return Path("swamr/original", self._original.path.resolve().name if self._original else "")
+
+    def _about_original(self) -> dict[str, object] | None:
+        if not self._original:
+            return None
+        path, root = self._original.path.resolve(), self._layout.root
+        home = path.relative_to(root) if path.is_relative_to(root) and path != root / _PLAN else None
+        return {"copy": self._original_copy(), "home": home, "tasks": self._original.listing()}
+
     def _job(self, place: Path, goal: str, number: int, last: Round | None) -> Job:
         findings = last.findings[:_MOST_FINDINGS] if last else []
         checks = self._config.qa.commands
-        prompt = render("prompts/draft.md", goal=goal, path=_PLAN, checks=checks, round=number, findings=findings)
+        prompt = render(
+            "prompts/draft.md",
+            goal=goal,
+            path=_PLAN,
+            checks=checks,
+            round=number,
+            findings=findings,
+            original=self._about_original(),
+        )
         task_dir = self._scratch / "task"
         (task_dir / ".agent").mkdir(parents=True, exist_ok=True)
         (task_dir / "prompt.md").write_bytes(prompt.encode(errors="replace"))
@@ -87,6 +120,8 @@ class Drafting:
             draft.plan = read_plan(draft.text, _PLAN, words=self._config.plan.words)
             problems = (*draft.plan.diagnostics, *lint(draft.plan, _PLAN))
             draft.findings = [str(found) for found in problems if found.severity != "note"]
+            if self._original and (losses := self._original.losses(draft.plan)):
+                draft.plan, draft.findings = None, [*losses, *draft.findings]
         except PlanError as error:
             draft.findings = [str(found) for found in error.diagnostics]
         except SwamrError as error:

@@ -1,6 +1,5 @@
 """The operations on a project. The command line, MCP, HTTP, the board and the runner all come through here."""
 
-import codecs
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
@@ -12,10 +11,10 @@ from typing import TYPE_CHECKING, Literal, Self, get_args
 
 from swamr.config import Config, load_config
 from swamr.errors import ConflictError, SwamrError, did_you_mean
-from swamr.files import digest
 from swamr.layout import Layout
 from swamr.pipeline import companions, notes, picking, updates
 from swamr.pipeline.events import Event
+from swamr.pipeline.plan_folder import digest_of, plan_files
 from swamr.pipeline.results import Brief, Pick, Update
 from swamr.pipeline.state import HELD, MAX_TASKS, Phase, State, Task
 from swamr.pipeline.status_words import parse_status
@@ -72,11 +71,11 @@ class Pipeline:
         "section", each phase or numbered group is one task.
         """
         from swamr.config import starter
-        from swamr.pipeline import plan_file
+        from swamr.pipeline import plan_file, plan_search
 
         if grain not in (None, "task", "section"):
             raise SwamrError(f"there is no grain {grain}; use task or section")
-        path = Path(plan) if plan else plan_file.default_plan(self.layout)
+        path = plan_search.find_plan(self.layout, Path(plan) if plan else None)
         loaded = plan_file.initialise(self._store, self.config, path, _known_order(order), force=force, grain=grain)
         starter.write_config(self.layout)
         return loaded
@@ -326,9 +325,9 @@ class Pipeline:
 
     def _plan_changed(self, state: State) -> list[str]:
         path = self.layout.root / state.plan.path if state.plan else None
-        if not state.plan or not path or not path.is_file():
+        if not state.plan or not path or not (path.is_file() or path.is_dir()):
             return []
-        same = digest(path.read_bytes().removeprefix(codecs.BOM_UTF8)) == state.plan.digest
+        same = digest_of({name: file.read_bytes() for name, file in plan_files(path).items()}) == state.plan.digest
         return [] if same else [f"{state.plan.path} has changed since it was read; `swamr sync` merges the edits"]
 
 

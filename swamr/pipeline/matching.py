@@ -8,6 +8,7 @@ import re
 from collections.abc import Callable, Hashable
 from dataclasses import replace
 from difflib import SequenceMatcher
+from typing import Literal
 
 from swamr.errors import SwamrError
 from swamr.pipeline.state import FINISHED, UNDER_WAY, State, Task
@@ -15,6 +16,22 @@ from swamr.plan.model import Plan, PlanTask
 
 # How many of the unmatched old tasks near a new one are compared with it.
 _NEIGHBOURS = 8
+# How many titles are looked for in a text.
+_SAMPLE = 100
+
+Cause = Literal["edit", "reader", "both"]
+"""Why a plan differs from the state: its text was edited, the same text is read by other rules, or both."""
+
+
+def is_same_text(state: State, text: str) -> bool:
+    """Whether most of the state's tasks are still written in the text, as tasks or not."""
+    old = [task for task in _from_plan(state) if task.marked != "removed"]
+    sample, words = old[:: len(old) // _SAMPLE + 1], " ".join(_words(text))
+    return 2 * sum(" ".join(_words(task.description)[:5]) in words for task in sample) > len(sample)
+
+
+def _words(text: str) -> list[str]:
+    return re.findall(r"[^\W_]+", text.casefold())
 
 
 def is_same_plan(state: State, plan: Plan, path: str) -> bool:
@@ -35,7 +52,7 @@ def is_same_plan(state: State, plan: Plan, path: str) -> bool:
     return not old or ((same_file or same_name) and len(survivors) * 2 >= len(old))
 
 
-def pair(state: State, plan: Plan) -> list[tuple[PlanTask, str]]:
+def pair(state: State, plan: Plan, cause: Cause = "edit") -> list[tuple[PlanTask, str]]:
     """Each planned task that the state already has, with its id there. The most certain match is tried first."""
     old = {task.id: task for task in _from_plan(state)}
     new = {task.id: task for task in plan.tasks}
@@ -54,8 +71,16 @@ def pair(state: State, plan: Plan) -> list[tuple[PlanTask, str]]:
     match(lambda t: (phase_of.get(t.id), t.description), lambda p: (p.phase, p.description))
     # An id that is gone for good, with a title that recurs in another phase, may be other work: "Write tests".
     match(lambda t: t.description if t.marked != "removed" else None, lambda p: p.description)
-    match(lambda t: t.id, lambda p: p.id)
-    found |= _reworded(state, plan, found, old)
+    if cause == "reader":
+        match(lambda t: (t.source, t.line, t.marked == "removed"), lambda p: (p.source, p.line, False))
+    # Other rules can give an old id to quite another part of the text, so there the titles must agree too.
+    keeps_ids = cause == "edit" or (cause == "both" and state.plan and state.plan.dialect == plan.dialect)
+    match(
+        lambda t: t.id if t.id in new and ((keeps_ids and not t.detached) or _is_retitled(t, new[t.id])) else None,
+        lambda p: p.id,
+    )
+    if cause != "reader":
+        found |= _reworded(state, plan, found, old)
     return [(planned, found[planned.id]) for planned in plan.tasks if planned.id in found]
 
 
@@ -93,16 +118,22 @@ def _is_rewording(task: Task, planned: PlanTask) -> bool:
     return task.marked == "pending" and (before <= after or after <= before or (likeness >= 0.9 and same_numbers))
 
 
+def _is_retitled(task: Task, planned: PlanTask) -> bool:
+    before, after = set(_words(task.description)), set(_words(planned.description))
+    return before <= after or after <= before
+
+
 def _likeness(one: str, other: str) -> float:
     return SequenceMatcher(None, one[:150].casefold(), other[:150].casefold()).ratio()
 
 
-def align(state: State, plan: Plan) -> tuple[Plan, dict[str, str]]:
+def align(state: State, plan: Plan, cause: Cause) -> tuple[Plan, dict[str, str]]:
     """Make both sides use one id for one task. Return the plan with them, and the state's changes of id.
 
-    An id that the plan spells is taken by the state. One that swamr made stays as the state has it.
+    An id that the plan spells is taken by the state. One that swamr made stays as the state has it. So does
+    that of a task with work under way, if it is not the user who changed it.
     """
-    pairs = pair(state, plan)
+    pairs = pair(state, plan, cause)
     kept = {planned.id: old_id for planned, old_id in pairs if planned.made_id}
     spelled = {planned.id for planned in plan.tasks if not planned.made_id}
     kept = {new_id: old_id for new_id, old_id in kept.items() if old_id not in spelled}
@@ -110,6 +141,13 @@ def align(state: State, plan: Plan) -> tuple[Plan, dict[str, str]]:
     for planned in plan.tasks:
         if planned.made_id and planned.id not in kept and planned.id in state.tasks:
             kept[planned.id] = _free(planned.id, taken)
+    if cause != "edit":
+        fixed = {task.id for task in _from_plan(state) if _is_busy(task)}
+        paired = {planned.id: old_id for planned, old_id in pairs}
+        for planned in plan.tasks:
+            was = paired.get(planned.id, "")
+            if was in fixed or (planned.id in fixed and planned.id not in kept):
+                kept[planned.id] = was if was in fixed or (was and was not in spelled) else _free(planned.id, taken)
     moves = {old_id: kept.get(planned.id, planned.id) for planned, old_id in pairs}
     for task_id in set(moves.values()) & {task.id for task in _from_plan(state)} - moves.keys():
         moves[task_id] = _free(f"{task_id}-old", taken)
@@ -139,11 +177,15 @@ def _with_ids(planned: PlanTask, ids: dict[str, str]) -> PlanTask:
     )
 
 
+def _is_busy(task: Task) -> bool:
+    """Its holder will report under its present id, and its branch is named for that."""
+    return task.status in UNDER_WAY or bool(task.branch and task.status not in FINISHED)
+
+
 def _renumber(state: State, moves: dict[str, str]) -> None:
     for old_id, new_id in moves.items():
         task = state.tasks[old_id]
-        # Its holder will report under the old id, and its branch is named for it.
-        if task.status in UNDER_WAY or (task.branch and task.status not in FINISHED):
+        if _is_busy(task):
             raise SwamrError(
                 f"the plan renumbers {old_id}, which has work under way, so nothing changed; "
                 "give it its id back, or sync again when it has finished"

@@ -8,16 +8,21 @@ from pathlib import Path
 
 from swamr.config import Config
 from swamr.errors import SwamrError
-from swamr.files import digest, read_text, write_atomic
+from swamr.files import MIB, read_text, write_atomic
 from swamr.layout import Layout
-from swamr.pipeline.matching import is_same_plan, pair
+from swamr.pipeline.matching import Cause, is_same_plan, is_same_text, pair
+from swamr.pipeline.plan_folder import digest_of, plan_files
 from swamr.pipeline.state import Source, State, Task
 from swamr.pipeline.store import Store
 from swamr.pipeline.sync import Difference, merge
 from swamr.pipeline.transaction import Transaction
 from swamr.plan import MAX_BYTES, read_plan, write_back
+from swamr.plan.backlog import read_backlog
 from swamr.plan.grain import has_more_steps, tick_the_rest
 from swamr.plan.model import Grain, Order, Plan
+
+# Raised in each release whose reader may see other tasks in the same text.
+READER = 2
 
 
 @dataclass
@@ -31,17 +36,32 @@ class Loaded:
     """The tasks that were ticked in the plan's file."""
 
 
-def default_plan(layout: Layout) -> Path:
-    for path in (layout.dir / "plan.md", Path("plan.md")):
-        if path.exists():
-            return Path(os.path.relpath(path))
-    raise SwamrError("there is no swamr/plan.md or plan.md here; name the plan, or write one with `swamr new`")
+def read_texts(path: Path) -> dict[str, str]:
+    """The text of each of a plan's files."""
+    texts, size = {}, 0
+    for name, file in plan_files(path).items():
+        texts[name] = read_text(file, MAX_BYTES)
+        if (size := size + len(texts[name])) > MAX_BYTES:
+            raise SwamrError(f"{path}: its files are over the limit of {MAX_BYTES // MIB} MiB in all; archive some")
+    return texts
+
+
+def parse(path: Path, texts: dict[str, str], config: Config, order: Order = "auto", grain: Grain = "task") -> Plan:
+    if "" in texts:
+        return read_plan(texts[""], str(path), order=order, words=config.plan.words, grain=grain)
+    if grain == "section":
+        raise SwamrError(f"{path} is a Backlog.md folder, which has no sections; leave out --grain section")
+    return read_backlog(texts, str(path), order=order, words=config.plan.words)
 
 
 def read_file(path: Path, config: Config, order: Order = "auto", grain: Grain = "task") -> tuple[Plan, str]:
-    """Return the plan in a file, and the digest by which later edits are noticed."""
-    text = read_text(path, MAX_BYTES)
-    return read_plan(text, str(path), order=order, words=config.plan.words, grain=grain), digest(text.encode())
+    """Return the plan in a file or a Backlog.md folder, and the digest by which later edits are noticed."""
+    texts = read_texts(path)
+    return parse(path, texts, config, order, grain), _digest(texts)
+
+
+def _digest(texts: dict[str, str]) -> str:
+    return digest_of({name: text.encode() for name, text in texts.items()})
 
 
 def initialise(
@@ -92,69 +112,81 @@ def synchronise(
     path = path or plan_path(store.layout, store.read())
     order = order or (known.order if known else "auto")
     grain = grain or (known.grain if known else "task")
-    plan, mark = read_file(path, config, order, grain)
-    source = _source(store.layout, path, plan, mark, order, grain)
+    texts = read_texts(path)
+    plan = parse(path, texts, config, order, grain)
+    source = _source(store.layout, path, plan, _digest(texts), order, grain)
     if dry_run:
-        return Loaded(
-            plan, _merge_edit(Transaction(store.read().model_copy(deep=True), store.clock(), config), plan, source)
-        )
+        trial = Transaction(store.read().model_copy(deep=True), store.clock(), config)
+        return Loaded(plan, _merge_edit(trial, plan, source, texts))
     with store.edit(config) as transaction:
-        return Loaded(plan, _merge_edit(transaction, plan, source))
+        return Loaded(plan, _merge_edit(transaction, plan, source, texts))
 
 
-def _merge_edit(transaction: Transaction, plan: Plan, source: Source) -> Difference:
+def _merge_edit(transaction: Transaction, plan: Plan, source: Source, texts: dict[str, str]) -> Difference:
     state = transaction.state
-    _require_same_plan(state, plan, source.path)
-    difference = merge(transaction, plan)
+    difference = merge(transaction, plan, _cause(state, plan, source.path, texts))
     if difference.lines() or state.plan != source:
         state.plan = source
         transaction.log("sync", note="; ".join(difference.lines()))
     return difference
 
 
-def _require_same_plan(state: State, plan: Plan, path: str) -> None:
-    if not is_same_plan(state, plan, path):
-        raise SwamrError(
-            f"{path} is a different plan from the one in state.json ({state.project.name}); "
-            f"`swamr init {shlex.quote(path)} --force` starts over with it, and keeps a backup"
-        )
+def _cause(state: State, plan: Plan, path: str, texts: dict[str, str]) -> Cause:
+    """Why the plan may differ from the state. If it is a different plan altogether, it is refused."""
+    known = state.plan
+    if known and known.digest == _digest(texts):
+        return "reader"
+    if known and known.path == path and known.reader != READER and is_same_text(state, "\n".join(texts.values())):
+        return "both"
+    if is_same_plan(state, plan, path):
+        return "edit"
+    raise SwamrError(
+        f"{path} is a different plan from the one in state.json ({state.project.name}); "
+        f"`swamr init {shlex.quote(path)} --force` starts over with it, and keeps a backup"
+    )
 
 
 def write_progress(store: Store, config: Config) -> list[str]:
-    """Tick the completed tasks in the plan's file, and return the ids of those that were not ticked before."""
-    path, words = plan_path(store.layout, store.read()), config.plan.words
+    """Tick the completed tasks in the plan's files, and return the ids of those that were not ticked before."""
+    path = plan_path(store.layout, store.read())
     with store.edit(config) as transaction:
-        state, text = transaction.state, read_text(path, MAX_BYTES)
+        state, texts = transaction.state, read_texts(path)
         grain = state.plan.grain if state.plan else "task"
-        plan = read_plan(text, str(path), order="explicit", words=words, grain=grain)
-        done = _unticked(state, plan)
-        steps = [step for task in plan.tasks if task.id in done for step in task.steps if step.status == "pending"]
-        ids = [step.id for step in steps] if grain == "section" else list(done)
-        ticked = write_back(text, str(path), ids, words=words) if ids else text
-        ticked = tick_the_rest(ticked, plan, done) if steps else ticked
-        if ticked == text:
+        plan = parse(path, texts, config, "explicit", grain)
+        done = _unticked(state, plan, _cause(state, plan, state.plan.path if state.plan else "", texts))
+        ids: dict[str, list[str]] = {}
+        for task in (task for task in plan.tasks if task.id in done):
+            steps = [step for step in task.steps if step.status == "pending"] if grain == "section" else [task]
+            ids.setdefault(task.source, []).extend(step.id for step in steps)
+        ticked = texts | {
+            name: write_back(texts[name], str(path / name), ids[name], words=config.plan.words) for name in ids
+        }
+        if grain == "section" and ids:
+            ticked[""] = tick_the_rest(ticked[""], plan, done)
+        if ticked == texts:
             return []
         shown = [
             (done[planned.id], planned)
-            for planned in read_plan(ticked, str(path), order="explicit", words=words, grain=grain).tasks
+            for planned in parse(path, ticked, config, "explicit", grain).tasks
             if planned.id in done and planned.status == "completed"
         ]
-        bom = codecs.BOM_UTF8 if path.read_bytes().startswith(codecs.BOM_UTF8) else b""
-        write_atomic(path, bom + ticked.encode())
-        for task, planned in shown:
-            task.marked, task.body = "completed", planned.body
-        if state.plan and state.plan.digest == digest(text.encode()):
-            state.plan.digest = digest(ticked.encode())
+        for name, file in plan_files(path).items():
+            if name in ids:
+                bom = codecs.BOM_UTF8 if file.read_bytes().startswith(codecs.BOM_UTF8) else b""
+                write_atomic(file, bom + ticked[name].encode())
+        for finished, planned in shown:
+            finished.marked, finished.body = "completed", planned.body
+        if state.plan and state.plan.digest == _digest(texts):
+            state.plan.digest = _digest(ticked)
         transaction.dirty = True
-    return [task.id for task, _ in shown]
+    return [finished.id for finished, _ in shown]
 
 
-def _unticked(state: State, plan: Plan) -> dict[str, Task]:
+def _unticked(state: State, plan: Plan, cause: Cause) -> dict[str, Task]:
     """The completed tasks that the file shows as open, by their ids there. The file may have changed since `sync`."""
-    _require_same_plan(state, plan, state.plan.path if state.plan else "")
     return {
         planned.id: task
-        for planned, task_id in pair(state, plan)
+        for planned, task_id in pair(state, plan, cause)
         if (task := state.tasks[task_id]).status == "completed"
         and planned.status != "completed"
         and planned.description == task.description
@@ -172,5 +204,10 @@ def plan_path(layout: Layout, state: State) -> Path:
 
 def _source(layout: Layout, path: Path, plan: Plan, mark: str, order: Order, grain: Grain) -> Source:
     return Source(
-        path=os.path.relpath(path.resolve(), layout.root), digest=mark, dialect=plan.dialect, order=order, grain=grain
+        path=os.path.relpath(path.resolve(), layout.root),
+        digest=mark,
+        dialect=plan.dialect,
+        order=order,
+        grain=grain,
+        reader=READER,
     )

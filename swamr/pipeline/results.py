@@ -59,6 +59,8 @@ class Brief(_Value):
             for need in done[-_MOST_RESULTS:]
         ]
         fields = {name: getattr(task, name) for name in cls.model_fields if name in Task.model_fields}
+        if task.source:
+            common["plan"] = f"{common.get('plan') or ''}{task.source}"
         fields["after"] = state.waits_at(task)
         return cls.model_construct(**fields, **common, dependencies=produced).model_copy(deep=True)
 

@@ -92,6 +92,8 @@ class Task(Record):
 
     origin: Literal["plan", "added", "drop", "delegation"] | None = sparse("Where the task came from.")
     line: int = sparse("Its line in the plan.", 0)
+    source: str = sparse("In a plan that is a folder, its file there.", "")
+    detached: bool = sparse("The plan's text is no longer read as having it, and `sync` leaves it alone.", False)
     marked: Literal["pending", "completed", "skipped", "removed"] = sparse("What the plan last said of it.", "pending")
     inferred: list[str] = sparse("The dependencies that its own text does not name by id.", list)
     inferred_from: dict[str, str] = sparse("Where each of those came from.", dict)

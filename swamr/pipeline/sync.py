@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from swamr.errors import SwamrError, listed
-from swamr.pipeline.matching import align
+from swamr.pipeline.matching import Cause, align
 from swamr.pipeline.state import FINISHED, HELD, Phase, State, Task
 from swamr.pipeline.transaction import Transaction
 from swamr.pipeline.validation import reference_problems
@@ -34,6 +34,10 @@ class Difference:
     removed: list[str] = field(default_factory=list)
     kept: list[str] = field(default_factory=list)
     """Gone from the plan, but kept for the work that was done on them."""
+    detached: list[str] = field(default_factory=list)
+    """No longer read as tasks, though the user did not remove them. They keep their status."""
+    set_aside: list[str] = field(default_factory=list)
+    """The same, but never started, and so skipped."""
     reordered: bool = False
     regrouped: list[str] = field(default_factory=list)
     """The barriers that now have other tasks."""
@@ -57,6 +61,8 @@ class Difference:
             "no longer held back": self.freed,
             "removed": self.removed,
             "gone from the plan, but kept for its work": self.kept,
+            "no longer read as a task, but kept as it was": self.detached,
+            "no longer read as a task, and skipped until `swamr reopen`": self.set_aside,
             "other tasks are now waited for in": self.regrouped,
         }
         lines = [f"{label}: {listed(ids, 40)}" for label, ids in groups.items() if ids]
@@ -69,9 +75,9 @@ class Difference:
         return lines + (["reordered"] if self.reordered else [])
 
 
-def merge(transaction: Transaction, plan: Plan) -> Difference:
+def merge(transaction: Transaction, plan: Plan, cause: Cause = "edit") -> Difference:
     state, difference = transaction.state, Difference()
-    plan, difference.renumbered = align(state, plan)
+    plan, difference.renumbered = align(state, plan, cause)
     before = [task.id for task in state.in_order()]
     for planned in plan.tasks:
         task = state.tasks.get(planned.id)
@@ -82,6 +88,8 @@ def merge(transaction: Transaction, plan: Plan) -> Difference:
             raise SwamrError(f"the plan's {task.id} has the id of a task that was added otherwise; give it another id")
         else:
             _reword(transaction, task, planned, difference)
+    if cause != "edit":
+        _detach_unread(transaction, {planned.id for planned in plan.tasks}, difference)
     _drop_removed(transaction, {planned.id for planned in plan.tasks}, difference)
     _arrange(state, plan)
     difference.regrouped = [name for name, needs in plan.barriers.items() if state.barriers.get(name, needs) != needs]
@@ -100,6 +108,7 @@ def _new_task(transaction: Transaction, planned: PlanTask) -> Task:
     task = Task(
         **{name: getattr(planned, name) for name in (*_WORDING, "id", "status", "line", "depends_on", "missing")},
         after=planned.after,
+        source=planned.source,
         origin="plan",
         marked=planned.status,
         inferred=list(planned.inferred),
@@ -128,7 +137,7 @@ def _reword(transaction: Transaction, task: Task, planned: PlanTask, difference:
     for name in changed:
         setattr(task, name, wanted[name])
     task.origin, task.line, task.inferred_from = "plan", planned.line, planned.inferred | children
-    task.inferred = list(task.inferred_from)
+    task.inferred, task.source, task.detached = list(task.inferred_from), planned.source, False
     _follow_mark(transaction, task, planned, difference)
     if "missing" in changed and task.missing and (task.status == "pending" or task.blocked_on == "dependency"):
         _block_on_missing(transaction, task)
@@ -193,10 +202,26 @@ def _still_running(task: Task, edit: str) -> str:
     return f"is {edit} the plan, but is {task.status}, so it carries on and may land; `swamr skip {task.id}` stops it"
 
 
+def _is_untouched(task: Task) -> bool:
+    return not task.attempts and task.status in ("pending", "blocked") and not (task.answers or task.qa_feedback)
+
+
+def _detach_unread(transaction: Transaction, planned: set[str], difference: Difference) -> None:
+    """Keep every task that other rules saw. Those not started are skipped, as the new tasks hold the same work."""
+    for task in transaction.state.tasks.values():
+        if task.origin == "plan" and task.id not in planned and task.marked != "removed":
+            task.detached, task.marked = True, "removed"
+            (difference.set_aside if _is_untouched(task) else difference.detached).append(task.id)
+            if _is_untouched(task):
+                transaction.skip(task, "no longer read as a task")
+
+
 def _drop_removed(transaction: Transaction, planned: set[str], difference: Difference) -> None:
     tasks = transaction.state.tasks
     for task in [task for task in tasks.values() if task.origin == "plan" and task.id not in planned]:
-        if not task.attempts and task.status in ("pending", "blocked") and not (task.answers or task.qa_feedback):
+        if task.detached:
+            continue
+        if _is_untouched(task):
             del tasks[task.id]
             difference.removed.append(task.id)
             continue

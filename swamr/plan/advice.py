@@ -1,5 +1,6 @@
 """What can be said of a plan that reads well: how wide it is, and where it may go wrong when it runs."""
 
+import shlex
 from collections import Counter
 
 from swamr.graph import ancestry, critical_path, graph_of, is_barrier, levels
@@ -7,6 +8,7 @@ from swamr.plan.model import Diagnostic, Plan
 
 # The exact width can take quadratic time.
 _EXACT_WIDTH = 2_000
+_LONG_CHAIN = 5
 
 
 def width(plan: Plan) -> int:
@@ -23,6 +25,17 @@ def longest_chain(plan: Plan) -> list[str]:
     """The critical path of the tasks that are left. Sizes do not count, so plans with and without them compare."""
     left = _left(plan)
     return critical_path(left, dict.fromkeys(left, 1))
+
+
+def chain_advice(plan: Plan, name: str) -> str | None:
+    """Advice for a plan in which nine tenths of the tasks that are left form one chain."""
+    length, left = len(longest_chain(plan)), sum(task.status == "pending" for task in plan.tasks)
+    if length < _LONG_CHAIN or 10 * length < 9 * left:
+        return None
+    return (
+        f"This plan is one chain of {length:,} tasks, so agents would work one at a time. "
+        f"`swamr plan --from {shlex.quote(name)}` has an agent rewrite it with real dependencies, files and checks."
+    )
 
 
 def _left(plan: Plan) -> dict[str, list[str]]:

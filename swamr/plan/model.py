@@ -36,6 +36,8 @@ class PlanTask:
     description: str
     phase: str
     line: int = 0
+    source: str = field(default="", kw_only=True)
+    """In a plan that is a folder, the path there of the file that has this line."""
     agent: str | None = None
     status: Literal["pending", "completed", "skipped"] = "pending"
     depends_on: list[str] = field(default_factory=list)

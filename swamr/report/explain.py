@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import groupby
+from pathlib import PurePath
 
 from swamr.errors import listed
 from swamr.graph import MOST_DIRECT
@@ -54,7 +55,11 @@ def explain(state: State, task_id: str, now: datetime) -> Explanation:
     own = set(task.depends_on)
     inferred = {need: why for name, why in task.after.items() for need in state.barriers[name] if need not in own}
     inferred |= {need: task.inferred_from.get(need, "from the plan's order") for need in task.inferred}
-    stated = f"stated at {state.plan.path}:{task.line}" if state.plan and task.line else "stated with the task"
+    stated = (
+        f"stated at {PurePath(state.plan.path, task.source)}:{task.line}"
+        if state.plan and task.line
+        else "stated with the task"
+    )
     edges = [
         Edge(
             need,

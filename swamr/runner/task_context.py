@@ -55,7 +55,10 @@ class TaskContexts:
         if task.origin != "drop":
             context.progress = _progress(state, task)
         referred: list[Path] = []
-        if plan and (reading := self._read(state, plan)):
+        if plan and plan.is_dir():
+            source = state.tasks.get(task.parent or "", task).source
+            plan, context.line = (plan / source, task.line) if source else (None, 0)
+        elif plan and (reading := self._read(state, plan)):
             lines = reading.lines.get(task.parent or task.id, [])
             excerpt = reading.context.excerpt(lines)
             context.line, context.place = next(iter(lines), 0), excerpt.place

@@ -90,7 +90,7 @@ def clean(
     force: Annotated[bool, typer.Option("--force", help="Remove unlanded branches, and all logs, too.")] = False,
     folder: Dir = None,
 ) -> None:
-    """Remove leftover worktrees, and the branches and logs of tasks that have landed."""
+    """Remove the workspaces, and the branches and logs of tasks that have landed."""
     from swamr.landing.project import Project
     from swamr.runner import cleanup
 

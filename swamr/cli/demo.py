@@ -48,7 +48,7 @@ def demo(
     os.environ["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), *os.get_exec_path()])
 
     show(f"Building {folder / 'plan.md'}. Its tasks have Run commands in place of an agent.")
-    show("Each gets a worktree, is checked by its Verify command, and lands through the merge queue.\n")
+    show("Each gets a workspace, is checked by its Verify command, and lands through the merge queue.\n")
     result, _ = perform(Pipeline.init(folder / "plan.md", folder / "swamr"), Options())
     finish(result)
     show(f"\n$ git log --oneline\n{git('log', '--oneline', '--no-color', '--no-decorate', '--no-show-signature')}")

@@ -13,7 +13,7 @@ def worker(
     temporal: Annotated[str, typer.Option(metavar="HOST:PORT", help="The Temporal server.")],
     remote: Annotated[str, typer.Option(metavar="GIT_URL", help="The git remote that the coordinator uses.")],
     config: Annotated[Path, typer.Option(metavar="FILE", help="A config.toml with this machine's executors.")],
-    workdir: Annotated[Path, typer.Option(metavar="DIR", help="A folder for this worker's clone and worktrees.")],
+    workdir: Annotated[Path, typer.Option(metavar="DIR", help="A folder for this worker's clone and workspaces.")],
     slots: Annotated[int, typer.Option(metavar="N", min=1, max=1000, help="Parallel attempts.")] = 4,
     trust: Trust = False,
 ) -> None:

@@ -116,5 +116,5 @@ class Context(Project):
             if unseen := [name for name in self.repository.uncommitted() if not name.startswith(tuple(ours))]:
                 found.append(f"agents will not see these uncommitted files: {listed(unseen)}")
         elif self.in_place and (self.options.concurrency or 1) > 1:
-            found.append("working in place, so one task at a time; tasks run side by side only in git worktrees")
+            found.append("working in place, so one task at a time; tasks run side by side only in a git repository")
         return found

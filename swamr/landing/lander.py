@@ -9,6 +9,7 @@ from pathlib import Path
 
 from swamr.attempt.preparation import Preparation, Shell
 from swamr.errors import SwamrError
+from swamr.landing.dependencies import Dependencies
 from swamr.landing.project import Project
 from swamr.landing.queue import Candidate, MergeQueue, Verdict
 from swamr.landing.verdicts import Judged, apply_landing, awaits_landing, candidate_of, queued
@@ -18,6 +19,7 @@ from swamr.processes import Control
 from swamr.workspace.pool import INTEGRATION, WorkspacePool
 
 _LOOK_AGAIN_SECONDS = 2.0
+_LONGEST_PAUSE_SECONDS = 60.0
 _PACK_SECONDS = 600
 
 
@@ -41,6 +43,7 @@ class Lander:
         workspaces: WorkspacePool,
         target: str,
         *,
+        dependencies: Dependencies,
         redirect: bool,
         say: Callable[[str], None],
         spawn: Callable[[Callable[[], None]], None],
@@ -58,6 +61,12 @@ class Lander:
         self._into_parents = MergeQueue(self._repository, workspaces)
         self._control = Control(records=project.layout.processes)
         self._stalled: dict[str, tuple[Judged, float]] = {}
+        self._dependencies = dependencies
+        self._cut_short: dict[str, int] = {}
+        """How many times in a row each attempt's landing has been cut short."""
+        self._had_last_chance = False
+        self._undo_at = time.monotonic() + _LOOK_AGAIN_SECONDS if self._repository.has_unfinished_move() else None
+        """When to try again to undo a landing that was cut short. Its task may have left the queue."""
         self._pack_at = time.monotonic()
         self._batch: dict[str, Candidate] = {}
         """The candidates, by task id, that have no verdict yet."""
@@ -84,7 +93,11 @@ class Lander:
         self._stalled = {attempt: stall for attempt, stall in self._stalled.items() if attempt in attempts}
         due = [task for task in waiting if self._is_due(task, last_chance)]
         if not due:
+            if self._undo_at and time.monotonic() >= self._undo_at:
+                self.busy = True
+                self._spawn(self._undo)
             return
+        self._had_last_chance = last_chance
         due.sort(key=lambda task: task.history[-1].started_at)
         # Tasks that cannot fix a red target one by one may do so together.
         due = [*filter(self._waits_for_green, waiting), *due]
@@ -92,12 +105,16 @@ class Lander:
         queue = self._into_parents if due[-1].parent else self._queue
         self._batch = {task.id: candidate_of(task) for task in due if self._target(task) == target}
         self._control, self.busy = Control(records=self._project.layout.processes), True
-        self._spawn(partial(self._land, queue, target, dict(self._batch)))
+        self._spawn(partial(self._land, queue, target, dict(self._batch), state))
 
     def apply_verdict(self, transaction: Transaction, judged: Judged) -> None:
         candidate = judged.verdict.candidate
         self._batch.pop(candidate.task_id, None)
         self._stalled.pop(candidate.attempt_id, None)
+        cut_short = self._cut_short.pop(candidate.attempt_id, 0)
+        if judged.verdict.cut_short:
+            self._cut_short[candidate.attempt_id] = cut_short + 1
+            self._undo_at = time.monotonic() + _LOOK_AGAIN_SECONDS
         if judged.verdict.kind in ("obstructed", "target_red"):
             self._stalled[candidate.attempt_id] = judged, time.monotonic()
         apply_landing(transaction, judged)
@@ -127,6 +144,9 @@ class Lander:
         if self._repository.tip(self._target(task)) != judged.tip:
             return True
         pause = 0.5 if last_chance else _LOOK_AGAIN_SECONDS
+        if judged.verdict.cut_short and (self._had_last_chance or not last_chance):
+            # Each try rewrites the user's files.
+            pause = min(2 ** self._cut_short[task.last_attempt_id], _LONGEST_PAUSE_SECONDS)
         return judged.verdict.kind == "obstructed" and time.monotonic() - when > pause
 
     def _waits_for_green(self, task: Task) -> bool:
@@ -140,10 +160,21 @@ class Lander:
             failure = self._queue.check_target(self._default_target)
         self._send(BatchFinished(failure))
 
-    def _land(self, queue: MergeQueue, target: str, left: dict[str, Candidate]) -> None:
+    def _undo(self) -> None:
         """In the thread."""
+        if self._repository.has_unfinished_move():
+            self._repository.undo_unfinished_moves()
+        self._undo_at = time.monotonic() + _LOOK_AGAIN_SECONDS if self._repository.has_unfinished_move() else None
+        self._send(BatchFinished())
+
+    def _land(self, queue: MergeQueue, target: str, left: dict[str, Candidate], state: State) -> None:
+        """In the thread."""
+
+        def hold(task_id: str) -> str | None:
+            return self._dependencies.lost(state, state.tasks[task_id]) if target == self._default_target else None
+
         try:
-            for verdict in queue.land(target, list(left.values())):
+            for verdict in queue.land(target, list(left.values()), hold):
                 del left[verdict.candidate.task_id]
                 self._send(Judged(verdict, target, self._repository.tip(target)))
         except _WithdrawnError:

@@ -3,7 +3,7 @@
 Waiting tasks are stacked on the target's tip, one squash commit each, without a checkout. The top is tested; if it is
 red, bisection finds a green commit with a red one right above it. The target then moves to the green commit in one
 step, and only if it is still where the stack began. So its tip is always a commit that was tested as it stands, and a
-crash at any point leaves either nothing or a landing that the `Swamr-Attempt` trailer proves.
+crash at any point leaves either a move that `FastForward` undoes or a landing that the `Swamr-Attempt` trailer proves.
 """
 
 import time
@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Literal
 
 from swamr.errors import SwamrError, listed
+from swamr.workspace.fast_forward import CutShortError, FastForward, Move
 from swamr.workspace.git import GitError
 from swamr.workspace.messages import one_line, squash_message
 from swamr.workspace.pool import WorkspacePool
@@ -42,6 +43,8 @@ class Verdict:
     commit: str = ""
     files: tuple[str, ...] = ()
     output: str = ""
+    cut_short: bool = False
+    """Git failed while it was writing the user's files, as it may well again."""
 
 
 @dataclass(frozen=True)
@@ -65,25 +68,35 @@ class MergeQueue:
         self._histories: dict[str, tuple[str, dict[str, str]]] = {}
         self._lineage: tuple[str, set[str]] = "", set()
         """A target's tip, and the earlier tips that we moved it on from."""
+        self._edits: dict[str, str] = {}
+        """The user's uncommitted files, as they were last seen."""
 
     def check_target(self, target: str) -> str | None:
         """The output of the check, if the target fails it by itself."""
         return self._test(self._tip(target))
 
-    def land(self, target: str, candidates: Sequence[Candidate]) -> Iterator[Verdict]:
-        """Yield one verdict for each candidate, as soon as it is known. `landed` is yielded after the fact."""
+    def land(
+        self, target: str, candidates: Sequence[Candidate], hold: Callable[[str], str | None] = lambda task_id: None
+    ) -> Iterator[Verdict]:
+        """Yield one verdict for each candidate, as soon as it is known. `landed` is yielded after the fact.
+
+        `hold` says why a task must not land on the target as it now is. It is asked again whenever that has moved.
+        """
         waiting = {candidate.attempt_id: candidate for candidate in candidates}
         while waiting:
-            for verdict in self._round(target, list(waiting.values())):
+            for verdict in self._round(target, list(waiting.values()), hold):
                 del waiting[verdict.candidate.attempt_id]
                 yield verdict
 
-    def _round(self, target: str, waiting: list[Candidate]) -> Iterator[Verdict]:
-        """Give at least one candidate a verdict, unless the user moves the target meanwhile."""
+    def _round(self, target: str, waiting: list[Candidate], hold: Callable[[str], str | None]) -> Iterator[Verdict]:
+        """Settle at least one candidate, unless the user moves the target meanwhile."""
         tip = self._tip(target)
         history = self._history(target, tip)
         if repeats := [candidate for candidate in waiting if one_line(candidate.attempt_id) in history]:
             yield from (Verdict(repeat, "landed", history[one_line(repeat.attempt_id)]) for repeat in repeats)
+            return
+        if held := [Verdict(each, "obstructed", output=f"it {why}") for each in waiting if (why := hold(each.task_id))]:
+            yield from held
             return
         stack, conflicts = self._stack(tip, waiting)
         yield from conflicts
@@ -174,11 +187,18 @@ class MergeQueue:
             return []
         if busy := checkout.busy():
             return [Verdict(squash.candidate, "obstructed", output=busy) for squash in stack]
-        edits = checkout.status("no")
+        fast_forward = FastForward(checkout, self._repository.common_dir)
+        try:
+            fast_forward.undo()
+        except CutShortError as error:
+            return [Verdict(squash.candidate, "obstructed", output=str(error)) for squash in stack]
+        self._edits = checkout.status("no")
         verdicts = []
         for squash in stack:
-            if files := checkout.in_the_way(squash.commit, changes[squash.commit], edits):
-                reason = f"uncommitted files in {checkout.path} are in the way: {listed(files)}; commit or move them"
+            if files := checkout.in_the_way(squash.commit, changes[squash.commit], self._edits):
+                reason = fast_forward.about_edited(files) or (
+                    f"uncommitted files in {checkout.path} are in the way: {listed(files)}; commit or move them"
+                )
                 verdicts.append(Verdict(squash.candidate, "obstructed", files=tuple(files), output=reason))
         return verdicts
 
@@ -206,7 +226,9 @@ class MergeQueue:
         self, target: str, tip: str, stack: list[_Squash], changes: dict[str, dict[str, str]]
     ) -> list[Verdict]:
         """Move the target to the top of the stack. No verdicts means that it had moved, and the round is void."""
-        top = stack[-1].commit
+        top, commits = stack[-1].commit, [squash.commit for squash in stack]
+        self._repository.parents.update(zip(commits, [tip, *commits], strict=False))
+        what = f"the landing of {listed(squash.candidate.task_id for squash in stack)}"
         for pause in _PAUSES:
             time.sleep(pause)
             if self._tip(target) != tip:
@@ -214,8 +236,11 @@ class MergeQueue:
             # Tests take time, in which the user may have begun to edit.
             if (self._check or pause) and (obstructed := self._obstructed(target, stack, changes)):
                 return obstructed
+            spared = [path for path in self._edits if any(path in changes[commit] for commit in commits)]
             try:
-                self._move(target, tip, top, refresh=bool(pause))
+                self._move(Move(target, tip, top, what, spared=spared), refresh=bool(pause))
+            except CutShortError as error:
+                return [Verdict(each.candidate, "obstructed", output=str(error), cut_short=True) for each in stack]
             except GitError as error:
                 refusal = str(error)
                 continue
@@ -227,11 +252,8 @@ class MergeQueue:
             return [Verdict(each.candidate, "landed", each.commit, tuple(changes[each.commit])) for each in stack]
         return [Verdict(squash.candidate, "obstructed", output=refusal) for squash in stack]
 
-    def _move(self, target: str, old: str, new: str, *, refresh: bool) -> None:
-        checkout = self._repository.checkouts().get(target)
-        if not checkout:
-            self._repository.git("update-ref", "-m", "swamr", f"refs/heads/{target}", new, old)
-            return
-        if refresh:  # Git takes a file that was saved unchanged for an edited one, until it looks again.
+    def _move(self, move: Move, *, refresh: bool) -> None:
+        checkout = self._repository.checkouts().get(move.branch)
+        if checkout and refresh:  # Git takes a file that was saved unchanged for an edited one, until it looks again.
             checkout.git.ask("update-index", "--refresh")
-        checkout.git.fast_forward_checkout(target, old, new, along_with=("read-tree", "-m", "-u", old, new))
+        self._repository.fast_forward(checkout, move)

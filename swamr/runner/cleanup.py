@@ -22,6 +22,7 @@ def clean(project: Project, say: Callable[[str], None], *, force: bool) -> Itera
         project.inherit_lock(lock_fd)
         if project.repository:
             workspaces = project.workspaces()
+            yield from project.repository.undo_unfinished_moves()
             project.repository.clear_stale_locks()
             yield from (f"Saved half-done work to {branch}." for branch in project.salvage(workspaces))
             if count := workspaces.remove_all():

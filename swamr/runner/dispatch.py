@@ -63,10 +63,12 @@ class Dispatcher:
     def __init__(self, context: Context, router: Router, hooks: Sequence[RunHook]) -> None:
         self._context, self._router, self._hooks = context, router, hooks
         self._began = context.pipeline.clock()
-        self._dependencies = Dependencies(context, context.target, self._began) if context.target else None
+        self.dependencies = Dependencies(context, context.target) if context.target else None
 
     def decide(self, state: State, now: datetime, running: Collection[Running], landing: Collection[str]) -> Decisions:
         """Choose what starts, and reserve its branches. `landing` are the queued ids that nothing holds up."""
+        for line in self.dependencies.news(state) if self.dependencies else ():
+            self._context.say(line)
         decisions, free = Decisions(), self._context.slots - len(running)
         if free <= 0:
             return decisions
@@ -159,8 +161,8 @@ class Dispatcher:
         return bool(reason)
 
     def _lacks_base(self, state: State, task: Task) -> str | None:
-        if self._dependencies:
-            return self._dependencies.missing(state, task)
+        if self.dependencies:
+            return self.dependencies.missing(state, task)
         return "needs a branch, so it cannot run in place" if task.parent or task.offered else None
 
     def _route(self, state: State, task: Task, now: datetime, busy: Counter[str], decisions: Decisions) -> Start | None:

@@ -105,13 +105,15 @@ class Run:
                 stop=self.stop,
                 dispatcher=dispatcher,
                 backend=backend,
-                lander=self._lander(workspaces),
+                lander=self._lander(workspaces, dispatcher),
                 budget=budget,
                 recorder=HistoryRecorder(router, run_id),
                 hooks=self.hooks,
             )
             try:
                 self._loop(loop, resumed, workspaces)
+                if context.repository and context.repository.has_unfinished_move():
+                    self._undo_unfinished_moves()
                 result = self._result(run_id, budget, loop.reasons, time.monotonic() - began)
                 outcome = result.outcome
             finally:
@@ -133,6 +135,7 @@ class Run:
         context, repository = self.context, self.context.repository
         if orphans := processes.end_recorded(context.layout.processes):
             context.say(f"Stopped {counted(orphans, 'process')} that an earlier run left behind.")
+        self._undo_unfinished_moves()
         if workspaces and repository:
             repository.clear_stale_locks()
             for branch in context.salvage(workspaces):
@@ -156,6 +159,10 @@ class Run:
             Branches(context).delete_unused(state)
         return [attempt_of(context, state, task) for task in state.tasks.values() if task.in_a_run]
 
+    def _undo_unfinished_moves(self) -> None:
+        for line in self.context.repository.undo_unfinished_moves() if self.context.repository else ():
+            self.context.say(line)
+
     def _check_before_starting(self, state: State, router: Router) -> None:
         context = self.context
         left = [task for task in context.unfinished(state) if context.options.stay or task.status not in NEEDS_PERSON]
@@ -174,16 +181,17 @@ class Run:
             self.hooks.append(warm_up := WarmUp(self.context, workspaces))
             warm_up.start(local=local)
 
-    def _lander(self, workspaces: WorkspacePool | None) -> Lander | None:
+    def _lander(self, workspaces: WorkspacePool | None, dispatcher: Dispatcher) -> Lander | None:
         """The merge queue. Unless a red target is allowed, it begins by testing the target alone."""
         context, options, mailbox = self.context, self.context.options, self.mailbox
-        if not (workspaces and context.target):
+        if not (workspaces and context.target and dispatcher.dependencies):
             return None
         redirect = bool(options.onto)
         lander = Lander(
             context,
             workspaces,
             context.target,
+            dependencies=dispatcher.dependencies,
             redirect=redirect,
             say=context.say,
             spawn=mailbox.spawn,

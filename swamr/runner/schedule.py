@@ -25,7 +25,8 @@ def ranking(state: State, *, by_path: bool = True) -> Rank:
 def file_conflict(task: Task, others: Iterable[Task]) -> str | None:
     """Why the task may not run beside the others, if it declares a file that one of them does."""
     for other in others if task.files else ():
-        if other is not task and (shared := overlap(task.files, other.files)):
+        may_wait_for_it = other.status == "integrating" and task.id in other.depends_on
+        if other is not task and not may_wait_for_it and (shared := overlap(task.files, other.files)):
             return f"shares {shared} with {other.id}"
     return None
 

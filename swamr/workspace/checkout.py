@@ -60,20 +60,25 @@ class Checkout:
 
         `edits` is the `status` of tracked files. Others are looked up one by one, since git overwrites ignored files.
         """
-        folders = {folder for path in changes for folder in _folders(path)}
-        blocking = {path for path in edits if path in changes or path in folders or changes.keys() & _folders(path)}
+        folders = {folder for path in changes for folder in folders_of(path)}
+        blocking = {path for path in edits if path in changes or path in folders or changes.keys() & folders_of(path)}
         if staged := {path for path in blocking if edits[path][1] == " "}:
-            # What is staged just as the commit has it loses nothing. A power cut during a landing leaves that.
+            # What is staged just as the commit has it loses nothing.
             blocking -= staged - set(self.git.fields("diff-index", "--cached", "-z", "--name-only", commit, "--"))
         for path in (path for path, change in changes.items() if change == "A" and path not in edits):
-            for place in (path, *_folders(path)):
+            for place in (path, *folders_of(path)):
                 found = self.path / place
-                if found.is_symlink() or found.is_file():
+                if is_file(found):
                     blocking |= set() if changes.get(place) == "D" or place in edits else {place}
                 elif place == path and found.is_dir():
                     blocking |= set(self.git.fields("ls-files", "-z", "--others", "--", *literal([path])))
         return sorted(blocking)
 
 
-def _folders(path: str) -> list[str]:
+def is_file(path: Path) -> bool:
+    """As git sees it, for which a symbolic link is a file."""
+    return path.is_symlink() or path.is_file()
+
+
+def folders_of(path: str) -> list[str]:
     return [str(folder) for folder in PurePosixPath(path).parents[:-1]]

@@ -56,6 +56,8 @@ class Git:
     env: Mapping[str, str] = field(default_factory=_environment, repr=False)
     settings: tuple[str, ...] = ()
     """Further settings, each as `key=value`."""
+    checkout_fd: int | None = None
+    """A lock on the checkout, which is inherited like `lock_fd`."""
 
     def at(self, path: Path, git_dir: Path) -> "Git":
         """Git for one checkout. It is named outright: were its `.git` file gone, a search would find the user's."""
@@ -95,7 +97,8 @@ class Git:
 
         The branch stays locked while that command updates the files, so a commit of the user's comes wholly before or
         after. (`merge --ff-only` takes no such lock, and can drop one.) The word that ends the transaction comes from
-        the command's own shell, so both halves happen even if swamr is killed between them.
+        the command's own shell, so both halves happen even if swamr is killed between them. `FastForward` undoes what
+        is left if git fails or is killed too.
         """
         ref, pipe = f"refs/heads/{branch}", subprocess.PIPE
         script = 'test "$(git symbolic-ref -q HEAD)" = "$0" && git "$@" >&2 && echo commit'
@@ -105,7 +108,7 @@ class Git:
                 assert transaction.stdin and transaction.stdout
                 transaction.stdin.write(os.fsencode(f"start\nupdate {ref} {new} {old}\nprepare\n"))
                 if b"prepare: ok\n" in transaction.stdout:
-                    shell = ["/bin/sh", "-c", script, ref, *_OPTIONS, *along_with]
+                    shell = ["/bin/sh", "-c", script, ref, *_OPTIONS, "-c", "checkout.workers=1", *along_with]
                     self._start(shell, subprocess.DEVNULL, transaction.stdin, errors).wait()
                 transaction.stdin.close()
                 if b"commit: ok\n" not in transaction.stdout:
@@ -124,7 +127,7 @@ class Git:
                 stdout=stdout,
                 stderr=stderr,
                 start_new_session=True,
-                pass_fds=() if self.lock_fd is None else (self.lock_fd,),
+                pass_fds=[fd for fd in (self.lock_fd, self.checkout_fd) if fd is not None],
             )
         except OSError as error:
             raise GitError(f"cannot run git in {self.cwd}: {error.filename}: {error.strerror}") from error
@@ -142,6 +145,11 @@ def _scratch(text: str = "") -> IO[bytes]:
         file.write(os.fsencode(text))
         file.seek(0)
     return file
+
+
+def is_own_command(words: Sequence[str]) -> bool:
+    """Whether a git process with this command line was started by swamr."""
+    return list(words[1 : len(_OPTIONS) + 1]) == _OPTIONS
 
 
 def literal(paths: Iterable[str]) -> list[str]:

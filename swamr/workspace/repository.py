@@ -12,8 +12,10 @@ import psutil
 
 from swamr.errors import SwamrError, did_you_mean
 from swamr.workspace.checkout import Checkout, read_record
+from swamr.workspace.fast_forward import FastForward, Move
 from swamr.workspace.git import Git, GitError, literal, within
 from swamr.workspace.messages import attempts_in, one_line
+from swamr.workspace.rewrites import work_is_on
 
 OLDEST_GIT = (2, 38)  # The first with `merge-tree --write-tree`.
 HASH = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
@@ -27,6 +29,8 @@ class Repository:
         self.git_dir, self.common_dir = git_dir, common_dir
         self.git = git.at(root, git_dir)
         self._own = Checkout(self.git, git_dir)
+        self.parents: dict[str, str] = {}
+        """The parent of each commit that the merge queue lands, by which its moves are told from the user's."""
 
     @classmethod
     def discover(cls, path: Path, *, lock_fd: int | None = None) -> "Repository | None":
@@ -135,13 +139,28 @@ class Repository:
 
     def missing_from(self, branch: str, commit: str) -> bool:
         """Whether the branch surely lacks the work of a landed commit. A rebased or squashed copy of it will do."""
-        tip = self.resolve(f"refs/heads/{branch}")
-        if not self.has_commit(commit) or self.contains(tip, commit):
-            return False
-        if self.landings(tip, commit).keys() & attempts_in(self.git("cat-file", "commit", commit)):
-            return False
-        since = self.git.fields("diff-tree", "-r", "-z", "--name-only", f"{commit}^", tip, "--")
-        return not {*self.changed(f"{commit}^", commit)} <= {*since}
+        return bool(self.lacks(self.resolve(f"refs/heads/{branch}"), [commit]))
+
+    def lacks(self, tip: str, commits: Collection[str], later: Collection[str] = ()) -> set[str]:
+        """The landed commits whose work `tip` lacks. `later` are commits that a squash may have joined them with."""
+        outside, lacking = self.outside(tip, commits), set()
+        copies = self.landings(tip) if outside else {}
+        for commit in outside:
+            files = self._files_of(commit)
+            copy = next(filter(None, map(copies.get, attempts_in(self.git("cat-file", "commit", commit)))), None)
+            # An amend keeps the message even when it takes the work out.
+            if copy and {*files} & {*self._files_of(copy)}:
+                continue
+            if files and not work_is_on(self.git, tip, commit, files, later):
+                lacking.add(commit)
+        return lacking
+
+    def _files_of(self, commit: str) -> list[str]:
+        return self.git.fields("diff-tree", "-r", "-z", "--name-only", "--no-commit-id", "--root", commit, "--")
+
+    def depth(self, commit: str) -> int:
+        """How many commits lead up to this one."""
+        return int(self.git("rev-list", "--count", "--ignore-missing", commit, "--"))
 
     def changed(self, base: str, head: str) -> list[str]:
         """The files that `head` has changed since it parted from `base`. A renamed file is there under both names."""
@@ -190,12 +209,15 @@ class Repository:
 
     def checkouts(self) -> dict[str, Checkout]:
         """Each branch that is checked out or being rebased, with where."""
+        return {branch: place for place in self._all_checkouts() if (branch := place.branch() or place.rebasing())}
+
+    def _all_checkouts(self) -> list[Checkout]:
         everywhere = [self._own] if self._own.git_dir == self.common_dir else [self._main(), self._own]
         for git_dir in self.common_dir.glob("worktrees/*"):
             link = git_dir / read_record(git_dir / "gitdir")
             if link.is_file():
                 everywhere.append(Checkout(self.git.at(link.parent, git_dir), git_dir))
-        return {branch: place for place in everywhere if place and (branch := place.branch() or place.rebasing())}
+        return list({place.git_dir: place for place in everywhere if place}.values())
 
     def _main(self) -> Checkout | None:
         path, *facts = self.git("worktree", "list", "--porcelain", "-z").partition("\0\0")[0].split("\0")
@@ -224,16 +246,45 @@ class Repository:
             return None
         new = self.commit_tree(tree, [old], f"{message}\n")
         checkout = self.checkouts().get(branch)
-        if not checkout:
-            self.git("update-ref", "-m", "swamr", f"refs/heads/{branch}", new, old)
-        elif busy := checkout.busy():
+        if checkout and (busy := checkout.busy()):
             raise SwamrError(f"{name} was not committed: {busy}")
+        move = Move(branch, old, new, f"the recording of {name}")
+        if checkout and checkout.git_dir == self._own.git_dir:
+            FastForward(checkout, self.common_dir).make(replace(move, writes="index"), entry)
         else:
-            here = checkout.git_dir == self._own.git_dir
-            checkout.git.fast_forward_checkout(
-                branch, old, new, along_with=entry if here else ("read-tree", "-m", "-u", old, new)
-            )
+            self.fast_forward(checkout, move)
         return new
+
+    def fast_forward(self, checkout: Checkout | None, move: Move) -> None:
+        """Move a branch, along with the checkout that has it, if any."""
+        FastForward(checkout or self._own, self.common_dir).make(move if checkout else replace(move, writes="branch"))
+
+    def has_unfinished_move(self) -> bool:
+        return any(FastForward(place, self.common_dir).unfinished for place in self._all_checkouts())
+
+    def undo_unfinished_moves(self) -> list[str]:
+        """Undo the landings that were cut short, in any checkout. Return what to tell the user."""
+        self._adopt_landings()
+        lines = []
+        for place in self._all_checkouts():
+            try:
+                news = FastForward(place, self.common_dir).undo()
+            except GitError as error:
+                lines.append(f"warning: {error}")
+            else:
+                lines += [f"{news[0].upper()}{news[1:]}."] if news else []
+        return lines
+
+    def _adopt_landings(self) -> None:
+        """The released version kept no journal, but a landing's lock on its branch names the commit."""
+        heads = self.common_dir / "refs" / "heads"
+        for lock in heads.rglob("*.lock"):
+            branch, new = str(lock.relative_to(heads)).removesuffix(".lock"), read_record(lock)
+            with suppress(FileNotFoundError, GitError):
+                if self._is_landing(new) and (old := self.tip(branch)):
+                    checkout, began_ns = self.checkouts().get(branch), lock.stat().st_mtime_ns
+                    move = Move(branch, old, new, "a landing", "files" if checkout else "branch", (), began_ns)
+                    FastForward(checkout or self._own, self.common_dir).adopt(move)
 
     @contextmanager
     def _index_of(self, commit: str) -> Iterator[Git]:
@@ -251,20 +302,12 @@ class Repository:
             replace(self.git, lock_fd=None)("gc", "--auto", "--quiet")
 
     def clear_stale_locks(self) -> None:
-        """Remove the lock files of git processes that cannot be alive. Call it once `lock_fd` has been taken.
-
-        Those are locks older than the system's start, and those of a landing that was killed along with its runner.
-        """
+        """Remove the lock files that are older than the system's start, since their git cannot be alive."""
         heads = self.common_dir / "refs" / "heads"
-        locks = [*heads.rglob("*.lock"), *self.common_dir.glob("*.lock"), *self._own.git_dir.glob("*.lock")]
-        for lock in locks:
+        folders = {self.common_dir, *(place.git_dir for place in self._all_checkouts())}
+        for lock in [*heads.rglob("*.lock"), *(lock for folder in folders for lock in folder.glob("*.lock"))]:
             with suppress(FileNotFoundError):
-                if lock.is_relative_to(heads) and self._is_landing(read_record(lock)):
-                    if checkout := self.checkouts().get(str(lock.relative_to(heads)).removesuffix(".lock")):
-                        (checkout.git_dir / "HEAD.lock").unlink(missing_ok=True)
-                        (checkout.git_dir / "index.lock").unlink(missing_ok=True)
-                    lock.unlink()
-                elif lock.stat().st_mtime < psutil.boot_time():
+                if lock.stat().st_mtime < psutil.boot_time():
                     lock.unlink()
 
     def _is_landing(self, commit: str) -> bool:

@@ -223,7 +223,7 @@ def test_a_landing_torn_by_a_power_cut_is_finished(site):
     candidate = site.candidate("A", "echo a | tee A.txt > shared.txt")
     commit = site.land(candidate)["A"].commit
     site.sh(f"git reset -q --soft HEAD~; echo {commit} > .git/refs/heads/main.lock; touch .git/HEAD.lock")
-    site.repository.clear_stale_locks()
+    site.repository.undo_unfinished_moves()
     assert kinds(site.land(candidate)) == {"A": "landed"}
     assert (site.landed(), site.git("status", "--porcelain")) == (["A"], "")
 

@@ -26,8 +26,13 @@ Cause = Literal["edit", "reader", "both"]
 def is_same_text(state: State, text: str) -> bool:
     """Whether most of the state's tasks are still written in the text, as tasks or not."""
     old = [task for task in _from_plan(state) if task.marked != "removed"]
-    sample, words = old[:: len(old) // _SAMPLE + 1], " ".join(_words(text))
+    sample, words = old[:: len(old) // _SAMPLE + 1], title_key(text)
     return 2 * sum(" ".join(_words(task.description)[:5]) in words for task in sample) > len(sample)
+
+
+def title_key(text: str) -> str:
+    """The words of a title, without case, markup and punctuation."""
+    return " ".join(_words(text))
 
 
 def _words(text: str) -> list[str]:
@@ -73,6 +78,8 @@ def pair(state: State, plan: Plan, cause: Cause = "edit") -> list[tuple[PlanTask
     match(lambda t: t.description if t.marked != "removed" else None, lambda p: p.description)
     if cause == "reader":
         match(lambda t: (t.source, t.line, t.marked == "removed"), lambda p: (p.source, p.line, False))
+    if cause != "edit":
+        match(lambda t: None if t.marked == "removed" else _gist(t.description), lambda p: _gist(p.description))
     # Other rules can give an old id to quite another part of the text, so there the titles must agree too.
     keeps_ids = cause == "edit" or (cause == "both" and state.plan and state.plan.dialect == plan.dialect)
     match(
@@ -118,6 +125,12 @@ def _is_rewording(task: Task, planned: PlanTask) -> bool:
     return task.marked == "pending" and (before <= after or after <= before or (likeness >= 0.9 and same_numbers))
 
 
+def _gist(title: str) -> str:
+    """A title without what one reader keeps and another takes off: `Phase 2: Store - on disk` is `Store`."""
+    title = re.sub(r"^(?:[^\W\d]+ ?)?\d[\w.-]*[:.)] ", "", title)
+    return title_key(re.split(r" [-–—]+ ", title)[0]) or title
+
+
 def _is_retitled(task: Task, planned: PlanTask) -> bool:
     before, after = set(_words(task.description)), set(_words(planned.description))
     return before <= after or after <= before
@@ -141,15 +154,15 @@ def align(state: State, plan: Plan, cause: Cause) -> tuple[Plan, dict[str, str]]
     for planned in plan.tasks:
         if planned.made_id and planned.id not in kept and planned.id in state.tasks:
             kept[planned.id] = _free(planned.id, taken)
-    if cause != "edit":
-        fixed = {task.id for task in _from_plan(state) if _is_busy(task)}
-        paired = {planned.id: old_id for planned, old_id in pairs}
-        for planned in plan.tasks:
-            was = paired.get(planned.id, "")
-            if was in fixed or (planned.id in fixed and planned.id not in kept):
-                kept[planned.id] = was if was in fixed or (was and was not in spelled) else _free(planned.id, taken)
+    fixed = {task.id for task in _from_plan(state) if _is_busy(task) and (cause != "edit" or task.detached)}
+    paired = {planned.id: old_id for planned, old_id in pairs}
+    for planned in plan.tasks if fixed else ():
+        was = paired.get(planned.id, "")
+        if was in fixed or (planned.id in fixed and planned.id not in kept):
+            kept[planned.id] = was if was in fixed or (was and was not in spelled) else _free(planned.id, taken)
+    wanted = {kept.get(planned.id, planned.id) for planned in plan.tasks}
     moves = {old_id: kept.get(planned.id, planned.id) for planned, old_id in pairs}
-    for task_id in set(moves.values()) & {task.id for task in _from_plan(state)} - moves.keys():
+    for task_id in wanted & {task.id for task in _from_plan(state)} - moves.keys():
         moves[task_id] = _free(f"{task_id}-old", taken)
     moves = {old_id: new_id for old_id, new_id in moves.items() if old_id != new_id}
     _renumber(state, moves)

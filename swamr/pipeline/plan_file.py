@@ -167,7 +167,7 @@ def write_progress(store: Store, config: Config) -> list[str]:
             return []
         shown = [
             (done[planned.id], planned)
-            for planned in parse(path, ticked, config, "explicit", grain).tasks
+            for planned in parse(path, {name: ticked[name] for name in ids}, config, "explicit", grain).tasks
             if planned.id in done and planned.status == "completed"
         ]
         for name, file in plan_files(path).items():

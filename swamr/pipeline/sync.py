@@ -1,9 +1,11 @@
 """Merging a plan into a state, without losing progress. No I/O."""
 
+import re
+from collections import Counter
 from dataclasses import dataclass, field
 
 from swamr.errors import SwamrError, listed
-from swamr.pipeline.matching import Cause, align
+from swamr.pipeline.matching import Cause, align, title_key
 from swamr.pipeline.state import FINISHED, HELD, Phase, State, Task
 from swamr.pipeline.transaction import Transaction
 from swamr.pipeline.validation import reference_problems
@@ -38,6 +40,8 @@ class Difference:
     """No longer read as tasks, though the user did not remove them. They keep their status."""
     set_aside: list[str] = field(default_factory=list)
     """The same, but never started, and so skipped."""
+    credited: list[str] = field(default_factory=list)
+    """Newly read as tasks, and completed, since they were steps of one that is."""
     reordered: bool = False
     regrouped: list[str] = field(default_factory=list)
     """The barriers that now have other tasks."""
@@ -63,6 +67,7 @@ class Difference:
             "gone from the plan, but kept for its work": self.kept,
             "no longer read as a task, but kept as it was": self.detached,
             "no longer read as a task, and skipped until `swamr reopen`": self.set_aside,
+            "completed already, as steps of such a task": self.credited,
             "other tasks are now waited for in": self.regrouped,
         }
         lines = [f"{label}: {listed(ids, 40)}" for label, ids in groups.items() if ids]
@@ -90,6 +95,7 @@ def merge(transaction: Transaction, plan: Plan, cause: Cause = "edit") -> Differ
             _reword(transaction, task, planned, difference)
     if cause != "edit":
         _detach_unread(transaction, {planned.id for planned in plan.tasks}, difference)
+        _credit_steps(transaction, difference)
     _drop_removed(transaction, {planned.id for planned in plan.tasks}, difference)
     _arrange(state, plan)
     difference.regrouped = [name for name, needs in plan.barriers.items() if state.barriers.get(name, needs) != needs]
@@ -133,7 +139,11 @@ def _reword(transaction: Transaction, task: Task, planned: PlanTask, difference:
     wanted = {name: getattr(planned, name) for name in (*_WORDING, "missing", "after")}
     wanted["depends_on"] = [*planned.depends_on, *children]
     if changed := [name for name, value in wanted.items() if getattr(task, name) != value]:
-        difference.changed[task.id] = changed
+        # An order that was inferred shifts as tasks are ticked, and to wait for a finished task is no wait.
+        shifted = {*task.depends_on} ^ {*wanted["depends_on"]}
+        is_moot = shifted and all(need in task.inferred and _is_finished(transaction.state, need) for need in shifted)
+        if changed != ["depends_on"] or not is_moot:
+            difference.changed[task.id] = changed
     for name in changed:
         setattr(task, name, wanted[name])
     task.origin, task.line, task.inferred_from = "plan", planned.line, planned.inferred | children
@@ -145,6 +155,10 @@ def _reword(transaction: Transaction, task: Task, planned: PlanTask, difference:
         transaction.retry(task, "the plan now has its dependencies")
         task.held = ""
     _follow_hold(transaction, task, planned, difference)
+
+
+def _is_finished(state: State, task_id: str) -> bool:
+    return task_id in state.tasks and state.tasks[task_id].status in FINISHED
 
 
 def _follow_hold(transaction: Transaction, task: Task, planned: PlanTask, difference: Difference) -> None:
@@ -214,6 +228,23 @@ def _detach_unread(transaction: Transaction, planned: set[str], difference: Diff
             (difference.set_aside if _is_untouched(task) else difference.detached).append(task.id)
             if _is_untouched(task):
                 transaction.skip(task, "no longer read as a task")
+
+
+def _credit_steps(transaction: Transaction, difference: Difference) -> None:
+    """A new task that was a checkbox in the text of a task which an agent has completed was done with that task."""
+    tasks = transaction.state.tasks
+    wholes = [tasks[name] for name in difference.detached if tasks[name].status == "completed" and tasks[name].attempts]
+    steps = [
+        (whole.id, title_key(line)) for whole in wholes for line in re.findall(r"(?m)^\s*+[-*] \[ \] (.*)", whole.body)
+    ]
+    counts = Counter(title_key(tasks[name].description) for name in difference.added)
+    holders = {step: whole for whole, step in steps}
+    for task in (tasks[name] for name in difference.added if _is_untouched(tasks[name])):
+        key = title_key(task.description)
+        # A title that recurs, such as "Write tests", may be another section's.
+        if whole := holders.get(title_key(f"{task.id} {task.description}")) or (counts[key] == 1 and holders.get(key)):
+            transaction.tick(task, f"done as a step of {whole}")
+            difference.credited.append(task.id)
 
 
 def _drop_removed(transaction: Transaction, planned: set[str], difference: Difference) -> None:

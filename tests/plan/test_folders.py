@@ -77,7 +77,7 @@ def backlog(here):
     task(here, 1, "Done", folder="completed")
     task(here, 2, needs="task-1")
     task(here, 10, "'In Progress'", needs="TASK-2")
-    task(here, "10.1", more="parent_task_id: task-10\n", needs="task-2")
+    task(here, "10.1", more="parent_task_id: task-10\nreporter: @ann\nassignee:\n  - @bo\n", needs="task-2")
     task(here, 11, "Blocked")
     task(here, 12, folder="drafts")
     task(here, 13, folder="archive/tasks")

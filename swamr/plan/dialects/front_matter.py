@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 _CURSOR = (r"todos:(?! *\[\])",)
 _BACKLOG = (r"id: *\W?[A-Za-z]++-\d", "title:", "status:", "(?:assignee|dependencies|created_date):")
+_PEOPLE = re.compile(r"(?m)^(?:assignee|reporter):.*+(?:\n *+- .*+)*+")
 
 
 def read_front_matter(page: Outline) -> Reading | None:
@@ -25,6 +26,8 @@ def read_front_matter(page: Outline) -> Reading | None:
     import yaml
 
     within(len(text), MAX_FRONT_MATTER, "characters of front matter")
+    # Backlog.md accepts `assignee: @name`, which YAML does not. People are not read, and no column may move.
+    text = _PEOPLE.sub(lambda people: people[0].replace("@", "_"), text)
     try:
         # Nodes keep their lines, and their values stay text: 2.10 is not 2.1.
         keys = _mapping(yaml.compose(text, yaml.SafeLoader))

@@ -17,6 +17,7 @@ from swamr.report import diagram
 from swamr.report.explain import explain
 
 if TYPE_CHECKING:
+    from swamr.plan import PlanTask
     from swamr.plan.context import SectionUse
 
 OrderOption = Annotated[
@@ -73,6 +74,9 @@ def check(
         facts |= {"grain": grain, "sections": list(map(asdict, sections)), "context_files": files, "suggestion": advice}
         facts["chain"] = chain = chain_advice(read, str(path)) if order != "sequential" else None
         account = [*_account(sections, context.shared_size, files), *filter(None, [advice, chain])]
+        red = [task for task in read.tasks if task.red]
+        facts["red"] = [{"id": task.id, "line": task.line, "reason": task.red_reason} for task in red]
+        account += _red_lines(red)
     warnings = sum(problem.severity == "warning" for problem in found)
     ok = bool(facts) and not (strict and warnings)
     if as_json:
@@ -109,6 +113,14 @@ def _account(sections: list["SectionUse"], shared_size: int, files: list[str]) -
     if shared_size > BUDGET:
         lines.append(f"The context is over a prompt's {BUDGET:,} characters, so prompts point to its longest sections.")
     return lines + ([f"Files that agents are given: {listed(files, 30)}"] if files else [])
+
+
+def _red_lines(tasks: list["PlanTask"]) -> list[str]:
+    by_reason: dict[str, list[str]] = {}
+    for task in tasks:
+        by_reason.setdefault(task.red_reason, []).append(task.id)
+    lead = "Red tasks, whose tests may fail until later work makes them pass (`Red: no` on a task overrules this):"
+    return [lead, *(f"  {', '.join(ids)}: {reason}" for reason, ids in by_reason.items())] if tasks else []
 
 
 def sync(

@@ -11,6 +11,7 @@ Meaning = Literal[
     "files", "executor", "model", "run", "verify", "timeout", "phase", "track", "step", "summary", "tech_stack",
     "task_list", "aside", "done", "cancelled", "open", "none", "all_previous", "previous", "unrelated",
     "work", "to_do", "unit", "background", "checks", "later", "recap", "legend",
+    "red", "tests", "tests_first", "implement", "implementation",
 ]  # fmt: skip
 
 

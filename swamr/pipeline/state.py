@@ -111,6 +111,7 @@ class Task(Record):
     verify: list[str] = sparse("Shell commands that must pass.", list)
     timeout_seconds: float | None = sparse("Its own limit for an attempt.")
     delegation: dict[str, Any] | None = sparse("How it may split itself.")
+    red: bool = sparse("It writes tests ahead of the code, and so may leave the checks failing.", False)
     parent: str | None = sparse("The task that delegated it.")
     scope: list[str] = sparse("The paths that a delegated task may change.", list)
 

@@ -15,7 +15,7 @@ from swamr.plan.model import Plan, PlanTask
 # The fields that the plan owns. Everything else on a task is progress, and is the state's.
 _WORDING = (
     *("description", "agent", "body", "criteria", "files", "size", "priority"),
-    *("executor", "model", "run", "verify", "timeout_seconds", "delegation"),
+    *("executor", "model", "run", "verify", "timeout_seconds", "delegation", "red"),
 )
 
 

@@ -132,6 +132,7 @@ def _merged(task_id: str, title: str, steps: list[PlanTask]) -> PlanTask:
     roles = {step.agent for step in live}
     limits = [step.timeout_seconds for step in live if step.timeout_seconds]
     groups = dict.fromkeys(filter(None, (step.body.removeprefix(_own_text(step)).strip() for step in steps)))
+    is_red = all(step.red for step in live)
     lead = "Do each of these steps that is not ticked. The checks run once, after the last."
     return PlanTask(
         task_id,
@@ -149,6 +150,8 @@ def _merged(task_id: str, title: str, steps: list[PlanTask]) -> PlanTask:
         model=first.model,
         verify=list(dict.fromkeys(chain.from_iterable(step.verify for step in live))),
         timeout_seconds=sum(limits) if len(limits) == len(live) else None,
+        red=is_red,
+        red_reason=f"all of its steps are: for {live[0].id}, {live[0].red_reason}" if is_red else "",
         steps=steps,
     )
 

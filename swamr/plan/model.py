@@ -60,6 +60,9 @@ class PlanTask:
     verify: list[str] = field(default_factory=list)
     timeout_seconds: float | None = None
     delegation: dict[str, Any] | None = None
+    red: bool = field(default=False, kw_only=True)
+    """Whether it writes tests ahead of the code, and so may leave the checks failing."""
+    red_reason: str = field(default="", kw_only=True)
     held: str = ""
     """Why its tracker would not hand it out, in words that start with "it"."""
     held_until: datetime | None = None

@@ -56,6 +56,8 @@ class ParsedTask:
     """The nearest heading, under which numbering may restart."""
     track: str = ""
     parallel: bool = False
+    red: bool | None = field(default=None, kw_only=True)
+    """What its Red field says, if it has one."""
     needs: list[DependencyText] = field(default_factory=list)
     blocks: list[DependencyText] = field(default_factory=list)
     inherited: list[DependencyText] = field(default_factory=list)

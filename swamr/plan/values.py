@@ -140,6 +140,13 @@ def agent(value: str) -> str | None:
     return tagged[1] if tagged else re.split(r"\s?[,(（]|\s[+&]\s", text)[0].strip(" .*_") or None
 
 
+def yes_or_no(value: str) -> bool | None:
+    found = re.match(
+        r"(?:(yes|y|true|x|✓|✔|✅|是|はい)|no|n|false|否|いいえ)\ufe0f?(?:$|[.,;]| [-–—(])", _folded(plain(value[:80]))
+    )
+    return bool(found[1]) if found else None
+
+
 def seconds(value: str) -> float | None:
     found = re.fullmatch(
         r"(\d{1,9}(?:\.\d{1,9})?) ?(?:(s)(?:ec|econd)?s?|(m)(?:in|inute)?s?|(h)(?:r|our)?s?)?", _folded(value)

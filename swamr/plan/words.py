@@ -42,6 +42,7 @@ _LABELS = {
     "model": "model",
     "run": "run, run command",
     "verify": "verify, verification, verify command, verify with, 验证, 検証",
+    "red": "red, may be red",
     "timeout": "timeout, timeout seconds, time limit",
     "phase": "phase, phases, tier, wave, milestone, chunk, stage, sprint, epic, part, week, day, iteration, batch, "
     "priority, task group, group, 阶段, 階段, 里程碑, フェーズ, 단계, fase, etapa, étape, этап, фаза",
@@ -97,6 +98,12 @@ _PHRASES = {
     "all_previous": "all previous, all prior, all preceding, all earlier, all above, all of the above, all the above, "
     "all other, all others, all tasks, all phases, previous phases, previous tasks, everything, all, 全部, 所有, "
     "以上全部, すべて, 全て, todas, todos, toutes, alle",
+    "tests": "test, tests, specs, 测试, 測試, テスト, 테스트, prueba, pruebas, teste, testes, тест, тесты",
+    "tests_first": "tests first, test first, 可失败测试, 失败的测试, 测试先行, 先写测试, テストファースト, "
+    "失敗するテスト, 실패하는 테스트, pruebas primero, testes primeiro, tests d'abord, tests zuerst, сначала тесты",
+    "implement": "implement, fix, 实现, 修复, 実装, 구현, implementar, implémenter, implementiere, реализовать",
+    "implementation": "implementation, core implementation, 实现, 実装, 구현, implementación, implementação, "
+    "implémentation, implementierung, реализация",
     "previous": "previous, prior, above, 上一步, 前一个",
     "unrelated": "parallel, concurrently, alongside, independent, blocks, before, not, except, 并行, 並行, 並列, 병렬",
 }

@@ -12,6 +12,7 @@ from swamr.plan.dialects.unmarked import Choice, Unmarked
 from swamr.plan.inline import id_prefix
 from swamr.plan.limits import MAX_TASKS, within
 from swamr.plan.parsed import ParsedTask, Problems, Reading
+from swamr.plan.red import mark_red
 from swamr.plan.words import Words
 
 
@@ -20,6 +21,7 @@ def read_markdown(text: str, words: Words, problems: Problems) -> Reading:
     reading = read_front_matter(page) or read_elements(page) or _read_blocks(page)
     reading.name, reading.description = reading.name or page.name(), reading.description or page.summary()
     reading.tech_stack = page.tech_stack()
+    mark_red(reading.parsed_tasks, words, page)
     return reading
 
 

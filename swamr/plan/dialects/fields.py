@@ -242,6 +242,8 @@ def _field(page: Outline, text: str, line: int, is_heading: bool) -> Field | Non
         return Field("id", label, line, value) if value else None
     if meaning in _NOT_FIELDS or (meaning == "status" and page.words.says("done", label) and len(value) > 12):
         return None
+    if meaning == "red" and values.yes_or_no(value) is None:  # `RED: write the test` is a step.
+        return None
     is_bold = text.lstrip("> ").startswith(("**", "__"))
     return Field(meaning or "", label, line, value, mark=Mark("field", line, text=value), is_bold=is_bold)
 
@@ -290,6 +292,9 @@ def apply(page: Outline, parsed: ParsedTask, found: Field, *, in_cell: bool) -> 
         ]
     elif meaning == "status":
         _apply_status(page, parsed, found)
+    elif meaning == "red":
+        parsed.red = values.yes_or_no(found.value)
+        return parsed.red is not None or is_none(page, found.value)
     elif not found.fence and all(is_none(page, text) for text in texts):
         pass
     elif meaning in ("run", "verify"):

@@ -11,6 +11,7 @@ from swamr.plan.inline import command
 from swamr.plan.limits import MAX_NESTING, MAX_TASKS, Unreadable, within
 from swamr.plan.model import PlanTask
 from swamr.plan.parsed import DependencyText, Group, Mark, ParsedTask, Problems, Reading
+from swamr.plan.red import mark_red
 from swamr.plan.words import Words, fold
 
 _TOKEN = re.compile(r'("(?:[^"\\]++|\\.)*+"?)(\s*+:\s*+)?|[{}\[\]]', re.DOTALL)
@@ -174,6 +175,7 @@ class _Reader:
         if all(parsed.phase.number.isdecimal() for parsed in parsed_tasks):
             parsed_tasks.sort(key=lambda parsed: int(parsed.phase.number))
         in_order = (is_loop or dialect == "taskmaster") and not self.states_dependencies
+        mark_red(parsed_tasks, self.words)
         return Reading(dialect, parsed_tasks, "document" if in_order else "stated")
 
     def _draft(self, dialect: str, record: Record) -> Issue:
@@ -225,6 +227,10 @@ class _Reader:
                 self._link(issue, dialect, parsed.blocks, value)
             case "status":
                 task.status = self.statuses.read(text) or task.status
+            case "red":
+                parsed.red = values.yes_or_no(text)
+                if parsed.red is None:
+                    self.problems.warn(task.line, f"{task.id}: {key} is ignored, as it is neither true nor false")
             case "criteria":
                 task.criteria += _lines(value)
             case "files":

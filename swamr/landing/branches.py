@@ -6,6 +6,7 @@ whose the unused branch is. Nothing here may be called under the state's lock.
 """
 
 import os
+import re
 from collections.abc import Collection, Iterable, Mapping
 from itertools import count
 from typing import Literal, NamedTuple
@@ -17,7 +18,8 @@ from swamr.pipeline.state import FINISHED, State, Task
 from swamr.workspace.git import GitError
 
 _RESERVED = "swamr: reserved"
-_CREATED_BY_GIT = "branch: Created from"
+# What `git branch`, `git switch` and `git fetch` write in the reflog of a branch that they create.
+_CREATED_BY_GIT = re.compile(r"branch: Created from .*|(fetch|pull)\b.*: storing (head|ref)")
 
 Fate = Literal["deleted", "unlanded", "checked out"]
 
@@ -68,12 +70,25 @@ class Branches:
                 return {task_id: Reservation(name, mark) for task_id, name in names.items()}
 
     def delete_unused(self, state: State) -> None:
-        """Delete the branches that this project reserved, but that no task records and that have never moved."""
+        """Delete the branches that this project reserved, but that no task records and that hold no work."""
         recorded = {task.branch for task in state.tasks.values()}
         tips = {name: tip for name, tip in self._repository.tips().items() if name.startswith("task")}
         reflogs = self._repository.reflogs(tips.keys() - recorded)
         unused = [name for name, log in reflogs.items() if len(log) == 1 and log[0].startswith(self._reason)]
-        self._repository.delete_branches({name: tips[name] for name in unused})
+        self._delete_copies({name: tips[name] for name in unused})
+
+    def delete_if_copy(self, task: Task) -> None:
+        """Delete the task's branch if other branches have all of its work."""
+        if task.branch and (tip := self.tips([task]).get(task.id)):
+            self._delete_copies({task.branch: tip})
+
+    def _delete_copies(self, tips: Mapping[str, str]) -> None:
+        """A reflog is no proof that a branch holds no work: it may have begun at a submitted commit, or been pruned."""
+        if not tips:
+            return
+        others = [tip for name, tip in self._repository.tips().items() if name not in tips]
+        unique = {tip for tip in set(tips.values()) if self._repository.has_own_work(tip, others)}
+        self._repository.delete_branches({name: tip for name, tip in tips.items() if tip not in unique})
 
     def delete(self, state: State, tasks: Collection[Task], *, force: bool = False) -> list[Deletion]:
         """Delete the branches whose work is proven to have landed. With `force`, delete the others too."""
@@ -101,9 +116,11 @@ class Branches:
                 landed |= {task_id for task_id, parent in parents.items() if parent and parent.commit}
                 continue
             outside = repository.outside(tip, squashed.values()) if squashed else set()
+            # A rebase gives a commit another hash, but keeps its trailers.
+            rebased = repository.landings(tip) if outside else {}
             for task in group:
                 commit = squashed.get(task.id)
-                is_there = commit and (commit not in outside or not repository.missing_from(target, commit))
+                is_there = commit and (commit not in outside or task.last_attempt_id in rebased)
                 if is_there or tips[task.id] == task.base or self.adds_nothing(tips[task.id], tip):
                     landed.add(task.id)
         return landed
@@ -140,9 +157,12 @@ def free_name(task_id: str, taken: Collection[str]) -> str:
 def _is_own(task: Task, reflog: list[str]) -> bool:
     """Git expires old entries, so only an entry that shows another's creation of the branch speaks against the state.
 
-    A task from before there were reservations has no mark, and its branch was created by plain git.
+    A task from before there were reservations has no mark, and its branch was created by plain git. Once it has landed
+    and its head is forgotten, that branch has been deleted.
     """
     first = reflog[0] if reflog else ""
     if first.startswith(_RESERVED):
         return first.endswith(f" {task.reservation}")
-    return not (task.reservation and first.startswith(_CREATED_BY_GIT))
+    if task.reservation:
+        return not _CREATED_BY_GIT.fullmatch(first)
+    return bool(task.head or not task.commit)

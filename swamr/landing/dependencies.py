@@ -4,6 +4,7 @@ import threading
 from contextlib import suppress
 
 from swamr.errors import listed
+from swamr.landing.branches import Branches
 from swamr.landing.project import Project
 from swamr.pipeline.state import FINISHED, State, Task
 
@@ -13,6 +14,7 @@ class Dependencies:
 
     def __init__(self, project: Project, target: str) -> None:
         self._root, self._repository, self._target = project.root, project.require_repository(), target
+        self._branches = Branches(project)
         self._lock = threading.Lock()
         self._stamp: tuple[int, int] | None = None
         self._tip = ""
@@ -47,6 +49,8 @@ class Dependencies:
 
     def missing(self, state: State, task: Task) -> str | None:
         """Why the task must not start, as words that follow its id."""
+        if (parent := task.parent) and not self._branches.tips([state.task(parent)]):
+            return f"is a part of {parent}, whose branch is gone; `swamr skip {task.id}` leaves it to {parent}"
         if reason := self.lost(state, task):
             return reason
         with self._lock:

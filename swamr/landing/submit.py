@@ -1,6 +1,5 @@
 """`swamr land`: a commit that was made elsewhere becomes a task's work."""
 
-from swamr.attempt.model import EXTERNAL_BRANCH
 from swamr.errors import ConflictError, SwamrError, listed
 from swamr.landing.branches import Branches
 from swamr.landing.project import Project
@@ -13,9 +12,9 @@ def submit_commit(project: Project, task_id: str, revision: str | None, holder: 
 
     The run works on a branch of its own, so the named one is never moved or deleted. Repeating this changes nothing.
     """
-    repository, branches, state = project.require_repository(), Branches(project), project.pipeline.state()
+    repository, branches = project.require_repository(), Branches(project)
     repository.check()
-    seen, target = state.task(task_id), project.choose_target(onto)
+    seen, target = project.pipeline.state().task(task_id), project.choose_target(onto)
     own_tip = branches.tips([seen]).get(task_id)
     if not (name := revision or (own_tip and seen.branch)):
         raise SwamrError(f"{task_id} has no branch of its own; name one with --branch")
@@ -42,9 +41,8 @@ def submit_commit(project: Project, task_id: str, revision: str | None, holder: 
             transaction.offer(task, commit, name)
     if not unchanged:
         return submit_commit(project, task_id, revision, holder, onto)
-    # A branch that only holds a copy of what the person submitted before is what they are now replacing.
-    if own_tip != commit and all(attempt.executor in (None, EXTERNAL_BRANCH) for attempt in seen.history):
-        branches.delete(state, [seen], force=True)
+    if own_tip != commit:
+        branches.delete_if_copy(seen)
     return project.pipeline.show(task_id)
 
 

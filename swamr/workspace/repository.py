@@ -183,6 +183,11 @@ class Repository:
         revisions = "".join(f"{revision}\n" for revision in (*commits, f"^{tip}"))
         return {*commits} & {*self.git("rev-list", "--ignore-missing", "--stdin", stdin=revisions).split()}
 
+    def has_own_work(self, tip: str, others: Iterable[str]) -> bool:
+        """Whether `tip` contains a commit that none of `others` does. Merges and empty commits do not count."""
+        revisions = "".join([f"{tip}\n", *(f"^{other}\n" for other in others)])
+        return bool(self.git("rev-list", "--no-merges", "--full-history", "-n1", "--stdin", "--", ".", stdin=revisions))
+
     def base_was_rewritten(self, base: str | None, head: str, tip: str) -> bool:
         """Whether `head` rests on `base`, and `tip` no longer does: after a reset, an amend or a change of target."""
         return bool(base and self.has_commit(base) and not self.contains(tip, base) and self.contains(head, base))

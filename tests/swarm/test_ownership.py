@@ -6,6 +6,7 @@ import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from unittest import mock
 
 import pytest
 from sqlalchemy import Engine, event
@@ -17,6 +18,7 @@ from swamr.landing.submit import submit_commit
 from swamr.pipeline.store import Store
 from swamr.runner import cleanup
 from swamr.runner.dispatch import Dispatcher
+from swamr.runner.loop import Loop
 from tests.support import table
 from tests.swarm.harness import ONE_FILE, independent, landed, prepare
 
@@ -87,13 +89,16 @@ def test_projects_that_reserve_one_name_together_get_a_branch_each(two_projects,
         assert sorted(pool.map(reserve, *zip(*owners, strict=True))) == ["task/T1", "task/T1-2"]
 
 
-@pytest.mark.parametrize("maker", ["another project", "the user"])
+@pytest.mark.parametrize("maker", ["another project", "the user", "a fetch"])
 def test_a_task_does_not_reuse_a_branch_that_another_has_made_under_its_name(two_projects, maker):
     project = two_projects
     project.swamr("run", "--dir", "one/swamr", code=1)
     project.git("branch", "-D", "task/T1")
     if maker == "the user":
         project.git("branch", "task/T1", project.git("commit-tree", "main^{tree}", "-p", "main", "-m", "Mine"))
+    elif maker == "a fetch":
+        project.git("branch", "theirs", project.git("commit-tree", "main^{tree}", "-p", "main", "-m", "Theirs"))
+        project.git("fetch", "-q", ".", "theirs:task/T1")
     else:
         project.swamr("run", "--dir", "two/swamr", code=1)
     theirs = project.git("rev-parse", "task/T1")
@@ -123,6 +128,83 @@ def test_only_a_projects_own_unused_reservations_are_deleted(two_projects):
         owner.reserve(pipeline.state(), {"T1": tip})
     owner.delete_unused(pipeline.state())
     assert branches(project) == ["main", "task/T1", "task/mine"]
+
+
+def commit_on(project, branch, name):
+    project.git("switch", "-q", *([] if branch in branches(project) else ["-c"]), branch)
+    project.write(name, name)
+    project.git("add", name)
+    project.git("commit", "-qm", name)
+    project.git("switch", "-q", "main")
+    return project.git("rev-parse", branch)
+
+
+def test_a_reservation_that_is_the_last_copy_of_a_submitted_commit_is_kept(project):
+    prepare(project, independent("A"))
+    work, (owner, pipeline) = commit_on(project, "mine", "work.txt"), owner_of(project)
+    owner.reserve(pipeline.state(), {"A": work})
+    project.git("branch", "-D", "mine")
+    project.swamr("clean")
+    assert project.git("rev-parse", "task/A") == work
+
+
+def test_submitting_another_branch_keeps_what_a_person_committed_on_the_tasks_own(project):
+    prepare(project, independent("A"), config='[qa]\ncommands = ["test -e second.txt"]')
+    commit_on(project, "first", "first.txt")
+    project.swamr("land", "A", "--branch", "first", code=1)
+    by_hand = commit_on(project, "task/A", "fix.txt")
+    commit_on(project, "second", "second.txt")
+    project.swamr("land", "A", "--branch", "second")
+    assert project.git("rev-parse", "task/A") == by_hand
+
+
+@pytest.mark.parametrize(("rebased", "fate"), [(True, "deleted"), (False, "unlanded")])
+def test_only_its_trailer_proves_that_a_rewritten_target_still_has_a_task(project, rebased, fate):
+    prepare(project, independent("A"), config=APPROVAL)
+    project.swamr("run", code=1)
+    head = project.task("A")["head"]
+    project.swamr("approve", "A")
+    with mock.patch.object(Loop, "_delete_landed_branches"):
+        assert swamr.run(folder=project.path / "swamr").ok
+    project.write("A.txt", "Something else")
+    project.git("commit", "-q", "--amend", "--no-edit" if rebased else "--message=Mine", "A.txt")
+    owner, pipeline = owner_of(project)
+    assert [each[2:] for each in owner.delete(pipeline.state(), [pipeline.show("A")])] == [(head, fate)]
+
+
+def test_a_task_that_landed_before_there_were_reservations_does_not_own_a_later_branch(project):
+    prepare(project, independent("A"))
+    project.swamr("run")
+    state = project.state
+    del state["tasks"]["A"]["reservation"]
+    project.write("swamr/state.json", json.dumps(state))
+    mine = commit_on(project, "task/A", "mine.txt")
+    project.swamr("clean", "--force")
+    assert project.git("rev-parse", "task/A") == mine
+
+
+@pytest.mark.parametrize("remade", [False, True])
+def test_a_child_waits_when_its_parents_branch_is_gone_or_anothers(project, remade):
+    wish = {"mode": "auto", "writeScopes": [{"childId": name, "paths": [name]} for name in "ab"]}
+    project.write("tasks.json", json.dumps([{"id": "P", "task": "Build it", "delegation": wish}]))
+    children = json.dumps({"children": [{"id": name, "task": name} for name in "ab"]})
+    agent = f"""
+        if [ $SWAMR_TASK_ID != P ]; then test -e "$SWAMR_DIR/go" && touch ${{SWAMR_TASK_ID#P/}}
+        elif [ $SWAMR_ATTEMPT = 1 ]; then echo '{children}' > "$SWAMR_AGENT_DIR/result.json"
+        else touch joined; fi
+    """
+    project.configure("max_children = 2\n[run]\nmax_attempts = 1", agent)
+    project.commit()
+    project.swamr("run", "tasks.json", code=1)
+    project.git("branch", "-D", "task/P")
+    mine = commit_on(project, "task/P" if remade else "mine", "mine.txt")
+    project.write("swamr/go", "")
+    project.swamr("retry", "P/a")
+    assert "P/a is a part of P, whose branch is gone" in project.swamr("run", code=1).stdout
+    for child in ("P/a", "P/b"):
+        project.swamr("skip", child)
+    project.swamr("run")
+    assert (landed(project), project.git("rev-parse", "task/P" if remade else "mine")) == (["P"], mine)
 
 
 def test_a_task_that_is_skipped_between_the_decision_and_the_claim_does_not_start(project, monkeypatch):

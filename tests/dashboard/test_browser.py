@@ -340,3 +340,16 @@ def test_500_tasks_fit_a_narrow_screen_and_can_be_searched(project, serve, page)
     show(page, "Tasks")
     page.get_by_label("Status").select_option("blocked")
     expect(page.locator("table .id")).to_have_text(["T2"])
+
+
+def test_wide_phases_are_drawn_and_listed_through_their_barrier(project, serve, page):
+    project.init("".join(f"## Phase {p}\n" + "".join(f"- [ ] T{p}{n:02} [P] do\n" for n in range(20)) for p in (1, 2)))
+    project.swamr("skip", "T100")
+    page.goto(f"{serve().link}&view=graph")
+    graph = page.get_by_label("Dependency graph")
+    expect(graph.get_by_text("1 of 20 finished")).to_have_count(1)
+    graph.get_by_role("link", name="T205").click()
+    expect(page.get_by_role("heading", name="Depends on")).to_be_visible()
+    expect(graph.locator(".node:not(.dim)")).to_have_count(22)
+    show(page, "Tasks")
+    expect(page.get_by_role("row", name="T205")).to_contain_text("T101, T102 +17")

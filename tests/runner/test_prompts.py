@@ -11,6 +11,7 @@ from swamr.pipeline import notes
 from swamr.runner.context import Context, Options
 from swamr.runner.specs import attempt_of
 from swamr.wiring import prompt_of
+from tests.inbox.harness import Box
 from tests.support import table
 
 PLAN = """\
@@ -236,3 +237,17 @@ def test_a_branch_cannot_change_the_commands_that_sync_would_read(project, plan,
     project.swamr("run", "--only", first, code=1 if feedback else 0)
     assert (project.read("plan.md") == plan) == bool(feedback)
     assert (feedback or "") in (project.task(first)["qa_feedback"] or "")
+
+
+def test_show_gives_a_dropped_items_prompt_and_leaves_its_folder_alone(project):
+    agent = f'{READER}[ "$SWAMR_ATTEMPT" = 2 ] || echo Which? > "$SWAMR_AGENT_DIR/needs_human.md"'
+    project.write("style.md", "No tabs\n")
+    box = Box(project).set_up(agent, '[plan]\ncontext = ["style.md"]')
+    box.put("item.txt")
+    (task_id,) = box.drain().tasks
+    Pipeline(project.path / "swamr").answer(task_id, "This one")
+    shown = prompt(project, task_id)
+    assert box.held("running") == []
+    box.drain()
+    assert shown == seen(project, f"{task_id}-2")
+    assert "should read style.md" in shown

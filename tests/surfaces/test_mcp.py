@@ -143,3 +143,10 @@ def test_a_signal_during_qa_ends_the_server_and_the_check_and_spends_no_try(proj
     with suppress(psutil.NoSuchProcess):
         wait_for(lambda: psutil.Process(int(project.read("pid"))).status() == psutil.STATUS_ZOMBIE)
     assert project.task("A")["status"] == "verifying"
+
+
+def test_next_names_the_plan_and_passes_on_an_agents_notes(pipeline):
+    server = build_server(pipeline.layout.dir)
+    call(server, "update", id="C", status="completed", notes=["Set PORT"])
+    task = call(server, "next")["task"]
+    assert (task["plan"], task["line"], task["notes"]) == ("plan.md", pipeline.show("A").line, ["C: Set PORT"])

@@ -277,3 +277,20 @@ def test_a_worker_with_another_remote_says_so_and_spends_no_try(project, cluster
     task = project.task("A")
     assert task["blocked_on"] == "setup" and "Its worker could not make the attempt" in task["blocked_reason"]
     assert "the same --remote" in task["blocked_reason"]
+
+
+@pytest.mark.external
+def test_a_workers_agent_can_read_a_plan_and_files_that_were_never_committed(project, cluster):
+    project.commit()
+    project.write("../rules.md", "No tabs\n")
+    project.init("Never add a dependency.\n\n- [ ] A1: First\n", '[plan]\ncontext = ["../rules.md"]')
+    agent = r"""
+        sed -n 's/^- \(\/.*md\)$/\1/p; s/^This task is at \([^:]*\):.*/\1/p' "$SWAMR_PROMPT_FILE" > names
+        xargs cat < names > read.txt
+        echo '{"notes": ["Set PORT"]}' > "$SWAMR_AGENT_DIR/result.json"
+    """
+    cluster.worker("one", agent)
+    project.swamr("run", *cluster.options)
+    assert project.read("read.txt") == project.read("plan.md") + "No tabs\n"
+    assert all(name.startswith(str(cluster.machines.path)) for name in project.read("names").split())
+    assert project.task("A1")["agent_notes"] == ["Set PORT"]

@@ -176,7 +176,9 @@ class Lander:
         try:
             for verdict in queue.land(target, list(left.values()), hold):
                 del left[verdict.candidate.task_id]
-                self._send(Judged(verdict, target, self._repository.tip(target)))
+                tip, base = self._repository.tip(target), verdict.candidate.base
+                since = self._repository.landings(tip, base) if verdict.kind == "conflict" and tip and base else {}
+                self._send(Judged(verdict, target, tip, set(since)))
         except _WithdrawnError:
             pass
         except (SwamrError, OSError) as error:

@@ -1,5 +1,6 @@
 """What the merge queue is given from the state, and what its verdicts do to the state."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from swamr.errors import listed
@@ -16,6 +17,8 @@ class Judged:
     verdict: Verdict
     target: str
     tip: str | None = None
+    landed_since: Collection[str] = ()
+    """For a conflict, the attempts that have landed since the candidate's base."""
 
 
 def queued(state: State) -> list[Task]:
@@ -41,11 +44,22 @@ def apply_landing(transaction: Transaction, judged: Judged) -> None:
     elif verdict.kind == "landed":
         transaction.land(task, verdict.commit, judged.target)
     elif verdict.kind == "conflict":
-        transaction.send_back(task, f"It conflicts with work that landed meanwhile, in: {listed(verdict.files, 50)}")
+        others = listed(_collided_with(transaction.state, judged))
+        by = f" (task {others})" if others else ""
+        transaction.send_back(
+            task, f"It conflicts with work that landed meanwhile, in: {listed(verdict.files, 50)}{by}"
+        )
     elif verdict.kind == "red":
         transaction.send_back(task, f"It passed alone, but fails when merged with what has landed. {verdict.output}")
     elif verdict.kind == "missing":
         transaction.send_back(task, "Its work is not in this clone of the repository. Do it again.")
+
+
+def _collided_with(state: State, judged: Judged) -> list[str]:
+    """The verdict's paths start at the repository's top, and a task's at the project's root, which may lie below."""
+    landed = (task for task in state.tasks.values() if task.last_attempt_id in judged.landed_since)
+    paths = [f"/{path}" for path in judged.verdict.files]
+    return [task.id for task in landed if any(path.endswith(f"/{own}") for own in task.output_files for path in paths)]
 
 
 def missed_verdicts(state: State, repository: Repository) -> list[Judged]:

@@ -104,6 +104,7 @@ class PlanContext:
         self._held = Counter(section for line in self._lines for section in self._above(line))
         self._phase = re.compile(rf"({self._words.any_of('phase')}) ?#?(\w+(?:\.\d+)*)")
         self._phases = {key: section for section in self._held if (key := self._phase_in(section))}
+        self._phase_words = {word for word, _ in self._phases}
         self._audiences: dict[Section | None, _Audience] = {None: _Audience()}
         self._assign_audiences()
         self._passages: dict[int, list[Passage]] = {}
@@ -239,7 +240,7 @@ class PlanContext:
             return self._phase_audience(self._phases[key])
         if section.group.word and (listed := self._coded_in(text)) and not self._phases:
             return _Audience(named=frozenset(self._tasks[name].line for name in listed))
-        if any(word == section.group.word for word, _ in self._phases):
+        if section.group.word in self._phase_words:
             return _Audience(left_out="it is a phase with no tasks")
         return None
 
@@ -278,6 +279,7 @@ class PlanContext:
             audience = self._audiences[section]
             if not (audience.in_task or audience.left_out):
                 heading = (self._path(section.chain()[-2:]) or _title(section)) if section else ""
+                heading += ", which is not work for now" if section and section.purpose == "later" else ""
                 text = re.sub(r"\n{3,}", "\n\n", "\n".join(lines)).strip("\n")
                 passage = Passage(heading, section.block.line if section else 1, last_lines[section], text)
                 for line in audience.lines:

@@ -49,7 +49,8 @@ def by_section(plan: Plan, name: str) -> Plan:
 def suggestion(plan: Plan, name: str) -> str | None:
     """Advice for a plan of many tiny steps."""
     left = [task for task in plan.tasks if task.status == "pending" and not task.run]
-    if len(left) < _MANY or 2 * sum(len(task.description) + len(_own_text(task)) < _TINY for task in left) < len(left):
+    tiny = sum(len(task.description) + len(_own_text(task)) < _TINY for task in left)
+    if len(plan.tasks) < _MANY or 2 * tiny < len(left):
         return None
     try:
         sections = sum(task.status == "pending" and not task.run for task in by_section(plan, name).tasks)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from pathlib import PurePath
 
 from swamr.config.run import Mode
 from swamr.errors import SwamrError, listed
@@ -113,7 +114,10 @@ class Context(Project):
             # An executor's own program runs from the checkout.
             programs = [each.command[0] for each in (config.agent, *config.executors.values()) if each and each.command]
             ours += [name for path in programs if "/" in path for name in self.in_repository(self.layout.root / path)]
-            if unseen := [name for name in self.repository.uncommitted() if not name.startswith(tuple(ours))]:
+            # A new folder that holds the plan, such as specs/, is one entry.
+            above = {f"{folder}/" for name in self.plan_in_repository(state) for folder in PurePath(name).parents}
+            changed = [name for name in self.repository.uncommitted() if name not in above]
+            if unseen := [name for name in changed if not name.startswith(tuple(ours))]:
                 found.append(f"agents will not see these uncommitted files: {listed(unseen)}")
         elif self.in_place and (self.options.concurrency or 1) > 1:
             found.append("working in place, so one task at a time; tasks run side by side only in a git repository")

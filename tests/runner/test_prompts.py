@@ -251,3 +251,10 @@ def test_show_gives_a_dropped_items_prompt_and_leaves_its_folder_alone(project):
     box.drain()
     assert shown == seen(project, f"{task_id}-2")
     assert "should read style.md" in shown
+
+
+def test_the_merge_queues_feedback_names_the_task_too(project):
+    project.init(table("A | First | -", "B | Second | -"), agent=f'{READER}echo "$SWAMR_TASK_ID" > same.txt').commit()
+    project.swamr("run", "--concurrency", 2)
+    first, second = sorted("AB", key=lambda task_id: project.task(task_id)["attempts"])
+    assert f"landed meanwhile, in: same.txt (task {first})" in seen(project, f"{second}-2")

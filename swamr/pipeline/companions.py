@@ -88,6 +88,8 @@ def _conventional(root: Path, plan: Path) -> Iterator[Path]:
         yield from (plan.parent / name for name in _BESIDE)
         if (plan.parent / "proposal.md").exists():
             yield plan.parent / "specs"
+    if (plan / "tasks").is_dir():  # A Backlog.md folder.
+        yield from (plan / "docs", plan / "decisions")
     for folder in plan.parents:
         if folder == root:
             break

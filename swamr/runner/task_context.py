@@ -54,7 +54,7 @@ class TaskContexts:
         plan = companions.plan_of(root, state) if task.origin != "drop" else None
         if task.origin != "drop":
             context.progress = _progress(state, task)
-        referred: list[Path] = []
+        others = companions.companions(root, plan, self._project.config.plan.context)
         if plan and plan.is_dir():
             source = state.tasks.get(task.parent or "", task).source
             plan, context.line = (plan / source, task.line) if source else (None, 0)
@@ -65,12 +65,10 @@ class TaskContexts:
             context.passages = [Passage(**asdict(each)) for each in excerpt.passages]
             context.pointers = [Passage(**asdict(each)) for each in excerpt.pointers]
             context.on_order = [Passage(**asdict(each)) for each in excerpt.on_order]
-            referred = companions.referred_to(root, plan, excerpt.references)
-        configured = self._project.config.plan.context
-        for problem in companions.problems(root, configured):
+            others += companions.referred_to(root, plan, excerpt.references)
+        for problem in companions.problems(root, self._project.config.plan.context):
             self._warn(problem)
         paths = [plan] if plan and companions.is_reachable(root, plan) else []
-        others = [*companions.companions(root, plan, configured), *referred]
         if plan and not (others or context.passages or state.project.description):
             others = companions.referred_to(root, root / "plan", ["README.md"])  # All there is to describe the project.
         documents = self._documents(spec, list(dict.fromkeys([*paths, *others])), plan)
@@ -97,9 +95,8 @@ class TaskContexts:
                     raise SwamrError(f"{source.path} now holds another plan; restore it")
                 # An earlier version may have seen other tasks in the same text.
                 lines = {task.id: [task.line] for task in state.tasks.values() if unedited and task.line}
-                for planned, task_id in pair(state, plan):
-                    if not unedited or state.tasks[task_id].line in (0, planned.line):
-                        lines[task_id] = [step.line for step in planned.steps or [planned]]
+                for planned, task_id in pair(state, plan, "reader" if unedited else "edit"):
+                    lines[task_id] = [step.line for step in planned.steps or [planned]]
                 self._reading = _Reading(PlanContext(text, plan, words), lines)
         return self._reading
 

@@ -258,3 +258,14 @@ def test_the_merge_queues_feedback_names_the_task_too(project):
     project.swamr("run", "--concurrency", 2)
     first, second = sorted("AB", key=lambda task_id: project.task(task_id)["attempts"])
     assert f"landed meanwhile, in: same.txt (task {first})" in seen(project, f"{second}-2")
+
+
+def test_in_a_backlog_folder_the_plan_is_the_tasks_own_file(project):
+    text = "---\nid: task-1\ntitle: Ring\nstatus: To Do\ndependencies: []\n---\n\nRing twice.\n"
+    project.write("backlog/tasks/task-1.md", text)
+    project.write("backlog/decisions/bell.md", "")
+    pipeline = Pipeline.init(project.path / "backlog", project.path / "swamr")
+    text = prompt(project, "task-1")
+    assert re.search(r"This task is at backlog/tasks/task-1.md:2\n.*\n- backlog/decisions/bell.md\n", text, re.S)
+    assert text.count("Ring twice") == 1
+    assert pipeline.next().task.plan.endswith("backlog/tasks/task-1.md")

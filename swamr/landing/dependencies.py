@@ -54,18 +54,18 @@ class Dependencies:
         if reason := self.lost(state, task):
             return reason
         with self._lock:
-            return next(filter(None, (self._uncommitted(state.tasks[need]) for need in task.depends_on)), None)
+            return next(filter(None, (self._uncommitted(state.tasks[need]) for need in state.needs(task))), None)
 
     def lost(self, state: State, task: Task) -> str | None:
         """Why the task must neither start nor land: it rests on landed work that the target lacks."""
         with self._lock:
             self._follow_tip(state)
-            needs = [state.tasks[need] for need in task.depends_on]
+            needs = [state.tasks[need] for need in state.needs(task)]
             self._look_for(state, [need for need in needs if need.commit and not need.parent])
             for need in needs:
                 if need.status not in FINISHED and self._is_lost(need):
                     return f"needs {need.id}, whose work is no longer on {self._target} and is to be done again"
-            seen = set(task.depends_on)
+            seen = set(state.needs(task))
             for need in needs if self._lost else ():  # The list grows by what each one needs in turn.
                 if need.status == "completed" and need.commit and self._is_lost(need):
                     elsewhere = f"run with `--onto {need.target}`, " * (need.target != self._target)
@@ -73,8 +73,8 @@ class Dependencies:
                         f"needs {need.id}, which landed on {need.target} as {need.commit[:8]} but is not on "
                         f"{self._target}; {elsewhere}merge that commit, or `swamr reopen {need.id}`"
                     )
-                further = [state.tasks[each] for each in need.depends_on if each not in seen]
-                seen.update(need.depends_on)
+                further = [state.tasks[each] for each in state.needs(need) if each not in seen]
+                seen.update(state.needs(need))
                 needs += further
         return None
 
@@ -93,7 +93,7 @@ class Dependencies:
         if self._known is None:
             self._known = {task.commit for task in landed if task.commit}
             queued = (task for task in state.tasks.values() if task.status == "integrating")
-            needs = [state.tasks[need] for task in queued for need in task.depends_on]
+            needs = [state.tasks[need] for task in queued for need in state.needs(task)]
             self._look_for(state, [need for need in needs if not need.parent])
         self._look_for(state, [task for task in landed if task.commit not in self._known])
 

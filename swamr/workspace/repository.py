@@ -137,10 +137,6 @@ class Repository:
         entries = self.git("rev-list", *search, tip, *([f"^{since}"] if since else []), "--").split("\0")
         return {attempt: entry.partition("\n")[0] for entry in entries for attempt in attempts_in(entry)}
 
-    def missing_from(self, branch: str, commit: str) -> bool:
-        """Whether the branch surely lacks the work of a landed commit. A rebased or squashed copy of it will do."""
-        return bool(self.lacks(self.resolve(f"refs/heads/{branch}"), [commit]))
-
     def lacks(self, tip: str, commits: Collection[str], later: Collection[str] = ()) -> set[str]:
         """The landed commits whose work `tip` lacks. `later` are commits that a squash may have joined them with."""
         outside, lacking = self.outside(tip, commits), set()

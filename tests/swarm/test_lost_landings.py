@@ -72,6 +72,20 @@ def test_a_squash_during_a_run_is_no_loss(project, gates):
     assert "has lost" not in runner.output.read_text()
 
 
+@pytest.mark.parametrize(("fault", "reason"), [("uncommitted", "commit made.txt"), ("lost", "is not on main")])
+def test_work_behind_a_barrier_must_be_on_the_target_too(project, fault, reason):
+    prepare(project, {"A": [], "B": []})
+    if fault == "lost":
+        project.swamr("run", "--only", "A", "--onto", "side")
+    else:
+        project.write("made.txt", "by hand")
+        project.swamr("update", "A", "--status", "completed", "--output-file", "made.txt")
+    opened = Project(Pipeline(project.path / "swamr"))
+    state = opened.pipeline.state()
+    state.barriers["first"], state.tasks["B"].after = ["A"], {"first": "it is in the next phase"}
+    assert reason in Dependencies(opened, "main").missing(state, state.tasks["B"])
+
+
 @pytest.mark.parametrize("packed", [False, True])
 def test_git_is_not_asked_while_only_swamr_moves_the_target(project, monkeypatch, packed):
     prepare(project, {"A": [], "B": ["A"]})

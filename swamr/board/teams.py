@@ -151,11 +151,11 @@ def status(board: Board, team: Team) -> list[MemberStatus]:
     reports = select(sent.type, sent.content).where(
         sent.hub_id == team.name, sent.type.in_(["ready", "progress", "completion"])
     )
-    standings = []
+    statuses = []
     with caller.reading() as db:
         for name in (team.leader, *team.members):
             last = db.execute(reports.where(sent.sender == name).order_by(sent.message_id.desc()).limit(1)).first()
-            standings.append(
+            statuses.append(
                 MemberStatus(
                     name=name,
                     role="leader" if name == team.leader else "member",
@@ -167,4 +167,4 @@ def status(board: Board, team: Team) -> list[MemberStatus]:
                     mailbox=str(board.locations.inbox(team.name, name)),
                 )
             )
-    return standings
+    return statuses

@@ -112,7 +112,7 @@ class FolderSync(RunHook):
         if reason := ledger.needs_review_reason(task, folder):
             transaction.block_for_review(task, reason)
             return
-        if not self._is_as_left(folder) and (problem := items.make_safe(folder, has_run=bool(task.attempts))):
+        if not self._is_already_checked(folder) and (problem := items.make_safe(folder, has_run=bool(task.attempts))):
             transaction.skip(task, feedback=f"The item is unusable: {problem}.")
         elif task.executor in (None, INVENTORY):
             transaction.assign_executor(task, None if self.has_agent else INVENTORY)
@@ -123,8 +123,8 @@ class FolderSync(RunHook):
         if (folder := self.folders.locate(task.id)) and (reason := ledger.needs_review_reason(task, folder)):
             transaction.block_for_review(task, reason)
 
-    def _is_as_left(self, folder: Path) -> bool:
-        """Whether nobody has had cause to add to the folder since it was made safe."""
+    def _is_already_checked(self, folder: Path) -> bool:
+        """Whether the folder is where users do not add files, so that it need not be checked again."""
         return folder.parent in (self.folders.root / "running", self.folders.root / "needs_revision")
 
     def _is_shown(self, task: Task) -> bool:

@@ -97,7 +97,7 @@ def test_the_tasks_model_is_set_for_the_session(tmp_path):
     assert received(given)[-2]["params"]["value"] == "large"
 
 
-def test_cancelling_tells_the_agent_and_then_ends_its_children(tmp_path):
+def test_cancelling_tells_the_agent_and_then_stops_its_children(tmp_path):
     given = steps(tmp_path, ["hang"])
     with ThreadPoolExecutor() as pool:
         running = pool.submit(execute, scripted(tmp_path), given)

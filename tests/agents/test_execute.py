@@ -82,13 +82,13 @@ def test_a_scripts_failure_is_sorted_by_its_exit_and_never_by_its_words(tmp_path
         ('preset = "codex"\nprogram = ["sh", "-c", "echo unknown flag >&2; exit 2"]', "unknown flag"),
     ],
 )
-def test_a_program_that_cannot_start_spends_no_try_and_names_the_fix(tmp_path, settings, fix):
+def test_a_program_that_cannot_start_uses_no_attempt_and_names_the_fix(tmp_path, settings, fix):
     failure = execute(agent(tmp_path, settings), job(tmp_path)).failure
     assert failure.fault == "setup"
     assert fix in failure.message
 
 
-def test_cancelling_ends_the_program_and_is_no_failure(tmp_path):
+def test_cancelling_stops_the_program_and_is_no_failure(tmp_path):
     given = job(tmp_path)
     with ThreadPoolExecutor() as pool:
         running = pool.submit(execute, script(tmp_path, "touch began; sleep 100"), given)

@@ -59,7 +59,7 @@ def test_a_retry_resumes_the_session_with_the_tasks_model(real, name):
     assert [attempt["tokens"] for attempt in project.task("T1")["history"]] == [220, 220]
 
 
-def test_a_rate_limited_agent_loses_its_task_and_no_try_and_is_taken_back_when_it_recovers(real):
+def test_a_rate_limited_agent_loses_its_task_but_no_attempt_and_is_taken_back_when_it_recovers(real):
     limited = real.agent("codex")
     real.agent("claude-code")
     limited.fail = 429

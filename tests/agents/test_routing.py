@@ -89,7 +89,7 @@ def test_with_every_executor_limited_the_task_waits_for_the_earliest_even_after_
     assert (wait.kind, wait.until) == ("cooling", at(3600))
 
 
-def test_a_login_failure_is_hopeless_until_the_next_run(routers):
+def test_a_login_failure_makes_it_unavailable_until_the_next_run(routers):
     router = routers(a="")
     fail(router, "a", LOGGED_OUT)
     assert router.choose(task(), {}, at(1)).reason == "a cannot work: run `login`"

@@ -12,7 +12,7 @@ def executor(name, shell, settings=""):
     return f"[executors.{name}]\ncommand = {json.dumps(['sh', '-c', shell])}\n{settings}\n"
 
 
-def test_the_only_executor_is_waited_for_and_its_limit_spends_no_try(project, tmp_path):
+def test_the_only_executor_is_waited_for_and_its_limit_uses_no_attempt(project, tmp_path):
     limited_once = f"mkdir {tmp_path}/limited && exit 75; {WORK}"
     config = "[run]\nmax_attempts = 1\n" + executor("only", limited_once, "cooldown_seconds = 0.5")
     project.init(table("A | One |"), config).commit()

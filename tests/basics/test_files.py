@@ -31,7 +31,7 @@ def test_a_write_keeps_the_mode_and_goes_through_a_link(tmp_path):
     assert (link.is_symlink(), real.read_bytes(), real.stat().st_mode & 0o777) == (True, b"new", 0o600)
 
 
-def test_an_abandoned_write_leaves_the_old_content_and_no_litter(tmp_path):
+def test_an_abandoned_write_leaves_the_old_content_and_no_temporary_file(tmp_path):
     path = tmp_path / "a"
     path.write_text("old")
     with pytest.raises(KeyboardInterrupt), staged(path, b"new"):

@@ -200,7 +200,7 @@ def test_a_session_of_that_name_refuses_the_join_and_is_left_running(board, tmux
     assert tmux("has-session", "-t", "=swamr-crew-ann")
 
 
-def test_without_tmux_the_agent_is_detached_and_shutdown_ends_what_it_started(project, board):
+def test_without_tmux_the_agent_is_detached_and_shutdown_stops_what_it_started(project, board):
     script = "/bin/sleep 600 & echo $! > child.pid; wait"
     printed = project.swamr(
         "team", "join", "crew", "--as", "ann", "--", "/bin/sh", "-c", script, env={"PATH": str(BIN)}

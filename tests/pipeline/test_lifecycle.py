@@ -99,7 +99,7 @@ def test_three_failures_escalate_and_retry_gives_three_more(pipeline):
     assert pipeline.show("A").attempts == 6
 
 
-def test_giving_up_spends_no_try(start):
+def test_giving_up_uses_no_attempt(start):
     pipeline = start(config="[run]\nmax_attempts = 2")
     for _ in range(3):
         pipeline.update("A", "in_progress")
@@ -256,7 +256,7 @@ def test_a_late_report_is_refused_when_the_attempt_was_begun_by_hand(pipeline, p
         pipeline.update("A", "failed", holder="slow")
 
 
-def test_going_back_to_work_withdraws_a_task_from_qa_and_spends_no_try(start):
+def test_going_back_to_work_withdraws_a_task_from_qa_and_uses_no_attempt(start):
     pipeline = start(config="[run]\nmax_attempts = 2")
     pipeline.update("A", "verifying", holder="one")
     task = pipeline.update("A", "in_progress", holder="one").task

@@ -125,7 +125,7 @@ def test_recover_restores_the_last_good_state(pipeline, project, damage):
 
 
 @pytest.mark.parametrize(("flags", "status"), [([], "completed"), (["--accept"], "pending")])
-def test_a_state_that_git_wound_back_stops_writers_until_recovered(pipeline, project, flags, status):
+def test_a_state_that_git_replaced_with_an_older_one_stops_writers_until_recovered(pipeline, project, flags, status):
     project.commit()
     pipeline.update("A", "completed")
     project.git("stash")

@@ -70,20 +70,20 @@ def test_run_commands_need_no_agent_and_the_rest_waits_for_one(project):
     assert "B cannot start: no executor is configured" in done.stdout
 
 
-def test_a_missing_program_spends_no_try(project):
+def test_a_missing_program_uses_no_attempt(project):
     done = project.init(TWO, '[agent]\ncommand = ["no-such-agent"]').swamr("run", code=None)
     assert done.returncode and "no-such-agent" in done.stdout + done.stderr
     assert project.task("A")["status"] == "pending"
 
 
-def test_a_timeout_ends_the_whole_tree(project):
+def test_a_timeout_stops_the_whole_tree(project):
     agent = "setsid sleep 600 & echo $! > child.pid; sleep 600"
     project.init(table("A | Hangs | —"), "timeout_seconds = 1\n[run]\nmax_attempts = 1", agent).swamr("run", code=1)
     assert project.task("A")["status"] == "escalated"
     assert gone(int(project.read("child.pid")))
 
 
-def test_ctrl_c_ends_the_tree_and_running_again_resumes(project):
+def test_ctrl_c_stops_the_tree_and_running_again_resumes(project):
     agent = "test -f child.pid || { setsid sleep 600 & echo $! > pid; mv pid child.pid; sleep 600; }"
     runner = project.init(TWO, "[run]\nmax_attempts = 1", agent).start("run")
     wait_for((project.path / "child.pid").exists)

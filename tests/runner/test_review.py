@@ -24,7 +24,7 @@ def test_a_reviewer_judges_the_diff_and_its_own_edits_do_not_land(project):
     assert project.task("A")["output_files"] == ["a.txt"]
 
 
-def test_a_reviewer_that_gives_no_verdict_passes_nothing_and_spends_no_try(project):
+def test_a_reviewer_that_gives_no_verdict_passes_nothing_and_uses_no_attempt(project):
     project.init(PLAN, with_reviewer("echo fine") + "[run]\nmax_attempts = 1\nmax_setup_failures = 2", AGENT).commit()
     done = project.swamr("run", code=1)
     assert "gave no verdict" in done.stdout

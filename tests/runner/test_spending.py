@@ -20,7 +20,7 @@ def test_unknown_cost_is_not_zero_and_tokens_still_bound_it(project):
     assert "cost_usd" not in project.state["metrics"]
 
 
-def test_a_rate_limit_is_waited_out_and_spends_no_try(project):
+def test_a_rate_limit_is_waited_out_and_uses_no_attempt(project):
     config = "cooldown_seconds = 1\n[run]\nmax_attempts = 1"
     done = project.init(table("A | One | —"), config, "test -f seen || { touch seen; exit 75; }").swamr("run")
     assert "Waiting: A cannot start: agent is paused until" in done.stderr

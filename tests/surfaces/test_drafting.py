@@ -135,7 +135,7 @@ def test_a_draft_that_cannot_be_written_is_not_lost(project, drafts):
     assert Path(re.search(r"kept as (.*)", done.stderr)[1]).read_text() == CLEAN
 
 
-def test_an_interrupt_ends_the_agent_deletes_the_copy_and_keeps_the_last_draft(project, drafts):
+def test_an_interrupt_stops_the_agent_deletes_the_copy_and_keeps_the_last_draft(project, drafts):
     hang = 'echo $$ > "$NOTES/new"; mv "$NOTES/new" "$NOTES/pid"; exec sleep 300'
     notes = drafts(WARNED, CYCLE, also=f'test "$SWAMR_ATTEMPT" = 1 || {{ {hang}; }}')
     planning = project.start("plan", "x")

@@ -123,7 +123,7 @@ def test_a_post_reaches_another_agents_briefing(pipeline):
     assert "no task Z" in refusal(one, "post", content="x", task="Z")
 
 
-def test_a_signal_during_qa_ends_the_server_and_the_check_and_spends_no_try(project):
+def test_a_signal_during_qa_stops_the_server_and_the_check_and_uses_no_attempt(project):
     project.init(table("A | First | —"), '[qa]\ncommands = ["echo $$ > new; mv new pid; exec sleep 300"]\n')
     hello = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}}
     update = {"name": "update", "arguments": {"id": "A", "status": "completed"}}

@@ -90,7 +90,7 @@ def processes_of(project):
 
 
 def assert_sound(project):
-    """Every task has landed exactly once with no try spent, and the run has left nothing behind."""
+    """Every task has landed exactly once with no failed attempt, and the run has left nothing behind."""
     tasks = project.state["tasks"]
     assert {task["status"] for task in tasks.values()} == {"completed"}, project.statuses()
     assert Counter(landed(project)) == Counter(list(tasks))

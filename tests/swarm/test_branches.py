@@ -38,7 +38,7 @@ def test_an_outside_branch_goes_through_qa_and_the_queue(project, outside):
     assert project.task("B")["attempts"] == 0
 
 
-def test_an_offer_that_cannot_land_is_refused_and_changes_nothing(project, outside):
+def test_a_submitted_branch_that_cannot_land_is_refused_and_changes_nothing(project, outside):
     prepare(project, {"A": [], "B": ["A"]})
     outside(A="a")
     before = project.read("swamr/state.json")
@@ -61,7 +61,7 @@ def test_an_outside_branch_that_conflicts_is_told_where(project, outside):
     assert "conflicts with main in notes.txt" in project.swamr("land", "A", "--branch", "mine", code=1).stdout
 
 
-def test_a_live_run_takes_up_an_offer(project, outside, gates):
+def test_a_live_run_lands_a_submitted_branch(project, outside, gates):
     prepare(project, independent("AB"), gated(gates), QA)
     project.swamr("next", "--claim", "--as", "ada")
     runner = project.start("run")

@@ -67,7 +67,7 @@ def test_random_kills_lose_nothing_and_land_nothing_twice(tmp_path):
     assert soak(tmp_path, seed=1, tasks=12, kills=4) >= 1
 
 
-def test_the_next_run_ends_the_orphans_and_carries_on_their_work(project, tmp_path):
+def test_the_next_run_stops_the_orphans_and_carries_on_their_work(project, tmp_path):
     agent = f"""
         if [ -e half.txt ]; then {ONE_FILE}; exit; fi
         echo half > half.txt; setsid sleep 600 & touch {tmp_path}/working; sleep 600

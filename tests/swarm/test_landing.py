@@ -39,7 +39,7 @@ def test_a_conflict_goes_back_to_the_agent_with_its_files(project):
     assert (project.read("notes.md"), sorted(landed(project))) == ("both\n", ["A", "B"])
 
 
-def test_a_red_target_spends_no_try_and_tasks_may_fix_it_together(project):
+def test_a_red_target_uses_no_attempt_and_tasks_may_fix_it_together(project):
     prepare(project, independent("AB"), config='[integration]\ncommands = ["cat A.txt B.txt"]')
     assert "main is red before any task" in project.swamr("run", code=1).stdout
     assert project.state["metrics"]["total_attempts"] == 0

@@ -133,7 +133,7 @@ def test_stop_drains_and_logs_follows_a_task_to_its_end(project, gates):
     assert "no log" in project.swamr("logs", "B", code=2).stderr
 
 
-def test_stop_now_keeps_the_work_and_spends_no_try(project, gates):
+def test_stop_now_keeps_the_work_and_uses_no_attempt(project, gates):
     prepare(project, independent("A"), f"touch half-$SWAMR_ATTEMPT; {gated(gates)}")
     runner = project.start("run")
     gates.reached("A")

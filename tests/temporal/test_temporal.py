@@ -270,7 +270,7 @@ def test_a_worker_refuses_a_workdir_whose_files_it_would_delete(project, name):
 
 
 @pytest.mark.external
-def test_a_worker_with_another_remote_says_so_and_spends_no_try(project, cluster):
+def test_a_worker_with_another_remote_says_so_and_uses_no_attempt(project, cluster):
     project.init(ONE, "[run]\nmax_setup_failures = 1").commit()
     cluster.worker("one", "touch a")
     project.swamr("run", "--temporal", cluster.address, "--remote", project.path, code=1)

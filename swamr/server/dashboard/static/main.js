@@ -84,7 +84,7 @@ function header(model, current) {
       ".brand",
       logo(),
       h("h1", { title: model?.project.description }, model?.project.name || "swamr"),
-      model && standing(model),
+      model && projectStatus(model),
     ),
     h("nav.tabs", { "aria-label": "Views" }, VIEWS.map(tab)),
     h(
@@ -95,7 +95,7 @@ function header(model, current) {
   );
 }
 
-function standing(model) {
+function projectStatus(model) {
   if (model.project.status === "completed") return pill("completed", "Completed");
   if (model.project.status === "blocked") return pill("blocked", "Waiting for you");
   if (model.running) return pill("in_progress", "Running");

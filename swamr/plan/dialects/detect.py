@@ -146,10 +146,7 @@ def _report(page: Outline, reading: Reading, tables: Tables, boxes: Checkboxes) 
     left_out.report_boxes(page, boxes, parsed_tasks, reading.dialect)
     left_out.report_phases(page, parsed_tasks)
     reading.seen = "" if parsed_tasks else left_out.seen(page)
-    if page.document.unclosed_fence:
-        page.problems.warn(
-            page.document.unclosed_fence, "this code fence is never closed, so nothing after it is read; close it"
-        )
+    left_out.report_fences(page)
 
 
 def _add_details(

@@ -1,4 +1,4 @@
-"""GSD's plans, in which each task is a `<task>` element. They are not XML: code inside them is not escaped."""
+"""GSD's plans, in which each task is a `<task>` or `<feature>` element. They are not XML: code in them is not escaped."""
 
 import re
 import textwrap
@@ -9,14 +9,14 @@ from swamr.plan.dialects.outline import Outline
 from swamr.plan.limits import MAX_TASKS, within
 from swamr.plan.parsed import ParsedTask, Reading
 
-_OPENS = re.compile(r"\s*+<task(?:\s[^<>]*+)?>")
+_OPENS = re.compile(r"\s*+<(?:task|feature)(?:\s[^<>]*+)?>")
 _TITLES = ("name", "title", "what-built", "decision", "action")
 _FIELDS = {"files": "files", "verify": "verify", "done": "criteria", "acceptance_criteria": "criteria"}
 
 
 def read_elements(page: Outline) -> Reading | None:
     lines = page.document.lines
-    starts = [number for number, line in enumerate(lines, 1) if "<task" in line and _OPENS.match(line)]
+    starts = [number for number, line in enumerate(lines, 1) if "<" in line and _OPENS.match(line)]
     within(len(starts), MAX_TASKS, "tasks")
     # A sample in a plan of another form is no task. Once a real element has begun, its fences may be unbalanced.
     fences = (block for block in page.blocks if block.kind == "fence") if starts else ()
@@ -24,7 +24,7 @@ def read_elements(page: Outline) -> Reading | None:
     starts = starts[next((at for at, number in enumerate(starts) if number not in fenced), len(starts)) :]
     parsed_tasks = []
     for first, following in zip(starts, [*starts[1:], len(lines) + 1], strict=False):
-        text = "\n".join(lines[first - 1 : following - 1]).partition("</task>")[0]
+        text = re.split("</task>|</feature>", "\n".join(lines[first - 1 : following - 1]), maxsplit=1)[0]
         parsed_tasks.append(_task(page, text, first))
     if not any(parsed.task.description for parsed in parsed_tasks):
         return None

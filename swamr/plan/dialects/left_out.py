@@ -76,6 +76,19 @@ def report_phases(page: Outline, parsed_tasks: list[ParsedTask]) -> None:
             )
 
 
+def report_fences(page: Outline) -> None:
+    """Warn of a code fence that hides the plan: it is never closed, or only by the end of a later one."""
+    if line := page.document.unclosed_fence:
+        page.problems.warn(line, "this code fence is never closed, so nothing after it is read; close it")
+    for block in page.blocks:
+        if block.kind != "fence" or block.info in ("markdown", "md") or block.line == page.document.unclosed_fence:
+            continue
+        opener = re.search(r"(?m)^```\w", block.text) if "````" not in page.document.lines[block.line - 1] else None
+        hidden = re.findall(r"(?m)^#{2,6} (.+)", block.text[: opener.start()]) if opener else []
+        if heading := next(filter(page.names_part, hidden), None):
+            page.problems.warn(block.line, f'this code fence is not closed, so "{heading[:60]}" is read as code; close it')
+
+
 def seen(page: Outline) -> str:
     """What a file with no tasks does hold."""
     counts = Counter(block.kind for block in page.blocks)

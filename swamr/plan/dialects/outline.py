@@ -77,6 +77,9 @@ class Outline:
     def names_phase(self, text: str) -> bool:
         return bool(self._phase.match(text[:60].lstrip("*_~")) or (MARK.match(text) and self.group(text).word))
 
+    def names_part(self, heading: str) -> bool:
+        return self.names_phase(heading) or bool(self._step.match(heading))
+
     def is_part(self, section: Section) -> bool:
         """Whether it is a phase or a step of the plan."""
         is_named = section.group.word or self._step.match(section.block.text)

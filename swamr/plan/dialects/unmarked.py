@@ -24,7 +24,8 @@ class Choice:
     what: str
     headings: list[Heading] = field(default_factory=list)
     items: list[Block] = field(default_factory=list)
-    is_numbered: bool = True
+    is_clear: bool = True
+    """Whether numbers, and a heading or the lack of other text, show that these are the steps of the plan."""
 
     @property
     def blocks(self) -> list[Block]:
@@ -84,9 +85,9 @@ class Unmarked:
             for b in self._items(None, numbered=True)
             if self.page.section_of[b.index] in (None, self.page.title_section)
         ]
-        return self._by_number(self._sections) or (
-            Choice("numbered items", items=opening) if len(opening) > 1 else None
-        )
+        is_alone = sum(block.kind == "paragraph" and not block.parent for block in self.page.blocks) <= 1
+        listed = Choice("numbered items", items=opening, is_clear=is_alone) if len(opening) > 1 else None
+        return self._by_number(self._sections) or listed
 
     def of_to_do_list(self) -> Choice | None:
         """In a file that calls itself a to-do list or a roadmap, the plain headings, or else the bullets."""
@@ -101,7 +102,7 @@ class Unmarked:
         inside = {at for section in described for at in range(section.block.index, section.end)}
         if len(described) > 1 and 2 * sum(item.index in inside for item in items) >= len(items):
             return self._plain([leaf for top in tops for leaf in self._children.get(top, [top])])
-        return Choice("list items", items=items, is_numbered=False) if items else None
+        return Choice("list items", items=items, is_clear=False) if items else None
 
     def report(self, choice: Choice) -> None:
         """Warn of the choice, unless it is the only numbering that the plan has."""
@@ -112,7 +113,7 @@ class Unmarked:
             s.block for s in self._sections if (s.group.number or self._unit.match(s.group.name)) and s not in holders
         ]
         rivals += [item for item in self._items(None, numbered=True) if item not in chosen]
-        if rivals or not choice.is_numbered:
+        if rivals or not choice.is_clear:
             first, last = choice.blocks[0].line, choice.blocks[-1].line
             others = f", and not the numbering on line {min(block.line for block in rivals)}" if rivals else ""
             self.page.problems.warn(
@@ -129,7 +130,7 @@ class Unmarked:
         if len(children) > 1:
             return self._parts(children) or self._plain(children)
         is_list = self.page.words.says("task_list", section.group.name)
-        return Choice("list items", items=own, is_numbered=False) if own and is_list else None
+        return Choice("list items", items=own, is_clear=False) if own and is_list else None
 
     def _by_number(self, sections: list[Section]) -> Choice | None:
         """Numbered headings, unless they are the chapters of a document, as `1. Overview` shows."""
@@ -153,7 +154,7 @@ class Unmarked:
 
     def _plain(self, sections: list[Section]) -> Choice:
         headings = [self._numbered.get(s) or Heading(s, "", s.block.text, "plain") for s in sections]
-        return Choice("headings", headings, is_numbered=all(heading.id for heading in headings))
+        return Choice("headings", headings, is_clear=all(heading.id for heading in headings))
 
     def _items(self, section: Section | None, *, numbered: bool = False) -> list[Block]:
         blocks = self.page.blocks[section.block.index : section.end] if section else self.page.blocks

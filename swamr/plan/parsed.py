@@ -105,6 +105,7 @@ class Reading:
 class Problems:
     file: str
     found: list[Diagnostic] = field(default_factory=list)
+    _said: set[str] = field(default_factory=set)
 
     def error(self, line: int, message: str) -> None:
         self.found.append(Diagnostic("error", self.file, line, message))
@@ -114,6 +115,11 @@ class Problems:
 
     def note(self, line: int, message: str) -> None:
         self.found.append(Diagnostic("note", self.file, line, message))
+
+    def note_once(self, line: int, message: str) -> None:
+        if message not in self._said:
+            self._said.add(message)
+            self.note(line, message)
 
     @property
     def fatal(self) -> bool:

@@ -75,6 +75,10 @@ class Statuses:
             return said
         return "completed" if inside.strip(" \ufe0f") in ("x", "X", "ｘ", "✓", "✔", "✅", "☑") else "pending"
 
+    def of_name(self, name: str) -> Status | None:
+        """The status that a whole heading is, such as `Completed`."""
+        return None if name.casefold() in _VAGUE else self._meaning(name)
+
     def learn(self, mark: str, meaning: str) -> None:
         """Take one entry of a legend."""
         if word := self.word(plain(meaning[:200])):

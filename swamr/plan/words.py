@@ -163,7 +163,7 @@ class Words:
         """A regular expression for the words as whole words, longest first. A digit may follow, as in `Phase1`."""
         words = sorted({word for meaning in meanings for word in self._lists[meaning]}, key=lambda w: (-len(w), w))
         spaced = [word for word in words if re.match(f"[0-9{LETTERS}]", word[-1])]
-        choice = "|".join(r"[ _-]?".join(map(re.escape, word.split())) for word in spaced)
+        choice = "|".join(r"[ \xa0\u2007\u202f\u3000_-]?".join(map(re.escape, word.split())) for word in spaced)
         others = "".join(f"{re.escape(word)}|" for word in words if word not in spaced)
         return rf"(?:(?i:{others}(?!))|(?<![0-9{LETTERS}])(?i:{choice})(?![{LETTERS}]))"
 

@@ -56,7 +56,8 @@ class _Writer:
         if mark.kind == "box":
             return self._tick(line)
         if mark.kind == "yaml":
-            return line[: mark.column] + line[mark.column :].replace(mark.text, mark.done, 1)
+            value = r"\s+".join(map(re.escape, mark.text[:200].split()))
+            return line[: mark.column] + re.sub(value, mark.done, line[mark.column :], count=1)
         start, end = self._cell(line, mark) if mark.kind == "cell" else self._field(line, mark)
         return line[:start] + self._done(line[start:end]) + line[end:] if start >= 0 else line
 

@@ -16,6 +16,14 @@ EXAMPLES = {
     "openspec.md": ("openspec", 5),
     "headings.md": ("headings", 3),
     "checklist.md": ("checklist", 6),
+    "phases.md": ("sections", 3),
+    "steps.md": ("list", 4),
+    "cursor.plan.md": ("cursor", 3),
+    "execplan.md": ("checklist", 4),
+    "gsd-roadmap.md": ("sections", 3),
+    "gsd-plan.md": ("gsd", 2),
+    "bmad-story.md": ("checklist", 3),
+    "backlog-task.md": ("backlog", 1),
     "tasks.json": ("array", 3),
     "taskmaster.json": ("taskmaster", 2),
     "beads.jsonl": ("beads", 3),
@@ -41,7 +49,14 @@ MARKDOWN = {
         r"Phase|Task|Track|Depends On|Status|ID|None|\[P]", lambda w: w[0].lower(), text
     ),
 }
-SAVED = [(name, way) for name in EXAMPLES for way in [*ANY_FILE, *(MARKDOWN if name.endswith(".md") else [])]]
+# Front matter opens its file, and YAML has neither tabs nor a choice of bullets and letter case.
+YAML = {"cursor.plan.md", "backlog-task.md", "gsd-plan.md"}
+SAVED = [
+    (name, way)
+    for name in EXAMPLES
+    for way in [*ANY_FILE, *(MARKDOWN if name.endswith(".md") and name not in YAML else [])]
+    if not (name in YAML and way == "tabs")
+]
 
 
 def example(name):

@@ -1,4 +1,7 @@
-"""GSD's plans, in which each task is a `<task>` or `<feature>` element. They are not XML: code in them is not escaped."""
+"""GSD's plans, in which each task is a `<task>` or `<feature>` element.
+
+They are not XML, since the code in them is not escaped.
+"""
 
 import re
 import textwrap

@@ -69,6 +69,9 @@ def read_title(page: Outline, parsed: ParsedTask, text: str) -> None:
     text = _AGENT.sub(take_agent, text)
     if not task.agent and (tagged := re.search(r"\s[(\[]?@([A-Za-z][\w-]{0,60})[)\]]?$", text)):
         task.agent = tagged[1]
+        page.problems.note_once(
+            task.line, "an @name at the end of a title is the task's role; in backticks it is only text"
+        )
     task.description = inline.title(text).strip(" :：-–—") or inline.title(text)
     task.files = inline.paths(text, listed=False) if "/" in text or "`" in text else []
 

@@ -86,7 +86,9 @@ def report_fences(page: Outline) -> None:
         opener = re.search(r"(?m)^```\w", block.text) if "````" not in page.document.lines[block.line - 1] else None
         hidden = re.findall(r"(?m)^#{2,6} (.+)", block.text[: opener.start()]) if opener else []
         if heading := next(filter(page.names_part, hidden), None):
-            page.problems.warn(block.line, f'this code fence is not closed, so "{heading[:60]}" is read as code; close it')
+            page.problems.warn(
+                block.line, f'this code fence is not closed, so "{heading[:60]}" is read as code; close it'
+            )
 
 
 def seen(page: Outline) -> str:

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from itertools import takewhile
 
 from swamr.plan.inline import BOX, MARKS, plain, title, unmarked
 from swamr.plan.markdown import Block, Document
@@ -51,6 +52,7 @@ class Outline:
         self.section_of: list[Section | None] = []
         self._step = re.compile(rf"\W{{0,8}}{words.any_of('task', 'step')} ?\w{{0,4}}-?\d")
         self._labels: dict[Block, str] = {}
+        self._statuses: dict[Section, Status | None] = {}
         self._outline()
         self.title_section = self._title_section()
         self._read_labels()
@@ -161,14 +163,26 @@ class Outline:
 
     def status_of(self, section: Section | None) -> Status | None:
         """Whether the nearest heading with a status, such as `Completed` or `Phase 1 ✅`, says done or cancelled."""
-        for above in reversed(section.chain() if section else []):
-            name = re.sub(r"(?i)^(?:recently|already) | (?:tasks|work|items|features)$| ?\(.*", "", above.group.name)
-            status = self.statuses.split(above.block.text[:300])[1]
-            if not status and any(self.words.says(meaning, name) for meaning in ("done", "cancelled")):
-                status = self.statuses.read(name)
-            if status and above is not self.title_section:
-                return None if status == "pending" else status
-        return None
+        if section is None or section is self.title_section:
+            return None
+        if section not in self._statuses:
+            self._statuses[section] = self._own_status(section) or self.status_of(section.parent)
+        return None if self._statuses[section] == "pending" else self._statuses[section]
+
+    def _own_status(self, section: Section) -> Status | None:
+        name = re.sub(r"(?i)^(?:recently|already) | (?:tasks|work|items|features)$| ?\(.*", "", section.group.name)
+        if status := self.statuses.split(section.block.text[:300])[1] or self.statuses.of_name(name):
+            return status
+        own = takewhile(
+            lambda block: self.section_of[block.index] is section, self.blocks[section.block.index : section.end]
+        )
+        lines = (
+            plain(line).partition(":")
+            for b in own
+            if b.kind == "paragraph" and not b.parent
+            for line in b.text.split("\n")
+        )
+        return next((self.statuses.read(value.strip()) for label, _, value in lines if fold(label) == "status"), None)
 
     def inherit_status(self, parsed: ParsedTask, section: Section | None) -> None:
         """A task with no mark of its own is as finished as the heading over it says."""

@@ -1,7 +1,5 @@
 """What is left out, finished or run without an agent, and what is said about it."""
 
-import json
-
 import pytest
 
 from swamr.plan import write_back
@@ -183,6 +181,6 @@ def test_a_refusal_says_what_the_file_holds():
 
 
 def test_a_note_does_not_fail_a_strict_check(project):
-    (project.root / "plan.md").write_text("- [ ] Dig\n## Success criteria\n- [ ] Green\n")
-    report = json.loads(project.swamr("check", "plan.md", "--strict", "--json").stdout)
+    project.write("plan.md", "- [ ] Dig\n## Success criteria\n- [ ] Green\n")
+    report = project.json("check", "plan.md", "--strict")
     assert (report["ok"], [found["severity"] for found in report["diagnostics"]]) == (True, ["note"])

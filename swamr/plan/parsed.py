@@ -15,6 +15,11 @@ class Group:
     """The `phase` of `Phase 2`, folded."""
     number: str = ""
 
+    @property
+    def key(self) -> tuple[str, str]:
+        """What all mentions of one phase share."""
+        return self.word, self.number
+
 
 @dataclass(frozen=True)
 class DependencyText:

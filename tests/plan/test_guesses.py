@@ -67,7 +67,9 @@ def test_a_finished_phase_or_a_schedule_needs_no_tasks():
 
 
 def test_a_list_of_the_phases_is_not_more_tasks():
-    assert list(tasks(f"## Status\n- [ ] Phase 1: Bed\n- [ ] Phase 2: Crop\n{WORK}")) == ["dig", "sow"]
+    text = f"## Status\n- [ ] Phase 1: Bed\n- [ ] Phase 2: Crop\n{WORK}"
+    assert list(tasks(text)) == ["dig", "sow"]
+    assert 'plan.md:2: note: 2 checkboxes under "Status" are taken for a summary' in warnings(text)
 
 
 def test_boxes_that_win_over_steps_say_so():

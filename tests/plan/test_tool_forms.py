@@ -17,6 +17,7 @@ def changed_lines(name, completed):
 
 def test_cursors_todos_are_the_tasks_and_the_body_is_not():
     plan = read(example("cursor.plan.md") + "## Task 1: Other\n- [ ] box\n")
+    assert [found.severity for found in plan.diagnostics] == ["note"]
     assert (plan.name, plan.description) == ("Book covers", "Show each book's cover in the list.")
     assert [(task.id, task.status, task.line) for task in plan.tasks] == [
         ("store-covers", "completed", 5),
@@ -44,7 +45,7 @@ def test_other_front_matter_leaves_the_plan_to_its_body(front):
     assert (list(tasks(text)), warnings(text)) == (["dig"], "")
 
 
-@pytest.mark.parametrize("todo", ["content: a: b", "[" * 2000], ids=["colon", "nested"])
+@pytest.mark.parametrize("todo", ["content: a: b", "- " * 1000], ids=["colon", "nested"])
 def test_broken_todos_are_reported(todo):
     assert "not valid YAML" in refusal(f"---\ntodos:\n  - {todo}\n---\n")
 

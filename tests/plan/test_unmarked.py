@@ -64,6 +64,11 @@ def test_numbered_headings_are_tasks_unless_they_are_chapters():
     assert "no tasks found" in refusal("# Garden\n## 1. Overview\nBeans.\n## 2. Soil\nClay.\n")
 
 
+def test_no_numbered_heading_is_dropped_in_silence_for_its_name():
+    assert titles("## Feature 1: Cart\n## Feature 2: Progress bar\n") == ["Cart", "Progress bar"]
+    assert "not the numbering on line 2" in warnings("## 1. Dig\n## 2. Release notes\n## 3. Sow\n")
+
+
 def test_the_plain_headings_of_a_to_do_list():
     text = "# To do\n## Soon\n### Dig\nDeep.\n### Sow\n## Completed\n### Fence\n## Ideas\n### Pond\n## Notes\nWet.\n"
     assert statuses(text) == {"dig": "pending", "sow": "pending", "fence": "completed"}

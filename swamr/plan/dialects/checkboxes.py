@@ -2,34 +2,18 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from swamr.plan import inline
 from swamr.plan.dialects.fields import read_fields, read_title, split_title
 from swamr.plan.dialects.outline import Outline, Section
+from swamr.plan.dialects.purposes import Box, Purposes
 from swamr.plan.inline import BOX, MARKS, LeadingId, id_prefix
 from swamr.plan.markdown import Block
 from swamr.plan.parsed import Group, Mark, ParsedTask
-from swamr.plan.words import fold
 
 _T_NUMBER = re.compile(r"T-?\d", re.IGNORECASE)
 _BEFORE_ID = re.compile(rf"(?:[{MARKS}\s]|\[(?:[A-Za-z]{{1,12}}|US\d{{1,3}})\](?!\()|\(P\)|\\?\*\s){{0,12}}+")
-
-
-@dataclass(eq=False)
-class Box:
-    block: Block
-    inside: str | None
-    """None for a list item that is read as a task though it has no checkbox."""
-    text: str
-    lines: int
-    """How many lines of the item the title takes."""
-    leading_id: LeadingId | None
-    parent: "Box | None"
-
-    @property
-    def id(self) -> str:
-        return self.leading_id.id if self.leading_id else ""
 
 
 class Checkboxes:
@@ -42,27 +26,11 @@ class Checkboxes:
         self._groups: dict[Box, list[Box]] = {}
         self.details: set[Section] = set()
         """The headings that add to a task which is written elsewhere."""
-        self._phases = {
-            _key(section.group): section for section in page.sections if section.group.word and not section.purpose
-        }
-        self.of_phases = {box: group for box in self.all if box.parent is None and (group := self._phase_named(box))}
-        """The boxes that each name a whole phase."""
-        self._purposes = {box: page.purpose_of(box.block) for box in self.all if box.parent is None}
+        self.purposes = Purposes(page, self.all)
         self.dialect, self.tasks = self._classify()
 
-    def purpose(self, box: Box) -> str:
-        """Why a box is not work to do now: `checks`, `later`, `legend`, `recap`, or `summary` of a phase."""
-        return self._purposes.get(box, "")
-
-    def sums_up(self, box: Box) -> bool:
-        """Whether it only stands for other boxes, as a group or as the name of their phase."""
-        return box in self._groups or self.purpose(box) == "summary"
-
-    def _phase_named(self, box: Box) -> Group | None:
-        group = self.page.group(box.text) if self._phases and self.page.names_phase(box.text) else None
-        section = self.page.section_of[box.block.index]
-        chain = section.chain() if section else []
-        return group if group and not any(above.group.word == group.word for above in chain) else None
+    def is_group(self, box: Box) -> bool:
+        return box in self._groups
 
     def _gather(self) -> list[Box]:
         boxes = []
@@ -94,74 +62,23 @@ class Checkboxes:
         top = [box for box in self.all if box.parent is None]
         coded = self._first_mentions([box for box in self.all if _T_NUMBER.match(box.id)])
         numbered = self._first_mentions(self._numbered())
-        listed = [box for box in top if not (self._in_non_task_section(box) or self.purpose(box))]
+        listed = [box for box in top if not (self._in_non_task_section(box) or self.purposes.of(box))]
         is_spec_kit = any(re.match(r"(?i)T\d{3}", box.id) or "[P]" in box.text for box in coded)
         if is_spec_kit and (len(coded) > 1 or len(listed) <= 1) and len(coded) >= len(numbered):
             return "speckit", coded
-        home = self._home()
-        outer = [box for box in numbered if box.parent is None and not home]
+        outer = [box for box in numbered if box.parent is None and not self.purposes.home]
         are_usual = len(numbered) >= len(set(listed) - set(outer)) and (len(outer) > 1 or len(listed) <= 1)
         if outer and (are_usual or all(map(self._continues_heading, outer))):
             leaves = self._leaves(numbered)
             return "kiro" if any(box.id.isdigit() for box in outer) else "openspec", leaves
         self._drop_false_ids(top)
-        return "checklist", self._work(self._first_mentions(top), home)
-
-    def _home(self) -> Section | None:
-        """The one section in which a tool's template keeps the tasks: that of a BMAD story, or of an ExecPlan."""
-        named = {fold(section.group.name): section for section in self.page.sections}
-        home = named.get("taskssubtasks") or (named.get("progress") if "decisionlog" in named else None)
-        return home if home and any(home.block.index < box.block.index < home.end for box in self.all) else None
-
-    def _work(self, boxes: list[Box], home: Section | None) -> list[Box]:
-        """Leave out what its heading shows to be no task, unless it has an id in the same series as the tasks."""
-        if home:
-            for box in boxes:
-                is_inside = home.block.index < box.block.index < home.end
-                self._purposes[box] = "" if is_inside else self.purpose(box) or "recap"
-        else:
-            self._find_recaps([box for box in boxes if not self.purpose(box)])
-        series = {id_prefix(box.id) for box in boxes if box.id and not self.purpose(box) and not home}
-        return [box for box in boxes if not self.purpose(box) or (box.id and id_prefix(box.id) in series)]
-
-    def _find_recaps(self, boxes: list[Box]) -> None:
-        """In a plan of phases or steps, a list beside them such as `Next steps` or `Testing` is not the plan."""
-        page = self.page
-        parts = {section for section in page.sections if page.is_part(section)}
-        if len(parts) < 2:
-            return
-        held = page.holders({box.block.line for box in boxes})
-        outside = [box for box in boxes if parts.isdisjoint(self._chain(box))]
-        for box, group in self.of_phases.items():
-            if self._phases.get(_key(group)) in held:
-                self._purposes[box] = "summary"
-        # `Tests` beside a phase's numbered steps check those steps.
-        stepped = {part for part in parts & held if page.steps(part)}
-        for box in boxes if stepped else []:
-            chain = self._chain(box)
-            name = page.label_of(box.block) or (chain[-1].group.name if chain and chain[-1] not in parts else "")
-            if not stepped.isdisjoint(chain) and page.words.pattern("recap").match(name):
-                self._purposes[box] = "checks"
-        boxes = [box for box in boxes if self.purpose(box) != "checks"]
-        has_own = len(outside) < len(boxes)
-        recaps = [box for box in outside if not self.purpose(box) and self._is_recap(box, has_own)]
-        if has_own or len(recaps) == len(boxes):
-            self._purposes |= dict.fromkeys(recaps, "recap")
-
-    def _is_recap(self, box: Box, parts_have_boxes: bool) -> bool:
-        words, names = self.page.words, [section.group.name for section in self._chain(box)]
-        if parts_have_boxes and self._in_non_task_section(box):
-            return True
-        is_the_list = any(words.pattern("work").match(name) or words.says("task_list", name) for name in names[-1:])
-        return any(map(words.pattern("recap").search, names)) and (parts_have_boxes or not is_the_list)
-
-    def _chain(self, box: Box) -> list[Section]:
-        section = self.page.section_of[box.block.index]
-        return [above for above in (section.chain() if section else []) if above is not self.page.title_section]
+        return "checklist", self.purposes.work(self._first_mentions(top))
 
     def take_all(self) -> None:
         """Where a plan has nothing else, even criteria and ideas are its tasks."""
-        self.tasks = self._first_mentions([box for box in self._purposes if self.purpose(box) != "legend"])
+        self.tasks = self._first_mentions(
+            [box for box in self.all if not box.parent and self.purposes.of(box) != "legend"]
+        )
         if self.tasks:
             self.page.problems.warn(
                 self.tasks[0].block.line,
@@ -185,10 +102,10 @@ class Checkboxes:
         """Where some phases have checkboxes and others only a numbered list, that list is tasks too."""
         page = self.page
         held = page.holders({box.block.line for box in self.tasks})
-        keys = {_key(section.group) for section in held}
+        keys = {section.group.key for section in held}
         kinds = {section.group.word for section in held} - {""}
         added: dict[Block, None] = {}
-        for key, section in self._phases.items():
+        for key, section in self.purposes.phases.items():
             if key[0] in kinds and key not in keys and (steps := page.steps(section)):
                 added |= dict.fromkeys(steps)
                 page.problems.warn(
@@ -196,30 +113,6 @@ class Checkboxes:
                     "this phase has no checkboxes, so its numbered items are read as tasks; give each task a checkbox",
                 )
         self.tasks = sorted([*self.tasks, *map(self._item, added)], key=lambda box: box.block.index)
-
-    def report_doubts(self) -> None:
-        """Warn where a checklist and the plan's phases or steps do not go together."""
-        page = self.page
-        parts = [section for section in page.sections if page.is_part(section)]
-        inside = set(parts)
-        outside = [box for box in self.tasks if inside.isdisjoint(self._chain(box))]
-        if len(parts) < 2 or not outside or self._home() or self.of_phases:
-            return
-        if len(outside) == len(self.tasks):
-            page.problems.warn(
-                parts[0].block.line,
-                f"this heading and {len(parts) - 1} more like it give no task, since the checkboxes from line "
-                f"{outside[0].block.line} are read as the tasks; if that is wrong, put checkboxes under the headings",
-            )
-            return
-        firsts = {page.section_of[box.block.index]: box for box in reversed(outside)}
-        for box in firsts.values():
-            if not any(page.words.pattern("work", "done").search(above.group.name) for above in self._chain(box)):
-                page.problems.warn(
-                    box.block.line,
-                    "these checkboxes are outside the plan's phases, and are read as tasks all the same; "
-                    "move them into a phase, or make them plain bullets",
-                )
 
     def _numbered(self) -> list[Box]:
         """A number with nothing to set it off, as in `404 page`, is an id only as part of a count."""
@@ -363,26 +256,22 @@ class Checkboxes:
 
     def lend_to_phases(self, parsed_tasks: list[ParsedTask]) -> None:
         """Where the phases are the tasks, a list of them shows which are done. One with no heading is a task too."""
-        by_key = {_key(parsed.stands_for): parsed for parsed in parsed_tasks if parsed.stands_for}
+        by_key = {parsed.stands_for.key: parsed for parsed in parsed_tasks if parsed.stands_for}
         kinds = {word for word, _ in by_key}
-        for box, group in self.of_phases.items():
-            if parsed := by_key.get(_key(group)):
+        for box, group in self.purposes.of_phases.items():
+            if parsed := by_key.get(group.key):
                 parsed.marks.append(Mark("box", box.block.line))
                 if self.page.statuses.of_box(box.inside or "") == "completed":
                     parsed.task.status = "completed"
             elif group.word in kinds:
-                parsed = by_key[_key(group)] = self._read_box(box, set())
+                parsed = by_key[group.key] = self._read_box(box, set())
                 parsed.task.id, parsed.task.description, parsed.stands_for = group.number, group.name, group
                 parsed_tasks.append(parsed)
-        order = {_key(group): at for at, group in enumerate(self.of_phases.values())}
+        order = {group.key: at for at, group in enumerate(self.purposes.of_phases.values())}
         if order.keys() >= by_key.keys() and len(by_key) == len(parsed_tasks):
             parsed_tasks[:] = [by_key[key] for key in sorted(by_key, key=order.__getitem__)]
             for parsed in parsed_tasks:
                 parsed.phase = self.page.no_phase
-
-
-def _key(group: Group) -> tuple[str, str]:
-    return group.word, group.number
 
 
 def _opening(box: Box) -> tuple[str, str]:

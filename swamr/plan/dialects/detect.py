@@ -90,9 +90,9 @@ def _miss_a_phase(page: Outline, titled: list[Heading], boxes: Checkboxes) -> bo
     if not titled or any(heading.kind != "id" or id_prefix(heading.id) for heading in titled):
         return False
     with_headings = page.holders({heading.section.block.line for heading in titled})
-    numbers = {(section.group.word, section.group.number) for section in with_headings}
+    numbers = {section.group.key for section in with_headings}
     with_boxes = page.holders({box.block.line for box in boxes.tasks})
-    missed = (s for s in with_boxes if s.group.word and (s.group.word, s.group.number) not in numbers)
+    missed = (s for s in with_boxes if s.group.word and s.group.key not in numbers)
     return any(missed) and any(heading.section in with_boxes for heading in titled)
 
 
@@ -100,11 +100,11 @@ def _choose_unmarked(page: Outline, tables: Tables, boxes: Checkboxes, headings:
     """Settle a plan that has no ids: None leaves it a checklist."""
     if boxes.tasks:
         # GSD's roadmap lists its phases as checkboxes, and gives each phase its dependencies under a heading.
-        phases = Unmarked(page, headings).phases() if boxes.of_phases else []
+        phases = Unmarked(page, headings).phases() if boxes.purposes.of_phases else []
         if phases and phases[0].kind == "phase" and any("depends_on" in headings.fields(phase) for phase in phases):
             return Choice("headings", phases)
         boxes.complete_phases()
-        boxes.report_doubts()
+        boxes.purposes.report_doubts(boxes.tasks)
         return None
     if tables.has_unknown_links():
         return None

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from swamr.plan import inline
 from swamr.plan.dialects.fields import Field, apply, find_fields
 from swamr.plan.dialects.outline import Outline
-from swamr.plan.limits import MAX_FRONT_MATTER, within
+from swamr.plan.limits import MAX_EDGES, MAX_FRONT_MATTER, MAX_TASKS, within
 from swamr.plan.parsed import DependencyText, Mark, ParsedTask, Reading
 
 if TYPE_CHECKING:
@@ -43,15 +43,21 @@ def read_front_matter(page: Outline) -> Reading | None:
 
 
 def _cursor(page: Outline, keys: "dict[str, Node]") -> Reading | None:
-    parsed_tasks = []
-    for node in _items(keys.get("todos")):
+    parsed_tasks, edges = [], 0
+    # An alias repeats a node at no cost in text.
+    nodes = dict.fromkeys(_items(keys.get("todos")))
+    within(len(nodes), MAX_TASKS, "tasks")
+    for node in nodes:
         todo = _mapping(node)
+        within(edges := edges + len(_items(todo.get("dependencies"))), MAX_EDGES, "dependencies")
         if text := _text(todo.get("content") or todo.get("title") or todo.get("id") or node):
             parsed_tasks.append(_task(page, todo, text, node.start_mark.line + 1, "completed"))
         else:
             page.problems.warn(node.start_mark.line + 1, "this todo is not a task, as it has no content; give it one")
     if not parsed_tasks:
         return None
+    if box := next((block for block in page.blocks if block.kind == "item" and inline.BOX.match(block.text)), None):
+        page.problems.note(box.line, "checkboxes are not tasks in this plan, since its front matter has todos")
     return Reading("cursor", parsed_tasks, "document", _text(keys.get("name")), _text(keys.get("overview")))
 
 

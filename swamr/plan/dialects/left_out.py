@@ -4,12 +4,18 @@ import re
 from collections import Counter
 
 from swamr.errors import listed
-from swamr.plan.dialects.checkboxes import Box, Checkboxes
+from swamr.plan.dialects.checkboxes import Checkboxes
 from swamr.plan.dialects.outline import Outline, Section
+from swamr.plan.dialects.purposes import Box
 from swamr.plan.inline import unmarked
 from swamr.plan.parsed import ParsedTask
 
-_TAKEN_FOR = {"checks": "criteria", "later": "ideas for later", "recap": "remarks beside the plan's own tasks"}
+_TAKEN_FOR = {
+    "checks": "criteria",
+    "later": "ideas for later",
+    "recap": "remarks beside the plan's own tasks",
+    "summary": "a summary of the phases",
+}
 
 
 def report_boxes(page: Outline, boxes: Checkboxes, parsed_tasks: list[ParsedTask], dialect: str) -> None:
@@ -23,48 +29,46 @@ def report_boxes(page: Outline, boxes: Checkboxes, parsed_tasks: list[ParsedTask
         section = page.section_of[box.block.index]
         in_task = box.parent or (section and any(s.block.line in lines or s in boxes.details for s in section.chain()))
         in_item = box.block.parent and box.block.parent.line in lines
-        if not (in_task or in_item or box.block.line in lines or box.id in ids or boxes.sums_up(box)):
-            lists.setdefault((section, boxes.purpose(box)), []).append(box)
+        if not (in_task or in_item or box.block.line in lines or box.id in ids or boxes.is_group(box)):
+            lists.setdefault((section, boxes.purposes.of(box)), []).append(box)
     for (section, purpose), found in lists.items():
-        first = found[0].block
-        name = page.label_of(first) or (unmarked(section.block.text) if section else "")
-        what = f"{len(found)} checkboxes" if len(found) > 1 else "the checkbox"
-        what += f' under "{name[:60]}" ' if name else " "
-        what += "are" if len(found) > 1 else "is"
-        if purpose == "legend" or (
-            dialect != "checklist" and (purpose == "checks" or (section and section.is_non_task))
-        ):
+        # Where the tasks have ids, a list of checks was never a candidate.
+        if purpose == "legend" or (purpose == "checks" and dialect not in ("checklist", "sections", "list")):
             continue
-        if purpose in _TAKEN_FOR:
-            is_clear = purpose == "checks" and any(
-                map(
-                    page.words.pattern("criteria").search,
-                    [name, *(s.group.name for s in (section.chain() if section else []))],
-                )
-            )
-            (page.problems.note if is_clear else page.problems.warn)(
-                first.line,
-                f"{what} taken for {_TAKEN_FOR[purpose]}, not for tasks; move any that is a task among the others",
-            )
-        elif section in holders:
+        if section in holders and not purpose and not (section and section.is_non_task):
             for box in found:
-                page.problems.warn(
-                    box.block.line, "this checkbox is not a task, as it has no id like the others; give it one"
-                )
+                message = "this checkbox is not a task, as it has no id like the others; give it one"
+                page.problems.warn(box.block.line, message)
         else:
-            page.problems.warn(
-                first.line, f"{what} left out, since the plan was read as {dialect}; write all tasks in one form"
-            )
+            _report_list(page, found, purpose, dialect)
+
+
+def _report_list(page: Outline, boxes: list[Box], purpose: str, dialect: str) -> None:
+    first = boxes[0].block
+    section, label = page.section_of[first.index], page.label_of(first)
+    name = label or (unmarked(section.block.text) if section else "")
+    under = f' under "{name[:60]}"' if name else ""
+    what = f"{len(boxes)} checkboxes{under} are" if len(boxes) > 1 else f"the checkbox{under} is"
+    if purpose:
+        names = [label, *(above.group.name for above in (section.chain() if section else []))]
+        is_clear = purpose == "summary" or (
+            purpose == "checks" and any(map(page.words.pattern("criteria").search, names))
+        )
+        message = f"{what} taken for {_TAKEN_FOR[purpose]}, not for tasks; move any that is a task among the others"
+    else:
+        is_clear = section is not None and section.is_non_task
+        message = f"{what} left out, since the plan was read as {dialect}; write all tasks in one form"
+    (page.problems.note if is_clear else page.problems.warn)(first.line, message)
 
 
 def report_phases(page: Outline, parsed_tasks: list[ParsedTask]) -> None:
     """Warn of a phase that gave no task, where others of its kind gave some."""
     held = page.holders({parsed.task.line for parsed in parsed_tasks})
-    numbers = {(s.group.word, s.group.number) for s in held} | {(p.phase.word, p.phase.number) for p in parsed_tasks}
+    numbers = {s.group.key for s in held} | {p.phase.key for p in parsed_tasks}
     kinds = {section.group.word for section in held} - {""}
     lines = {parsed.task.line for parsed in parsed_tasks}
     for section in page.sections:
-        key = section.group.word, section.group.number
+        key = section.group.key
         if key[0] not in kinds or key in numbers or section.purpose or page.status_of(section):
             continue
         if section.end > section.block.index + 1 and not any(above.block.line in lines for above in section.chain()):

@@ -37,10 +37,15 @@ class Unmarked:
         self.page = page
         self._numbered = {each.section: each for each in headings.all if not id_prefix(each.id)}
         self._unit = re.compile(rf"({page.words.any_of('unit')}) ?#?(\d{{1,3}}|[A-Z])(?: ?[:：.)]| [-–—]) ?(?!\d)(.+)")
-        self._sections = [s for s in page.sections if not (s.purpose or s.is_non_task or s is page.title_section)]
+        self._sections = [section for section in page.sections if self._may_be_work(section)]
         self._children: dict[Section | None, list[Section]] = {}
         for section in self._sections:
             self._children.setdefault(section.parent, []).append(section)
+
+    def _may_be_work(self, section: Section) -> bool:
+        """`Feature 3: Progress bar` is work whatever its name says, unless the heading above it says otherwise."""
+        judged = section.parent if self._unit.match(section.group.name) else section
+        return section is not self.page.title_section and not (judged and (judged.purpose or judged.is_non_task))
 
     def phases(self) -> list[Heading]:
         """The series of headings such as `Phase 2` or `Feature 2` that holds the most text."""
@@ -112,6 +117,8 @@ class Unmarked:
         rivals = [
             s.block for s in self._sections if (s.group.number or self._unit.match(s.group.name)) and s not in holders
         ]
+        parents = {heading.section.parent for heading in choice.headings}
+        rivals += [s.block for s in self.page.sections if s.parent in parents and s.group.number and s not in holders]
         rivals += [item for item in self._items(None, numbered=True) if item not in chosen]
         if rivals or not choice.is_clear:
             first, last = choice.blocks[0].line, choice.blocks[-1].line

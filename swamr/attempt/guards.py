@@ -1,16 +1,27 @@
 """What no task's work may do, whatever its checks say. Each guard returns feedback for the agent, or None."""
 
+import posixpath
+import re
 from collections.abc import Sequence
 
 from swamr.attempt.model import AttemptSpec
 from swamr.errors import listed
 from swamr.scopes import covers
+from swamr.workspace.git import literal
 from swamr.workspace.repository import Repository
 from swamr.workspace.work import Snapshot
+
+_TEST_FILE = re.compile(r"test|spec", re.IGNORECASE)
+_SKIP = re.compile(
+    r"\b(skip(if|Unless|Test)?|xfail|importorskip|expectedFailure|Skip(Now|f)?|Disabled|Ignore|x(it|test|describe))\b\s*[(\n]"
+    r"|\.(skip|only|todo|failing)\b|#\[ignore|collect_ignore"
+)
 
 
 def conflicts(spec: AttemptSpec, given: Sequence[str], unresolved: Sequence[str]) -> str | None:
     """`given` are the files that were in conflict when the attempt began. No agent resolves an offered branch's."""
+    if spec.task.recheck and given:
+        return f"The work that it was built on has changed since, and conflicts with it in: {listed(given, 50)}"
     if spec.task.offered and given:
         return f"The branch conflicts with {spec.task.target} in {listed(given)}. Merge that into it."
     return f"Conflict markers remain in {listed(unresolved)}. Resolve them." if unresolved else None
@@ -39,6 +50,21 @@ def plan_commands(spec: AttemptSpec, repository: Repository, snapshot: Snapshot)
         return _undo(spec, f"{spec.plan_file} so that swamr cannot read it ({after})")
     same = after == (set() if isinstance(before, str) else before)
     return None if same else _undo(spec, f"the commands in {spec.plan_file}, which no task may do")
+
+
+def tests_written_first(spec: AttemptSpec, repository: Repository, snapshot: Snapshot) -> str | None:
+    """Tests that may fail for now must stay able to: nobody skips them, and later tasks only add to their files."""
+    if not (spec.task.red or spec.red_tests):
+        return None
+    theirs = {posixpath.normpath(f"{spec.subfolder}/{path}") for path in spec.red_tests}
+    for path in filter(_TEST_FILE.search, snapshot.files):
+        patch = repository.git("diff-tree", "-p", "-U0", spec.base, snapshot.head, "--", *literal([path]))
+        lines = patch.partition("\n@@")[2].split("\n")
+        if _SKIP.search("".join(f"{line[1:]}\n" for line in lines if line.startswith("+"))):
+            return _undo(spec, f"{path} so that tests are skipped, or expected to fail. They must fail until they pass")
+        if path in theirs and not spec.task.red and any(line[1:].strip() for line in lines if line.startswith("-")):
+            return _undo(spec, f"{path}, whose tests were written first. Make them pass as they are, or ask a person")
+    return None
 
 
 def scope(spec: AttemptSpec, files: Sequence[str]) -> str | None:

@@ -17,7 +17,7 @@ from swamr.pipeline.state import Project, Task
 from swamr.workspace.pool import WorkspacePool
 from swamr.workspace.repository import Repository
 
-# Built-in executors: one runs a task's Run command, and one only takes up the commit that `swamr land` offered.
+# Built-in executors: one runs a task's Run command, and one only checks work that exists already.
 SHELL = "shell"
 EXTERNAL_BRANCH = "branch"
 
@@ -51,6 +51,10 @@ class AttemptSpec(BaseModel):
     plan_grain: Literal["task", "section"] = "task"
     """With `plan_words`, how the plan is read."""
     context: TaskContext = TaskContext()
+    failing_checks: list[str] = []
+    """The checks that already fail, on tests that were written first, in the unlanded work under the task."""
+    red_tests: list[str] = []
+    """The files of that work, relative to the project's root."""
     joining: bool = False
     """Its delegated children are done, and their work is on its branch."""
     template: str = "prompts/task.md"
@@ -97,6 +101,8 @@ class AttemptResult(BaseModel):
     """What the agent leaves for later tasks."""
     unpriced: list[str] = []
     """The executor, the reviewer or both, if they did work and reported no cost."""
+    deferred_checks: list[str] = []
+    """The checks that failed and were allowed to. They must pass before the work lands."""
     setup_seconds: float = 0
     """The time that the `setup` commands took."""
     warnings: list[str] = []

@@ -59,6 +59,7 @@ class _Attempt:
         self.log = host.layout.log(self.task.id, self.task.attempts)
         self.reply = Reply()
         self.unpriced: list[str] = []
+        self.deferred_checks: list[str] = []
         self.env = {
             "SWAMR_ATTEMPT": str(self.task.attempts),
             "SWAMR_SLOT": str(spec.slot),
@@ -69,7 +70,8 @@ class _Attempt:
         if self.task.attempts == 1:
             # What is there is from another plan's task of the same id.
             shutil.rmtree(self.host.layout.task_dir(self.task.id), ignore_errors=True)
-        result_file.clear(self.agent_dir)
+        if not self.task.recheck:  # Else the agent's result still stands.
+            result_file.clear(self.agent_dir)
         broken = self._set_up()
         # Once the branch has work on it, a broken set-up may be that work's doing, and so the agent's to fix.
         if broken and not self.task.output_files:
@@ -83,6 +85,7 @@ class _Attempt:
             reported.summary if reported.outcome in (None, "passed") and not reported.unreadable else ""
         ) or self.reply.summary[-500:]
         result.reply, result.head, result.files = self.reply, changes.head, changes.files or []
+        result.deferred_checks = self.deferred_checks
         result.unpriced, result.notes = self.unpriced, [*reported.notes]
         return result
 
@@ -130,7 +133,12 @@ class _Attempt:
                 )
             except delegation.ProposalError as error:
                 return AttemptResult(kind="failed", message=str(error))
-        if changes.files == [] and self.spec.executor != SHELL and not result_file.left_something(self.agent_dir):
+        if (
+            changes.files == []
+            and self.spec.executor != SHELL
+            and not self.task.recheck
+            and not result_file.left_something(self.agent_dir)
+        ):
             offered = self.spec.executor == EXTERNAL_BRANCH
             return AttemptResult(
                 kind="failed", message="The branch does not differ from the target." if offered else _NOTHING_DONE
@@ -143,13 +151,30 @@ class _Attempt:
         if not (commands or qa.reviewer):
             return AttemptResult(kind="passed")
         self.on_stage("checking")
-        if failure := self.workdir.check(changes, lambda: self._shell(commands, qa.timeout_seconds)):
+        if failure := self.workdir.check(changes, lambda: self._run_checks(commands, changes)):
             return AttemptResult(kind="failed", message=failure)
         return (
             self._review(qa.reviewer, changes)
-            if qa.reviewer and self.spec.executor != SHELL
+            if qa.reviewer and self.spec.executor != SHELL and not self._was_reviewed
             else AttemptResult(kind="passed")
         )
+
+    def _run_checks(self, commands: list[str], changes: Changes) -> str | None:
+        """Tests that were written first may fail for now. The merge queue runs those checks again."""
+        all_may_fail, self.deferred_checks = (
+            self.task.red and changes.head and changes.files and not self.task.parent,
+            [],
+        )
+        for command in commands:
+            if failure := self._shell([command], self.spec.qa.timeout_seconds):
+                if self.control.cancel.is_set() or not (all_may_fail or command in self.spec.failing_checks):
+                    return failure
+                self.deferred_checks.append(command)
+        return None
+
+    @property
+    def _was_reviewed(self) -> bool:
+        return self.task.recheck and [each.outcome for each in self.task.history[-2:-1]] == ["passed"]
 
     def _review(self, reviewer: str, changes: Changes) -> AttemptResult:
         """The work is already committed, so nothing that a reviewer edits can land."""

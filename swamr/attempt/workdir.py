@@ -109,6 +109,7 @@ class _CloneDir:
             or guards.submodules(snapshot)
             or guards.config(self._spec, snapshot.files)
             or guards.plan_commands(self._spec, self._repository, snapshot)
+            or guards.tests_written_first(self._spec, self._repository, snapshot)
             or guards.scope(self._spec, files)
         )
         return Changes(files, snapshot.head, violation)

@@ -10,7 +10,7 @@ import typer
 from swamr.cli.common import Dir, Json, TaskId, say, show, show_json
 from swamr.graph import MOST_DIRECT
 from swamr.pipeline.api import Pipeline
-from swamr.pipeline.picking import eligible, headline, waits_for
+from swamr.pipeline.picking import eligible, headline, on_top_of, waits_for
 from swamr.pipeline.state import FINISHED, NEEDS_PERSON, UNDER_WAY, Metrics, State, Task
 
 _MOST = 8
@@ -57,6 +57,7 @@ def overview(state: State, now: datetime) -> dict[str, Any]:
         "under_way": [task.id for task in tasks if task.status in UNDER_WAY],
         "ready": [task.id for task in eligible(state, now) if task.status not in UNDER_WAY],
         "needs_person": [task.id for task in tasks if task.status in NEEDS_PERSON],
+        "stacked_on": {task.id: list(task.stacked_on) for task in tasks if task.stacked_on},
         "waiting": {
             task.id: unmet[: len(task.depends_on) + MOST_DIRECT]
             for task in tasks
@@ -100,7 +101,7 @@ def _title(task: Task) -> str:
 def _under_way(task: Task, now: datetime) -> str:
     holder = f", {task.lease.holder}" if task.lease else ""
     ran_out = ", lease ran out" if task.lease and not task.holder_at(now) else ""
-    return f"{_title(task)} ({task.status}, attempt {task.attempts}{holder}{ran_out})"
+    return f"{_title(task)} ({task.status}, attempt {task.attempts}{holder}{ran_out}){on_top_of(task)}"
 
 
 def totals(metrics: Metrics) -> str:

@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
 from swamr.cli.common import printable, say
+from swamr.errors import listed
 from swamr.pipeline.events import Event
 from swamr.pipeline.picking import headline, waits_for
 from swamr.pipeline.state import FINISHED, NEEDS_PERSON, State, Task
@@ -130,8 +131,11 @@ def _tell(event: Event, state: State, running: Sequence[Running]) -> tuple[str, 
         reason = next((each.reason for each in running if each.spec.task.id == task.id), "")
         again = f", attempt {task.attempts}" if task.attempts > 1 else ""
         by = f"{note or event.holder or 'an outside agent'}{again}{f': {reason}' if reason else ''}"
+        by += f", stacked on {listed(task.stacked_on, 3)}" if task.stacked_on else ""
         return f"{task.id} started ({by}) {headline(task.description, 70)}", ""
-    if event.event == "land":
+    if event.event == "restack":
+        return f"{task.id} will be checked again: {note}", "yellow"
+    if event.event == "land" and note:
         return f"{task.id} landed on {task.target} as {note[:8]}", "green"
     if event.status == "blocked" and event.source and task.blocked_on == "approval":
         return f"{task.id} {waits_for(state, task, datetime.now(UTC))}", _STYLES["blocked"]

@@ -13,6 +13,11 @@ Mode = Literal["streaming", "waves"]
 class Run(Section):
     concurrency: int = Field(4, ge=1, le=1000, description="How many attempts run in parallel.")
     mode: Mode = Field("streaming", description="Start each task as soon as it can, or go level by level.")
+    start_after: Literal["checked", "landed", "submitted"] = Field(
+        "checked", description="Start a task when its dependencies have passed QA, have landed, or have entered QA."
+    )
+    max_stacked: int = Field(8, ge=1, description="How many tasks may be built on one that has not landed.")
+    review_depth: int = Field(0, ge=0, description="How many tasks deep to build on work that waits for approval.")
     max_attempts: int = Field(3, ge=1, description="Counted attempts before a task is escalated.")
     max_setup_failures: int = Field(3, ge=1, description="Set-up failures in a row before a task is blocked.")
     max_provider_failures: int = Field(20, ge=1, description="Provider failures in a row before a task is blocked.")

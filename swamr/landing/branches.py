@@ -88,6 +88,8 @@ class Branches:
             return
         others = [tip for name, tip in self._repository.tips().items() if name not in tips]
         unique = {tip for tip in set(tips.values()) if self._repository.has_own_work(tip, others)}
+        # The commit that a stacked task starts from only repeats what its dependencies' branches have.
+        unique = {tip for tip in unique if self._repository.stack_under(tip, f"{tip}^") != tip}
         self._repository.delete_branches({name: tip for name, tip in tips.items() if tip not in unique})
 
     def delete(self, state: State, tasks: Collection[Task], *, force: bool = False) -> list[Deletion]:
@@ -142,6 +144,8 @@ class Branches:
                 f"{task.id} is {task.status} and has no branch; only `swamr run` and `swamr land` make one"
             )
         tip, head = repository.tip(task.target or "") or repository.resolve("HEAD"), repository.resolve(head)
+        if stack := repository.stack_under(head, tip):
+            return stack, head
         return task.base if task.base and repository.base_was_rewritten(task.base, head, tip) else tip, head
 
 

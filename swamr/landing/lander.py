@@ -1,21 +1,25 @@
 """Feeding the merge queue from the state, in a thread, so that attempts go on while integration tests run."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import datetime
 from functools import partial
 from pathlib import Path
 
 from swamr.attempt.preparation import Preparation, Shell
 from swamr.errors import SwamrError
+from swamr.files import digest
 from swamr.landing.dependencies import Dependencies
 from swamr.landing.project import Project
-from swamr.landing.queue import Candidate, MergeQueue, Verdict
-from swamr.landing.verdicts import Judged, apply_landing, awaits_landing, candidate_of, queued
+from swamr.landing.queue import WAITS_FOR_GREEN, Candidate, MergeQueue, Verdict
+from swamr.landing.verdicts import Judged, apply_landing, awaits_landing, candidate_of, has_changes, queued
+from swamr.pipeline.stacks import last_of_ended_section
 from swamr.pipeline.state import State, Task
 from swamr.pipeline.transaction import Transaction
 from swamr.processes import Control
+from swamr.workspace.checkout import read_record
 from swamr.workspace.pool import INTEGRATION, WorkspacePool
 
 _LOOK_AGAIN_SECONDS = 2.0
@@ -55,8 +59,9 @@ class Lander:
         self._workspaces, self._say = workspaces, say
         self._has_failed = False
         """Whether a test of this batch has failed. Bisecting it does not rebuild the workspace again."""
-        check = self._check if project.config.integration.commands else None
-        self._queue = MergeQueue(self._repository, workspaces, check=check)
+        has_tests = bool(project.config.integration.commands)
+        self._queue = MergeQueue(self._repository, workspaces, check=self._check, has_tests=has_tests)
+        self._green_record = project.layout.local / "green-target"
         # Parts of a task need not pass the integration tests; the parent's joined work must.
         self._into_parents = MergeQueue(self._repository, workspaces)
         self._control = Control(records=project.layout.processes)
@@ -73,14 +78,39 @@ class Lander:
         self.busy = self.checking_target = False
 
     def check_target(self) -> None:
-        """Begin to test the target by itself. `checking_target` is true until the result has come."""
-        if self._project.config.integration.commands:
+        """Begin to test the target, unless this commit passed before. `checking_target` is true meanwhile."""
+        tip = self._repository.tip(self._default_target) or ""
+        if self._project.config.integration.commands and read_record(self._green_record) != self._green_mark(tip):
             self.busy = self.checking_target = True
             self._spawn(self._check_target)
 
     def moving(self, state: State) -> set[str]:
         """The ids of the tasks whose verdict is on its way."""
-        return {*self._batch, *(task.id for task in queued(state) if task.last_attempt_id not in self._stalled)}
+        waiting = queued(state)
+        stalled = {task.id for task in waiting if task.last_attempt_id in self._stalled}
+        free = {task.id for task in waiting} - stalled
+        return {*self._batch, *(task.id for task in waiting if task.id in free and free.issuperset(task.stacked_on))}
+
+    def waiting_for_green(self, state: State) -> set[str]:
+        """The queued tasks that cannot land until more work is built on them."""
+        return {task.id for task in queued(state) if self._waits_for_green(task)}
+
+    def return_unfixed_tests(self, transaction: Transaction) -> bool:
+        """Where a section has ended and the tests written first for it still fail, send its last task back."""
+        state = transaction.state
+        waiting = [] if self.busy else [task for task in queued(state) if has_changes(task)]
+        for red in (task for task in waiting if task.red):
+            above = [task for task in waiting if task is red or red.id in task.stacked_on]
+            stalls = [self._stalled.get(task.last_attempt_id) for task in above]
+            verdicts = [stall[0].verdict for stall in stalls if stall and stall[0].verdict.kind == "tests_red"]
+            if len(verdicts) == len(above) and (last := last_of_ended_section(state, red)):
+                transaction.send_back(
+                    last,
+                    f"The tests that were written first, by {red.id}, still fail, and no later task is to make them "
+                    f"pass. Do that now. {verdicts[-1].output}",
+                )
+                return True
+        return False
 
     def start_batch(self, state: State, *, last_chance: bool) -> None:
         """Land all that waits as one batch, unless one is under way. `last_chance` looks at obstructed ones at once."""
@@ -91,19 +121,24 @@ class Lander:
         waiting = queued(state)
         attempts = {task.last_attempt_id for task in waiting}
         self._stalled = {attempt: stall for attempt, stall in self._stalled.items() if attempt in attempts}
+        waiting = [task for task in waiting if has_changes(task)]
         due = [task for task in waiting if self._is_due(task, last_chance)]
+        # Tasks that cannot make the tests pass one by one may do so together.
+        able = {task.id for task in (*due, *filter(self._waits_for_green, waiting))}
+        candidates = {task.id: candidate_of(state, task) for task in waiting if task.id in able}
+        candidates = {task_id: each for task_id, each in candidates.items() if each.after <= able}
+        due = [task for task in due if task.id in candidates]
         if not due:
             if self._undo_at and time.monotonic() >= self._undo_at:
                 self.busy = True
                 self._spawn(self._undo)
             return
         self._had_last_chance = last_chance
-        due.sort(key=lambda task: task.history[-1].started_at)
-        # Tasks that cannot fix a red target one by one may do so together.
-        due = [*filter(self._waits_for_green, waiting), *due]
-        target = self._target(due[-1])
-        queue = self._into_parents if due[-1].parent else self._queue
-        self._batch = {task.id: candidate_of(task) for task in due if self._target(task) == target}
+        latest = max(due, key=_arrival)
+        target = self._target(latest)
+        queue = self._into_parents if latest.parent else self._queue
+        tasks = sorted((task for task in waiting if task.id in candidates), key=_arrival)
+        self._batch = {task.id: candidates[task.id] for task in tasks if self._target(task) == target}
         self._control, self.busy = Control(records=self._project.layout.processes), True
         self._spawn(partial(self._land, queue, target, dict(self._batch), state))
 
@@ -115,7 +150,7 @@ class Lander:
         if judged.verdict.cut_short:
             self._cut_short[candidate.attempt_id] = cut_short + 1
             self._undo_at = time.monotonic() + _LOOK_AGAIN_SECONDS
-        if judged.verdict.kind in ("obstructed", "target_red"):
+        if judged.verdict.kind in ("obstructed", *WAITS_FOR_GREEN):
             self._stalled[candidate.attempt_id] = judged, time.monotonic()
         apply_landing(transaction, judged)
 
@@ -127,12 +162,7 @@ class Lander:
 
     def reasons(self) -> dict[str, str]:
         """Why tasks sit in the queue."""
-        red = "cannot land, as the target fails the integration commands by itself; fix that first. "
-        verdicts = [judged.verdict for judged, _ in self._stalled.values()]
-        return {
-            verdict.candidate.task_id: (red if verdict.kind == "target_red" else "cannot land yet: ") + verdict.output
-            for verdict in verdicts
-        }
+        return {judged.verdict.candidate.task_id: _why_stalled(judged.verdict) for judged, _ in self._stalled.values()}
 
     def _target(self, task: Task) -> str:
         return self._default_target if not task.target or (self._redirect and not task.parent) else task.target
@@ -151,13 +181,14 @@ class Lander:
 
     def _waits_for_green(self, task: Task) -> bool:
         stall = self._stalled.get(task.last_attempt_id)
-        return bool(stall and stall[0].verdict.kind == "target_red")
+        return bool(stall and stall[0].verdict.kind in WAITS_FOR_GREEN)
 
     def _check_target(self) -> None:
         """In the thread."""
         failure = None
         with suppress(_WithdrawnError):
             failure = self._queue.check_target(self._default_target)
+        self._record_green()
         self._send(BatchFinished(failure))
 
     def _undo(self) -> None:
@@ -186,19 +217,36 @@ class Lander:
             tip = self._repository.tip(target)
             for candidate in left.values():
                 self._send(Judged(Verdict(candidate, "obstructed", output=str(error)), target, tip))
+        self._record_green()
         if time.monotonic() >= self._pack_at:
             self._repository.pack()
             self._pack_at = time.monotonic() + _PACK_SECONDS
         self._send(BatchFinished())
 
-    def _check(self, _: Path) -> str | None:
+    def _green_mark(self, commit: str) -> str:
+        config = self._project.config
+        return f"{commit} {digest(repr((config.integration.commands, config.workspace)).encode())}"
+
+    def _record_green(self) -> None:
+        """It only spares the next run a test, so it need not survive a power cut or a full disk."""
+        with suppress(OSError):
+            if (tip := self._repository.tip(self._default_target)) and tip in self._queue.passed:
+                self._green_record.write_text(self._green_mark(tip))
+
+    def _check(self, _: Path, further: Mapping[str, str]) -> str | None:
         layout, settings, control = self._project.layout, self._project.config.integration, self._control
         workspace, log = self._workspaces.workspace(INTEGRATION), layout.local / "integration" / f"{time.time_ns()}.log"
         shell = Shell.without_task(layout, workspace, INTEGRATION, log, control)
-        preparation, run_tests = (
-            Preparation(workspace, shell),
-            partial(shell, settings.commands, settings.timeout_seconds),
-        )
+        preparation = Preparation(workspace, shell)
+
+        def run_tests() -> str | None:
+            failure = shell(settings.commands, settings.timeout_seconds)
+            for command, task_id in further.items():
+                if not failure and command not in settings.commands:
+                    as_task = replace(shell, env=shell.env | {"SWAMR_TASK_ID": task_id})
+                    failure = as_task([command], self._project.config.qa.timeout_seconds)
+            return failure
+
         try:
             failure = preparation.prepare() or preparation.check(run_tests, may_rebuild=not self._has_failed)
         finally:
@@ -211,3 +259,16 @@ class Lander:
         if control.cancel.is_set():
             raise _WithdrawnError
         return failure
+
+
+def _arrival(task: Task) -> tuple[datetime, int]:
+    """An attempt starts after those that it is built on, so this order has bases first."""
+    return task.history[-1].started_at, len(task.stacked_on)
+
+
+def _why_stalled(verdict: Verdict) -> str:
+    if verdict.kind == "tests_red":
+        return "will land together with the work that makes the tests pass which were written first"
+    if verdict.kind == "target_red":
+        return f"cannot land, as the target fails the integration commands by itself; fix that first. {verdict.output}"
+    return f"cannot land yet: {verdict.output}"

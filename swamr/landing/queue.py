@@ -7,7 +7,7 @@ crash at any point leaves either a move that `FastForward` undoes or a landing t
 """
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -23,6 +23,12 @@ from swamr.workspace.repository import Repository
 _PAUSES = (0.0, 0.05, 0.2, 0.5)
 
 
+WAITS_FOR_GREEN = ("target_red", "tests_red")
+
+Check = Callable[[Path, Mapping[str, str]], str | None]
+"""Judges a folder, also by further commands that each have a task's id, and returns the output of a failure."""
+
+
 @dataclass(frozen=True)
 class Candidate:
     task_id: str
@@ -31,15 +37,24 @@ class Candidate:
     summary: str
     head: str
     base: str | None = None
-    """The target's commit that the work is based on."""
+    """The commit that the work is based on: the target's, or one with the unlanded work under it."""
+    after: frozenset[str] = frozenset()
+    """The tasks that must land before it. They come before it in the batch."""
+    may_be_red: bool = False
+    """It has tests that were written first, or is built on such, so a failure is not yet its fault."""
+    checks: tuple[str, ...] = ()
+    """Further commands that must pass before it lands."""
 
 
 @dataclass(frozen=True)
 class Verdict:
-    """`conflict`, `red` and `missing` are for the task to fix. `obstructed` and `target_red` are for the user."""
+    """`conflict`, `red` and `missing` are for the task to fix. `obstructed` is for the user.
+
+    With `target_red` and `tests_red`, the task waits for more work: on the target, or on tests that were written first.
+    """
 
     candidate: Candidate
-    kind: Literal["landed", "conflict", "red", "missing", "obstructed", "target_red"]
+    kind: Literal["landed", "conflict", "red", "missing", "obstructed", "target_red", "tests_red"]
     commit: str = ""
     files: tuple[str, ...] = ()
     output: str = ""
@@ -55,15 +70,17 @@ class _Squash:
 
 
 class MergeQueue:
-    """For one thread at a time. `check` judges the files in a folder, and returns its output if they fail."""
+    """For one thread at a time. Unless it `has_tests`, `check` is only for candidates' further commands."""
 
     def __init__(
-        self, repository: Repository, workspaces: WorkspacePool, *, check: Callable[[Path], str | None] | None = None
+        self, repository: Repository, workspaces: WorkspacePool, *, check: Check | None = None, has_tests: bool = True
     ) -> None:
         self._repository = repository
         self._workspaces = workspaces
-        self._check = check
-        self._green: set[str] = set()
+        self._check, self._has_tests = check, has_tests and bool(check)
+        self.passed: set[str] = set()
+        """The commits that have passed the tests."""
+        self._green: set[tuple[str, ...]] = set()
         self._no_fix: set[tuple[str, str]] = set()
         self._histories: dict[str, tuple[str, dict[str, str]]] = {}
         self._lineage: tuple[str, set[str]] = "", set()
@@ -80,13 +97,22 @@ class MergeQueue:
     ) -> Iterator[Verdict]:
         """Yield one verdict for each candidate, as soon as it is known. `landed` is yielded after the fact.
 
+        There is none for a candidate whose base was sent back or is obstructed.
+
         `hold` says why a task must not land on the target as it now is. It is asked again whenever that has moved.
         """
-        waiting = {candidate.attempt_id: candidate for candidate in candidates}
+        waiting = {candidate.task_id: candidate for candidate in candidates}
         while waiting:
-            for verdict in self._round(target, list(waiting.values()), hold):
-                del waiting[verdict.candidate.attempt_id]
+            refused: dict[str, Verdict] = {}
+            for verdict in self._round(target, _next_group(list(waiting.values())), hold):
+                del waiting[verdict.candidate.task_id]
+                refused |= {} if verdict.kind == "landed" else {verdict.candidate.task_id: verdict}
                 yield verdict
+            for candidate in list(waiting.values()) if refused else ():
+                if base := next((refused[each] for each in candidate.after if each in refused), None):
+                    del waiting[candidate.task_id]
+                    if base.kind in WAITS_FOR_GREEN:
+                        yield Verdict(candidate, base.kind, output=base.output)
 
     def _round(self, target: str, waiting: list[Candidate], hold: Callable[[str], str | None]) -> Iterator[Verdict]:
         """Settle at least one candidate, unless the user moves the target meanwhile."""
@@ -99,17 +125,23 @@ class MergeQueue:
             yield from held
             return
         stack, conflicts = self._stack(tip, waiting)
-        yield from conflicts
         if not stack:
+            yield from conflicts
             return
         changes = self._changes(stack)
         if obstructed := self._obstructed(target, stack, changes):
             yield from obstructed
             return
-        if (failure := self._test(stack[-1].commit, stack[-1].tree)) is None:
+        # Work that waits for more work will not get out of the way, so a conflict with it is final.
+        final = [verdict for verdict in conflicts if verdict.candidate.after or verdict.candidate.may_be_red]
+        if (failure := self._test_stack(stack)) is None:
             yield from self._advance(target, tip, stack, changes)
+        elif stack[0].candidate.may_be_red:
+            yield from (Verdict(squash.candidate, "tests_red", output=failure) for squash in stack)
+            yield from final
         elif (own_failure := self._test(tip)) is not None:
-            yield from self._fix_red_target(target, tip, stack, own_failure)
+            yield from (verdicts := self._fix_red_target(target, tip, stack, own_failure))
+            yield from final if verdicts and verdicts[0].kind == "target_red" else ()
         else:
             green, failure = self._bisect(stack, failure)
             if green:
@@ -118,13 +150,12 @@ class MergeQueue:
                 yield Verdict(stack[green].candidate, "red", output=failure)
 
     def _fix_red_target(self, target: str, tip: str, stack: list[_Squash], failure: str) -> list[Verdict]:
-        """The target is red, and so is the whole stack. One task may still fix it alone."""
-        if len(stack) == 1:
-            self._no_fix.add((tip, stack[0].candidate.attempt_id))
+        """The target is red, and so is the whole stack. One task may still fix it, with only the work under it."""
         for candidate in (squash.candidate for squash in stack):
             if (tip, candidate.attempt_id) not in self._no_fix:
-                alone, _ = self._stack(tip, [candidate])
-                if alone and self._test(alone[0].commit, alone[0].tree) is None:
+                under = [squash.candidate for squash in stack if squash.candidate.task_id in candidate.after]
+                alone, _ = self._stack(tip, [*under, candidate])
+                if 0 < len(alone) < len(stack) and self._test_stack(alone) is None:
                     return self._advance(target, tip, alone, self._changes(alone))
                 self._no_fix.add((tip, candidate.attempt_id))
         if self._tip(target) != tip:
@@ -143,17 +174,23 @@ class MergeQueue:
         return self._histories[target][1]
 
     def _stack(self, tip: str, waiting: list[Candidate]) -> tuple[list[_Squash], list[Verdict]]:
-        """A conflict with a task lower in the stack is no verdict yet, since that task may not land."""
+        """The squash commits, and the conflicts. A conflict with a lower task counts only once that has landed."""
         stack: list[_Squash] = []
         conflicts = []
+        left_out = {candidate.task_id for candidate in waiting}
         for candidate in waiting:
+            if not left_out.isdisjoint(candidate.after):
+                continue
             top = stack[-1].commit if stack else tip
             tree, files = self._merge(tip, top, candidate)
             if not files:
                 message = squash_message(candidate.task_id, candidate.attempt_id, candidate.title, candidate.summary)
                 stack.append(_Squash(candidate, self._repository.commit_tree(tree, [top], message), tree))
-            elif not stack:
+                left_out.remove(candidate.task_id)
+            else:
                 conflicts.append(Verdict(candidate, "conflict", files=tuple(files)))
+                if not stack:
+                    break
         return stack, conflicts
 
     def _merge(self, tip: str, top: str, candidate: Candidate) -> tuple[str, list[str]]:
@@ -202,21 +239,27 @@ class MergeQueue:
                 verdicts.append(Verdict(squash.candidate, "obstructed", files=tuple(files), output=reason))
         return verdicts
 
-    def _test(self, commit: str, tree: str | None = None) -> str | None:
-        if not self._check:
+    def _test_stack(self, stack: list[_Squash]) -> str | None:
+        further = {command: each.candidate.task_id for each in reversed(stack) for command in each.candidate.checks}
+        return self._test(stack[-1].commit, stack[-1].tree, further)
+
+    def _test(self, commit: str, tree: str | None = None, further: Mapping[str, str] | None = None) -> str | None:
+        if not (self._check and (self._has_tests or further)):
             return None
-        tree = tree or self._repository.git("rev-parse", f"{commit}^{{tree}}")
-        failure = None if tree in self._green else self._check(self._workspaces.for_integration(commit).path)
-        if failure is None:
-            self._green.add(tree)
-        return failure
+        tree, further = tree or self._repository.git("rev-parse", f"{commit}^{{tree}}"), further or {}
+        if (tree, *further) not in self._green:
+            if (failure := self._check(self._workspaces.for_integration(commit).path, further)) is not None:
+                return failure
+            self._green |= {(tree,), (tree, *further)}
+        self.passed.add(commit)
+        return None
 
     def _bisect(self, stack: list[_Squash], failure: str) -> tuple[int, str]:
         """Given a green target and a red top, return how many commits may land, and the output of the next."""
         green, red = 0, len(stack)
         while red - green > 1:
             middle = (green + red) // 2
-            if (output := self._test(stack[middle - 1].commit, stack[middle - 1].tree)) is None:
+            if (output := self._test_stack(stack[:middle])) is None:
                 green = middle
             else:
                 red, failure = middle, output
@@ -234,7 +277,9 @@ class MergeQueue:
             if self._tip(target) != tip:
                 return []
             # Tests take time, in which the user may have begun to edit.
-            if (self._check or pause) and (obstructed := self._obstructed(target, stack, changes)):
+            if (self._has_tests or pause or any(each.candidate.checks for each in stack)) and (
+                obstructed := self._obstructed(target, stack, changes)
+            ):
                 return obstructed
             spared = [path for path in self._edits if any(path in changes[commit] for commit in commits)]
             try:
@@ -257,3 +302,19 @@ class MergeQueue:
         if checkout and refresh:  # Git takes a file that was saved unchanged for an edited one, until it looks again.
             checkout.git.ask("update-index", "--refresh")
         self._repository.fast_forward(checkout, move)
+
+
+def _next_group(waiting: list[Candidate]) -> list[Candidate]:
+    """Those that must be green go first, so that failing tests which were written first are never blamed on them.
+
+    Of the others, those that are built on one another can only land together, and are tested apart from the rest.
+    """
+    if ordinary := [candidate for candidate in waiting if not candidate.may_be_red]:
+        return ordinary
+    ids, size = {waiting[0].task_id}, 0
+    while len(ids) > size:
+        size = len(ids)
+        for candidate in waiting:
+            if candidate.task_id in ids or not ids.isdisjoint(candidate.after):
+                ids |= {candidate.task_id, *candidate.after}
+    return [candidate for candidate in waiting if candidate.task_id in ids]

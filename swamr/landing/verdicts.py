@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from swamr.errors import listed
 from swamr.landing.queue import Candidate, Verdict
+from swamr.pipeline.stacks import red_bases
 from swamr.pipeline.state import UNDER_WAY, State, Task
 from swamr.pipeline.transaction import Transaction
 from swamr.workspace.repository import Repository
@@ -25,8 +26,23 @@ def queued(state: State) -> list[Task]:
     return [task for task in state.tasks.values() if task.status == "integrating" and task.head and task.history]
 
 
-def candidate_of(task: Task) -> Candidate:
-    return Candidate(task.id, task.last_attempt_id, task.description, task.summary or "", task.head or "", task.base)
+def has_changes(task: Task) -> bool:
+    """A stacked task with none needs no commit, and is completed when the work under it has landed."""
+    return bool(task.output_files) or not task.stacked_on
+
+
+def candidate_of(state: State, task: Task) -> Candidate:
+    return Candidate(
+        task.id,
+        task.last_attempt_id,
+        task.description,
+        task.summary or "",
+        task.head or "",
+        task.base,
+        after=frozenset(base for base in task.stacked_on if base not in state.tasks or has_changes(state.tasks[base])),
+        may_be_red=not task.parent and (task.red or bool(red_bases(state, task))),
+        checks=tuple(task.deferred_checks),
+    )
 
 
 def awaits_landing(task: Task | None, attempt_id: str) -> bool:
@@ -72,7 +88,7 @@ def missed_verdicts(state: State, repository: Repository) -> list[Judged]:
         commits = repository.landed(target, [task.last_attempt_id for task in group])
         for task in group:
             if commit := commits.get(task.last_attempt_id):
-                found.append(Judged(Verdict(candidate_of(task), "landed", commit), target))
+                found.append(Judged(Verdict(candidate_of(state, task), "landed", commit), target))
             elif task.status == "integrating" and task.head and not repository.has_commit(task.head):
-                found.append(Judged(Verdict(candidate_of(task), "missing"), target))
+                found.append(Judged(Verdict(candidate_of(state, task), "missing"), target))
     return found

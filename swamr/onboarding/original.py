@@ -42,8 +42,8 @@ class Original:
                 for step in planned.steps or [planned]
                 if (status := state.tasks[task_id].status) in FINISHED and step.status == "pending"
             }
-            for task in (task for task in plan.tasks if task.id in finished):
-                task.status = "completed" if finished[task.id] == "completed" else "skipped"
+            for planned in (planned for planned in plan.tasks if planned.id in finished):
+                planned.status = "completed" if finished[planned.id] == "completed" else "skipped"
         return cls(path, texts, plan)
 
     def listing(self) -> list[str]:

@@ -28,6 +28,7 @@ TABLE = [
     Row("pass", ["verifying"], "completed"),
     Row("land", ["integrating"], "completed"),
     Row("landed_late", ["pending", "failed", "escalated", "blocked", "skipped"], "completed"),
+    Row("restack", ["integrating", "blocked", "failed", "escalated"], "pending"),
     Row("fail", ["in_progress", "verifying", "integrating", "completed"], "escalated", "reached_max_attempts"),
     Row("fail", ["in_progress", "verifying", "integrating", "completed"], "failed"),
     Row("escalate", ["failed"], "escalated"),

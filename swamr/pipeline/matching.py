@@ -210,6 +210,7 @@ def _renumber(state: State, moves: dict[str, str]) -> None:
         task.parent = task.parent and moves.get(task.parent, task.parent)
         task.depends_on = [moves.get(need, need) for need in task.depends_on]
         task.inferred = [moves.get(need, need) for need in task.inferred]
+        task.stacked_on = {moves.get(base, base): attempt for base, attempt in task.stacked_on.items()}
         task.inferred_from = {moves.get(need, need): why for need, why in task.inferred_from.items()}
     state.tasks = {task.id: task for task in state.tasks.values()}
     state.barriers = {name: [moves.get(need, need) for need in needs] for name, needs in state.barriers.items()}

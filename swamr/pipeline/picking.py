@@ -30,7 +30,7 @@ def for_pulling(state: State, now: datetime, holder: str | None, role: str | Non
 
 def _needs_a_run(state: State, task: Task) -> bool:
     """Dropped items, offered commits and delegated work live in folders and branches that only a run sets up."""
-    return task.origin in ("drop", "delegation") or bool(task.offered or state.children(task))
+    return task.origin in ("drop", "delegation") or bool(task.offered or task.recheck or state.children(task))
 
 
 def waits_for(state: State, task: Task, now: datetime) -> str | None:
@@ -42,18 +42,22 @@ def waits_for(state: State, task: Task, now: datetime) -> str | None:
             "held": f"change that there and `swamr sync`; or `swamr retry {task.id}`, or `swamr skip {task.id}`",
             "setup": f"fix that, then `swamr retry {task.id}`",
         }.get(task.blocked_on or "", f"`swamr answer {task.id} TEXT`")
-        return f"is blocked: {headline(task.blocked_reason or 'it waits for a person')} ({fix})"
+        return f"is blocked{on_top_of(task)}: {headline(task.blocked_reason or 'it waits for a person')} ({fix})"
     if task.status == "escalated":
         fix = f"`swamr show {task.id}`, then `swamr retry {task.id}` or `swamr skip {task.id}`"
         return f"is escalated: {headline(task.qa_feedback or 'no feedback')} ({fix})"
     if task.status == "integrating":
-        return "is in the merge queue (`swamr run` lands it)"
+        return f"is in the merge queue{on_top_of(task)} (`swamr run` lands it)"
     if task.lease and task.holder_at(now):
         fix = " (if that run was killed, `swamr run` resumes it)" if task.in_a_run else ""
-        return f"is held by {task.lease.holder} until {task.lease.expires_at:%H:%M:%S} UTC{fix}"
+        return f"is held by {task.lease.holder}{on_top_of(task)} until {task.lease.expires_at:%H:%M:%S} UTC{fix}"
     if unmet := state.unmet(task):
         return f"waits for {listed(unmet)}"
     return None
+
+
+def on_top_of(task: Task) -> str:
+    return f" (stacked on {listed(task.stacked_on)})" if task.stacked_on else ""
 
 
 def blockers(state: State, now: datetime, among: Container[str] | None = None, most: int = 8) -> list[str]:

@@ -53,7 +53,9 @@ class Brief(_Value):
         """`common` are the fields that are alike for every task."""
         shared = (need for name in task.after for need in state.barriers[name][-_MOST_RESULTS:])
         latest = dict.fromkeys([*shared, *task.depends_on])
-        done = [state.tasks[need] for need in latest if state.tasks[need].status == "completed"]
+        done = [
+            state.tasks[need] for need in latest if state.tasks[need].status == "completed" or need in task.stacked_on
+        ]
         produced = [
             Produced.model_construct(**{name: getattr(need, name) for name in Produced.model_fields})
             for need in done[-_MOST_RESULTS:]

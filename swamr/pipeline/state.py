@@ -70,6 +70,8 @@ class Attempt(Record):
     cost_usd: float | None = sparse("Absent when unknown.")
     note: str | None = sparse("Why it ended that way.")
     cut_off: bool = sparse("Its agent timed out or was killed, so it may have stopped in mid-step.", False)
+    failed_checks: bool = sparse("It failed in QA, and not before.", False)
+    stack: str | None = sparse("The commit of unlanded work that it started from.")
     revoked: bool = sparse("Someone other than its holder ended it, so a late report is refused.", False)
     forced: bool = sparse("--force overrode a lease or QA.", False)
 
@@ -130,6 +132,11 @@ class Task(Record):
     target: str | None = sparse("The branch that it lands on.")
     offered: str | None = sparse("A commit made elsewhere, which `swamr land` asks a run to check and land.")
     head: str | None = sparse("The commit that passed QA. It is noted until its branch has landed and been removed.")
+    stacked_on: dict[str, str] = sparse(
+        "The unlanded tasks that its work is built on, each with its attempt's id.", dict
+    )
+    recheck: bool = sparse("Its work is finished, and only has to be moved to a new base and checked again.", False)
+    deferred_checks: list[str] = sparse("Checks that fail on tests written first, and must pass before it lands.", list)
     commit: str | None = sparse("The commit that landed it.")
     tokens: int | None = sparse("The sum over its attempts, where known.")
     cost_usd: float | None = sparse("The sum over its attempts, where known.")
@@ -149,6 +156,11 @@ class Task(Record):
         """The attempt that a holder is making now."""
         last = self.last_attempt
         return last if last and self.status in HELD and not last.ended_at else None
+
+    @property
+    def is_queued(self) -> bool:
+        """Whether its work has passed QA and is waiting to land, or to be approved."""
+        return bool(self.head) and (self.status == "integrating" or self.blocked_on == "approval")
 
     @property
     def in_a_run(self) -> bool:

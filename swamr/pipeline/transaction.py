@@ -68,6 +68,8 @@ class Transaction:
             self.state._unfinished.clear()
         self.log(trigger, task, note, source)
         task.blocked_on = task.blocked_reason = None
+        if task.status in FINISHED:
+            task.stacked_on, task.recheck, task.deferred_checks = {}, False, []
         task.completed_at = self.now.replace(microsecond=0) if task.status == "completed" else None
         if trigger in _ENDINGS:
             if attempt:
@@ -128,14 +130,27 @@ class Transaction:
         task.offered = commit
         self.log("update", task, f"offered {revision}")
 
-    def start(self, task: Task, holder: str | None, *, executor: str | None = None, slot: int | None = None) -> Attempt:
+    def start(
+        self,
+        task: Task,
+        holder: str | None,
+        *,
+        executor: str | None = None,
+        slot: int | None = None,
+        stacked_on: Collection[str] = (),
+        stack: str | None = None,
+        recheck: bool = False,
+    ) -> Attempt:
+        """Only a run starts a task on unlanded ones. `stack` is then the commit that holds their work."""
         destination(task, "start")
-        if unmet := self.state.unmet(task):
+        if unmet := [need for need in self.state.unmet(task) if need not in stacked_on]:
             raise SwamrError(f"cannot start {task.id}: it waits for {listed(unmet)}; `swamr next` says what can start")
+        task.stacked_on = {base: self.state.tasks[base].last_attempt_id for base in stacked_on}
+        task.recheck, task.deferred_checks = recheck, []
         task.attempts += 1
         task.head = task.commit = None
         attempt = self._note_attempt(task)
-        attempt.holder, attempt.executor, attempt.slot = holder, executor, slot
+        attempt.holder, attempt.executor, attempt.slot, attempt.stack = holder, executor, slot, stack
         self.lease(task, holder)
         self._fire(task, "start", executor)
         return attempt
@@ -190,14 +205,27 @@ class Transaction:
         self, task: Task, *, head: str | None = None, lands: bool = False, summary: str = "", note: str | None = None
     ) -> None:
         """QA passed on `head`, which `lands` if it changes anything. A delegated task lands in its parent's branch."""
-        approval = lands and self.config.integration.require_approval and not task.parent
+        approval = lands and bool(task.output_files) and self.config.integration.require_approval and not task.parent
         self._fire(task, "pass", note, has_branch=lands, needs_approval=approval)
         task.head, task.offered, task.qa_feedback, task.faults = head, None, None, 0
-        task.summary = summary or task.summary
+        task.summary, task.recheck = summary or task.summary, False
         if approval:
             task.blocked_on, task.blocked_reason = "approval", "approval before it lands"
 
-    def land(self, task: Task, commit: str, target: str) -> None:
+    def defer_checks(self, task: Task, commands: list[str]) -> None:
+        task.deferred_checks, self.dirty = commands, True
+
+    def record_stack(self, task: Task, stacked_on: dict[str, str]) -> None:
+        self.dirty |= stacked_on != task.stacked_on
+        task.stacked_on = stacked_on
+
+    def restack(self, task: Task, note: str) -> None:
+        """What the task was built on will not land as it was. That is not its fault, so the attempt is excused."""
+        self._fire(task, "restack", note)
+        task.excused = min(task.excused + 1, task.attempts)
+        task.recheck, task.head, task.stacked_on, task.deferred_checks = True, None, {}, []
+
+    def land(self, task: Task, commit: str | None, target: str | None) -> None:
         self._fire(task, "land", commit)
         task.commit, task.target = commit, target
 
@@ -211,11 +239,13 @@ class Transaction:
         """The agent's work failed, which counts towards `max_attempts`."""
         reached = task.attempts - task.excused >= self.config.run.max_attempts
         self._forget_finished_branch(task)
+        in_checks, task.recheck = task.status == "verifying", False
         self._fire(task, "fail", feedback, reached_max_attempts=final or reached)
         task.offered, task.agent_notes = None, []
         task.qa_feedback, task.head, task.faults = feedback or task.qa_feedback, None, 0
         if last := task.last_attempt:
             last.outcome, last.note, last.cut_off = "failed", feedback[:NOTE_LIMIT] if feedback else None, cut_off
+            last.failed_checks = in_checks
 
     def _forget_finished_branch(self, task: Task) -> None:
         """A task that was completed without landing, as by a tick, keeps the branch that holds its work."""
@@ -291,6 +321,7 @@ class Transaction:
     def _reset_retries(self, task: Task, trigger: str, note: str | None) -> None:
         self._fire(task, trigger, note)
         task.excused, task.rounds, task.faults, task.head = task.attempts, 0, 0, None
+        task.recheck = False
 
     def skip(self, task: Task, note: str | None = None, *, feedback: str | None = None) -> None:
         self._fire(task, "skip", note or feedback)

@@ -31,6 +31,8 @@ class Explanation:
     roots: dict[str, str]
     """The unfinished tasks that it ultimately waits for, each with what would unblock it."""
     dependents: list[str]
+    stacked_on: list[str]
+    """The unlanded tasks that its work is built on."""
 
     def lines(self) -> list[str]:
         lines = [f"{self.id}: {headline(self.description, 100)}", f"It {self.verdict}."]
@@ -73,12 +75,16 @@ def explain(state: State, task_id: str, now: datetime) -> Explanation:
     roots = {root.id: _verdict(state, root, now) for root in _roots(state, task)}
     dependents = [other.id for other in state.needing(task)]
     verdict = _verdict(state, task, now)
-    return Explanation(task.id, task.description, task.status, verdict, edges, task.missing, roots, dependents)
+    return Explanation(
+        task.id, task.description, task.status, verdict, edges, task.missing, roots, dependents, list(task.stacked_on)
+    )
 
 
 def _verdict(state: State, task: Task, now: datetime) -> str:
     if task.status in FINISHED:
         return f"is {task.status}"
+    if task.recheck and task.status == "pending":
+        return "has finished work, which `swamr run` checks again once the work under it is ready"
     return waits_for(state, task, now) or ("is under way" if task.status in UNDER_WAY else "can start now")
 
 

@@ -14,8 +14,11 @@ from itertools import count
 from swamr import graph
 from swamr.attempt import delegation
 from swamr.attempt.model import EXTERNAL_BRANCH, SHELL
+from swamr.errors import listed
 from swamr.landing.branches import Branches, Reservation
 from swamr.landing.dependencies import Dependencies
+from swamr.landing.stacking import Layer, Stacking, Stacks
+from swamr.pipeline.stacks import withdrawn_bases
 from swamr.pipeline.state import HELD, State, Task
 from swamr.pipeline.transaction import Transaction
 from swamr.routing.router import Router, Wait
@@ -42,6 +45,8 @@ class Start:
     base: str = ""
     reservation: Reservation | None = None
     """None if it goes on from a branch that it has."""
+    stacked_on: dict[str, str] = field(default_factory=dict)
+    """The unlanded tasks that `base` holds, each with its attempt's id."""
 
 
 @dataclass
@@ -64,8 +69,16 @@ class Dispatcher:
         self._context, self._router, self._hooks = context, router, hooks
         self._began = context.pipeline.clock()
         self.dependencies = Dependencies(context, context.target) if context.target else None
+        self._stacks = Stacks(context.require_repository()) if context.target else None
 
-    def decide(self, state: State, now: datetime, running: Collection[Running], landing: Collection[str]) -> Decisions:
+    def decide(
+        self,
+        state: State,
+        now: datetime,
+        running: Collection[Running],
+        landing: Collection[str],
+        waiting_for_green: Collection[str] = (),
+    ) -> Decisions:
         """Choose what starts, and reserve its branches. `landing` are the queued ids that nothing holds up."""
         for line in self.dependencies.news(state) if self.dependencies else ():
             self._context.say(line)
@@ -78,12 +91,18 @@ class Dispatcher:
         busy = Counter(each.spec.executor for each in running)
         taken = {each.spec.slot for each in running}
         ours = {*(each.spec.task.id for each in running), *landing}
-        for task in self._candidates(state, now, decisions, ours, imminent):
-            if unmet := state.unmet(task):
-                decisions.wake_times += [imminent[need] for need in unmet]
-            elif not self._must_wait(state, task, under_way, decisions) and (
+        submitted = [Layer(each.spec.task.id, each.spec.base, each.submitted) for each in running if each.submitted]
+        submitted = [layer for layer in submitted if layer.task_id in state.tasks]
+        stacking = Stacking(state, self._context.config, self._context.target or "", submitted, waiting_for_green)
+        for task in self._candidates(state, now, decisions, ours, imminent, stacking):
+            if not (choices := stacking.choices(task)):
+                decisions.wake_times += [imminent[need] for need in state.unmet(task)]
+            elif (stack := self._base(state, task, choices, under_way, decisions)) and (
                 start := self._route(state, task, now, busy, decisions)
             ):
+                start.base, layers = stack
+                start.stacked_on = {each.task_id: state.tasks[each.task_id].last_attempt_id for each in layers}
+                stacking.add(task, layers)
                 start.slot = self._slot(task, taken)
                 taken.add(start.slot)
                 busy[start.executor] += 1
@@ -94,16 +113,18 @@ class Dispatcher:
             if not (free := free - 1):
                 break
         if self._context.target and decisions.starts:
-            self._reserve_branches(state, decisions.starts, self._context.target)
+            self._reserve_branches(state, decisions.starts)
         return decisions
 
     def claim(self, transaction: Transaction, start: Start) -> Task | None:
         """Start the task in the state, unless the decision no longer holds."""
         state = transaction.state
         task = state.tasks.get(start.task.id)
-        if not task or task != start.task or state.unmet(task):
+        if not task or task != start.task or not start.stacked_on.keys() >= {*state.unmet(task)}:
             return None
-        if task.files and file_conflict(task, self._under_way(state, transaction.now)):
+        if start.stacked_on and withdrawn_bases(state, task.model_copy(update={"stacked_on": start.stacked_on})):
+            return None
+        if task.files and _file_conflict(task, self._under_way(state, transaction.now), start.stacked_on):
             return None
         if task.status in HELD:
             transaction.release(task, f"the lease of {task.lease.holder} ran out" if task.lease else "nobody held it")
@@ -113,7 +134,15 @@ class Dispatcher:
             transaction.assign_branch(task, *start.reservation)
         if start.target:
             transaction.record_base(task, task.base or start.base, start.target)
-        transaction.start(task, f"run-{os.urandom(4).hex()}", executor=start.executor, slot=start.slot)
+        transaction.start(
+            task,
+            f"run-{os.urandom(4).hex()}",
+            executor=start.executor,
+            slot=start.slot,
+            stacked_on=start.stacked_on,
+            stack=start.base if start.stacked_on else None,
+            recheck=task.recheck and start.executor == EXTERNAL_BRANCH and not task.offered,
+        )
         return task
 
     def _under_way(self, state: State, now: datetime) -> list[Task]:
@@ -124,18 +153,26 @@ class Dispatcher:
         ]
 
     def _candidates(
-        self, state: State, now: datetime, decisions: Decisions, busy: set[str], imminent: Collection[str]
+        self,
+        state: State,
+        now: datetime,
+        decisions: Decisions,
+        busy: set[str],
+        imminent: Collection[str],
+        stacking: Stacking,
     ) -> list[Task]:
         """The ready tasks, and those that only wait for an imminent landing, most urgent first."""
         context, found = self._context, []
         for task in context.unfinished(state):
-            if task.id in busy or not (context.options.agents or task.offered):
+            if task.id in busy or not (context.options.agents or task.offered or task.recheck):
                 continue
             if task.status in HELD and (until := self._outside_lease(task)) > now:
                 decisions.reasons[task.id] = f"is with {task.lease.holder if task.lease else 'an outside agent'}"
                 decisions.wake_times.append(until)
                 decisions.will_clear = True
-            elif task.status in HELD | {"pending", "failed"} and all(need in imminent for need in state.unmet(task)):
+            elif task.status in HELD | {"pending", "failed"} and (
+                stacking.choices(task) or _is_imminent(state, task, imminent)
+            ):
                 found.append(task)
         if context.mode == "waves" and found:
             level = graph.levels(state.ordering())
@@ -153,12 +190,28 @@ class Dispatcher:
             return task.attempt.started_at + timedelta(seconds=self._context.config.run.lease_seconds)
         return self._began
 
-    def _must_wait(self, state: State, task: Task, under_way: list[Task], decisions: Decisions) -> bool:
+    def _base(
+        self, state: State, task: Task, choices: list[list[Layer]], under_way: list[Task], decisions: Decisions
+    ) -> tuple[str, list[Layer]] | None:
+        """The commit to start from, and the unlanded work in it; or None, with the reason noted in `decisions`."""
         held = next(filter(None, (hook.blocked_reason(task) for hook in self._hooks)), None)
-        if reason := held or file_conflict(task, under_way) or self._lacks_base(state, task):
-            decisions.reasons[task.id] = reason
-            decisions.will_clear |= bool(held)
-        return bool(reason)
+        decisions.will_clear |= bool(held)
+        reason = held or self._lacks_base(state, task)
+        for layers in () if reason else choices:
+            ids = [layer.task_id for layer in layers]
+            if reason := _file_conflict(task, under_way, ids):
+                continue
+            if not (self._stacks and self._context.target):
+                return "", []
+            built = self._stacks.build(base_of(self._context, task, self._target(state, task)), layers)
+            if isinstance(built, str):
+                return built, layers
+            reason = f"waits for {listed(ids)} to land, since that work conflicts in {listed(built)}"
+        decisions.reasons[task.id] = reason or ""
+        return None
+
+    def _target(self, state: State, task: Task) -> str:
+        return (state.tasks[task.parent].branch if task.parent else self._context.target) or ""
 
     def _lacks_base(self, state: State, task: Task) -> str | None:
         if self.dependencies:
@@ -170,9 +223,10 @@ class Dispatcher:
         if task.run and not task.offered:
             return Start(task, SHELL)
         router = self._router
-        choice = router.review_obstacle(now) if task.offered else router.choose(task, busy, now)
+        needs_no_agent = task.offered or (task.recheck and self._context.target)
+        choice = router.review_obstacle(now) if needs_no_agent else router.choose(task, busy, now)
         if not choice:
-            return Start(task, EXTERNAL_BRANCH)
+            return Start(task, EXTERNAL_BRANCH, "" if task.offered else "its work is checked again on a new base")
         if isinstance(choice, Wait):
             decisions.reasons[task.id] = f"cannot start: {choice.reason}"
             decisions.wake_times += [choice.until] if choice.until else []
@@ -191,16 +245,27 @@ class Dispatcher:
             return last
         return next(slot for slot in count(1) if slot not in taken)
 
-    def _reserve_branches(self, state: State, starts: list[Start], target: str) -> None:
+    def _reserve_branches(self, state: State, starts: list[Start]) -> None:
         for start in starts:
-            start.target = state.tasks[start.task.parent].branch or "" if start.task.parent else target
-            start.base = base_of(self._context, start.task, start.target)
+            start.target = self._target(state, start.task)
         branches = Branches(self._context)
         existing = branches.tips(start.task for start in starts)
         new = {start.task.id: start.task.offered or start.base for start in starts if start.task.id not in existing}
         reservations = branches.reserve(state, new)
         for start in starts:
             start.reservation = reservations.get(start.task.id)
+
+
+def _file_conflict(task: Task, under_way: list[Task], bases: Collection[str]) -> str | None:
+    """A task may share files with the work that it is built on, and with queued work that is built on it."""
+    return file_conflict(
+        task, (other for other in under_way if other.id not in bases and task.id not in other.stacked_on)
+    )
+
+
+def _is_imminent(state: State, task: Task, imminent: Collection[str]) -> bool:
+    unmet = state.unmet(task)
+    return bool(unmet) and all(need in imminent for need in unmet)
 
 
 def _kept_until(task: Task) -> datetime | None:

@@ -23,6 +23,8 @@ class Running:
     reason: str = ""
     """Why it went to its executor."""
     stage: Stage = "working"
+    submitted: str | None = None
+    """The commit of its work, once that is in QA."""
 
 
 class RunHook:

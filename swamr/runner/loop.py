@@ -14,6 +14,7 @@ from swamr.errors import SwamrError
 from swamr.landing.branches import Branches
 from swamr.landing.lander import BatchFinished, Lander
 from swamr.landing.verdicts import Judged, queued
+from swamr.pipeline.stacks import update_stacks
 from swamr.pipeline.state import State
 from swamr.pipeline.transaction import Transaction
 from swamr.runner.budget import RunBudget
@@ -85,6 +86,9 @@ class Loop:
             messages, self._messages = self._messages, []
             for message in messages:
                 self._apply(transaction, message)
+            update_stacks(transaction)
+            if self._lander and self._lander.return_unfixed_tests(transaction):
+                update_stacks(transaction)
             self._stop.look(transaction.now)
             if self._stop.now:
                 self._cancel_all()
@@ -120,7 +124,8 @@ class Loop:
         decisions = Decisions()
         if not self._stop.reason and not (self._lander and self._lander.checking_target):
             landing = self._lander.moving(state) if self._lander else set()
-            decisions = self._dispatcher.decide(state, now, self._running.values(), landing)
+            red = self._lander.waiting_for_green(state) if self._lander else set()
+            decisions = self._dispatcher.decide(state, now, self._running.values(), landing, red)
         decisions.breaker_news[:0] = news
         return decisions
 
@@ -153,6 +158,8 @@ class Loop:
         def on_stage(stage: Stage) -> None:
             attempt.stage = stage
             if stage == "checking":
+                if attempt.spec.branch and not self._backend.remote:
+                    attempt.submitted = self._context.require_repository().tip(attempt.spec.branch)
                 self._mailbox.send(ChecksStarted(attempt))
 
         self._mailbox.send(AttemptEnded(attempt, self._backend.attempt(attempt.spec, attempt.control, on_stage)))

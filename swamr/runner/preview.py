@@ -7,6 +7,7 @@ from swamr.agents.executor import Executor
 from swamr.attempt.model import AttemptHost, AttemptSpec
 from swamr.attempt.prompt import Prompts
 from swamr.errors import SwamrError
+from swamr.landing.stacking import Stacking
 from swamr.pipeline.state import Attempt, State, Task
 from swamr.routing.history import History
 from swamr.routing.router import Choice, Router
@@ -45,8 +46,11 @@ def _as_started(context: Context, state: State, task: Task, executors: dict[str,
     slot = last if last and last <= context.slots else 1
     attempt = Attempt(number=number, id="", started_at=now, executor=executor, slot=slot)
     parent = state.tasks[task.parent] if task.parent else None
+    choices = Stacking(state, context.config, context.target or "", (), ()).choices(task)
+    bases = [layer.task_id for layer in choices[0]] if choices else []
     started = {
         "attempts": number,
+        "stacked_on": dict.fromkeys(bases, ""),
         "history": [*task.history, attempt],
         "branch": task.branch or "its new branch",
         "target": parent.branch if parent and task.status != "completed" else None,

@@ -37,7 +37,7 @@ def apply_result(transaction: Transaction, spec: AttemptSpec, result: AttemptRes
         case "passed":
             _accept(transaction, task, spec, result)
         case "failed":
-            transaction.fail(task, result.message, cut_off=bool(reply.failure and reply.failure.cut_off))
+            _fail(transaction, task, result)
         case "question":
             transaction.block(task, "question", result.message)
         case "delegated":
@@ -60,8 +60,19 @@ def _accept(transaction: Transaction, task: Task, spec: AttemptSpec, result: Att
     apply_checks_started(transaction, spec)
     # A summary that differs from the spec's is one that the agent gave with `swamr update`.
     summary = result.summary if task.summary == spec.task.summary else ""
-    transaction.accept(task, head=result.head, lands=bool(result.head and result.files), summary=summary)
+    summary = "" if spec.task.recheck and task.summary else summary
+    # With no change of its own, a stacked task still is not done before the work under it has landed.
+    lands = bool(result.head and (result.files or task.stacked_on))
+    transaction.accept(task, head=result.head, lands=lands, summary=summary)
+    transaction.defer_checks(task, result.deferred_checks if lands else [])
     transaction.record_notes(task, result.notes)
+
+
+def _fail(transaction: Transaction, task: Task, result: AttemptResult) -> None:
+    if task.recheck and task.status == "in_progress":  # Its work conflicts with its new base.
+        transaction.send_back(task, result.message)
+    else:
+        transaction.fail(task, result.message, cut_off=bool(result.reply.failure and result.reply.failure.cut_off))
 
 
 def _delegate(transaction: Transaction, task: Task, children: list[Child]) -> None:

@@ -1,8 +1,9 @@
 """From a task in the state to all that its attempt needs."""
 
 from swamr.attempt.model import AttemptSpec
-from swamr.errors import SwamrError
+from swamr.errors import SwamrError, listed
 from swamr.pipeline.results import Brief
+from swamr.pipeline.stacks import red_bases
 from swamr.pipeline.state import State, Task
 from swamr.processes import Control
 from swamr.runner.context import Context
@@ -35,7 +36,11 @@ def attempt_of(context: Context, state: State, task: Task, base: str = "", reaso
         joining=bool(state.children(task)),
     )
     if context.target:
-        spec.branch, spec.base = task.branch, base or base_of(context, task, task.target or context.target)
+        spec.branch, spec.base = (
+            task.branch,
+            base or attempt.stack or base_of(context, task, task.target or context.target),
+        )
+        _add_tests_first(spec, state)
         spec.subfolder = context.in_repository(context.root)[0]
         settings = (context.layout.config, context.layout.dir / "executors.json")
         spec.settings_files = [name for path in settings for name in context.in_repository(path)]
@@ -45,3 +50,21 @@ def attempt_of(context: Context, state: State, task: Task, base: str = "", reaso
     if spec.calls_model or (spec.qa.reviewer and not task.run):
         spec.context = context.task_contexts.of(state, spec)
     return Running(spec, attempt.started_at, Control(records=context.layout.processes), reason)
+
+
+def _add_tests_first(spec: AttemptSpec, state: State) -> None:
+    bases = red_bases(state, spec.task)
+    spec.failing_checks = list(dict.fromkeys(command for base in bases for command in base.deferred_checks))
+    spec.red_tests = list(dict.fromkeys(path for base in bases for path in base.output_files))
+    if spec.task.red:
+        spec.notes.append(
+            "This task writes tests before the code that they test, so they are expected to fail, and a check that "
+            "fails because of them is not held against you. Leave them failing: do not skip them, mark them as "
+            "expected failures, or write the code that later tasks are to write."
+        )
+    if bases:
+        spec.notes.append(
+            f"The tests in {listed(spec.red_tests, 20)} were written first, by {listed(base.id for base in bases)}. "
+            "Those that need a later task may still fail, and are not held against you, but all must pass by the end "
+            "of this part of the plan. Do not change, remove or skip them; if one is wrong, ask a person."
+        )

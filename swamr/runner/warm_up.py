@@ -24,6 +24,8 @@ class WarmUp(RunHook):
             return
         to_start = [task for task in tasks if task.status != "integrating"] if local else []
         busiest = forecast(state, to_start, context.slots, context.mode, ranking(state)).most_at_once
+        if context.config.run.start_after == "submitted":  # A task's QA then overlaps the work of the next.
+            busiest = min(2 * busiest, context.slots, len(to_start))
         for slot in [*range(1, busiest + 1), *([INTEGRATION] if context.config.integration.commands else [])]:
             self._pool.warm(slot, commit, partial(self._install, slot))
 

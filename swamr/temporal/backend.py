@@ -18,7 +18,7 @@ from temporalio.exceptions import WorkflowAlreadyStartedError
 from temporalio.service import RPCError, RPCStatusCode
 
 from swamr.attempt import result_file
-from swamr.attempt.model import EXTERNAL_BRANCH, AttemptHost, AttemptResult, AttemptSpec, Stage
+from swamr.attempt.model import EXTERNAL_BRANCH, SHELL, AttemptHost, AttemptResult, AttemptSpec, Stage
 from swamr.errors import SwamrError
 from swamr.files import write_atomic
 from swamr.inbox import ledger
@@ -70,7 +70,7 @@ class TemporalBackend(LocalBackend):
         self._down = False
 
     def attempt(self, spec: AttemptSpec, control: Control, on_stage: Callable[[Stage], None]) -> AttemptResult:
-        if spec.executor == EXTERNAL_BRANCH:
+        if spec.executor == EXTERNAL_BRANCH and not spec.task.recheck:
             return super().attempt(spec, control, on_stage)
         try:
             on_stage("queued")
@@ -114,7 +114,7 @@ class TemporalBackend(LocalBackend):
                             AttemptWorkflow.run,
                             workflow_input,
                             id=handle.id,
-                            task_queue=queue_of(spec.executor),
+                            task_queue=queue_of(_served_as(spec)),
                             id_reuse_policy=WorkflowIDReusePolicy.REJECT_DUPLICATE,
                             rpc_timeout=RPC_TIMEOUT,
                         )
@@ -169,9 +169,9 @@ class TemporalBackend(LocalBackend):
                     if heartbeat.stage != seen.stage:
                         on_stage(cast(Stage, heartbeat.stage))
                     seen = heartbeat
-                    self._unserved.discard(spec.executor)
-                elif (unclaimed := unclaimed + 1) % 3 == 0 and spec.executor not in self._unserved:
-                    await self._note_workers(spec.executor)
+                    self._unserved.discard(_served_as(spec))
+                elif (unclaimed := unclaimed + 1) % 3 == 0 and _served_as(spec) not in self._unserved:
+                    await self._note_workers(_served_as(spec))
             except RPCError as error:
                 self._note_reach(error)
 
@@ -191,7 +191,8 @@ class TemporalBackend(LocalBackend):
         folder = self._task_dir(spec)
         if spec.task.attempts == 1:
             shutil.rmtree(self._context.layout.task_dir(spec.task.id), ignore_errors=True)
-        result_file.clear(folder / ".agent")
+        if not spec.task.recheck:
+            result_file.clear(folder / ".agent")
         head = self._repository.tip(spec.branch or "")
         # A plan's task has only its logs beside `.agent/`, and the worker needs none of them.
         files = {name: path for name, path in files_in(folder).items() if spec.task_dir or "/.agent/" in name}
@@ -242,6 +243,11 @@ class TemporalBackend(LocalBackend):
             self._transport.delete([ref for ref in refs if ref.split("/")[-2] not in self._alive])
         except SwamrError as error:
             self._context.say(f"warning: the next run will remove swamr's refs from the remote: {error}")
+
+
+def _served_as(spec: AttemptSpec) -> str:
+    """Checking work again needs no agent, so any worker may do it."""
+    return SHELL if spec.task.recheck else spec.executor
 
 
 async def _exists(handle: Handle) -> bool:

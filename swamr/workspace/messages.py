@@ -2,8 +2,10 @@
 
 import json
 import re
+from collections.abc import Iterable
 
 SUMMARY_LIMIT = 4000
+STACK_TRAILER = "Swamr-Stack: "
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
@@ -23,6 +25,11 @@ def work_message(text: str, conflicts: list[str]) -> str:
     return f"{_prose(text[:SUMMARY_LIMIT]) or 'Work on the task'}\n{trailer}"
 
 
+def stack_message(task_ids: Iterable[str]) -> str:
+    """The message of the commit that holds the unlanded work under a task. All above it is the task's own."""
+    return f"Work that has yet to land\n\n{STACK_TRAILER}{one_line(', '.join(task_ids))}\n"
+
+
 def conflicts_in(message: str) -> list[str]:
     found = re.search(r"^Swamr-Conflicts: (.+)$", message, re.MULTILINE)
     try:
@@ -37,5 +44,5 @@ def one_line(text: str) -> str:
 
 def _prose(text: str) -> str:
     """Defuse our trailers, and the lines at which git stops looking for trailers."""
-    text = re.sub(r"(?i)(swamr)-(task|attempt|conflicts)(?=\s*:)", r"\1 \2", _CONTROL.sub("", text).strip())
+    text = re.sub(r"(?i)(swamr)-(task|attempt|conflicts|stack)(?=\s*:)", r"\1 \2", _CONTROL.sub("", text).strip())
     return re.sub(r"(?m)^(?=---|. -+ >8)", " ", text)

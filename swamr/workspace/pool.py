@@ -130,7 +130,9 @@ class WorkspacePool:
         repository = self._repository
         head = repository.resolve(f"refs/heads/{branch}")
         conflicts = conflicts_in(repository.git("cat-file", "commit", head))
-        if old_base and old_base != base and repository.base_was_rewritten(old_base, head, base):
+        if stack := repository.stack_under(head, base):
+            (tree, fresh), parents = repository.replay(stack, head, base), [base]
+        elif old_base and old_base != base and repository.base_was_rewritten(old_base, head, base):
             (tree, fresh), parents = repository.replay(old_base, head, base), [base]
         elif repository.contains(head, base):
             return head, conflicts

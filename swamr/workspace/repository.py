@@ -14,7 +14,7 @@ from swamr.errors import SwamrError, did_you_mean
 from swamr.workspace.checkout import Checkout, read_record
 from swamr.workspace.fast_forward import FastForward, Move
 from swamr.workspace.git import Git, GitError, literal, within
-from swamr.workspace.messages import attempts_in, one_line
+from swamr.workspace.messages import STACK_TRAILER, attempts_in, one_line
 from swamr.workspace.rewrites import work_is_on
 
 OLDEST_GIT = (2, 38)  # The first with `merge-tree --write-tree`.
@@ -187,6 +187,11 @@ class Repository:
     def base_was_rewritten(self, base: str | None, head: str, tip: str) -> bool:
         """Whether `head` rests on `base`, and `tip` no longer does: after a reset, an amend or a change of target."""
         return bool(base and self.has_commit(base) and not self.contains(tip, base) and self.contains(head, base))
+
+    def stack_under(self, head: str, tip: str) -> str | None:
+        """The commit of unlanded work that `head` was built on. The branch itself says, so a kill cannot mislead."""
+        search = ("--max-count=1", "--topo-order", "--ignore-missing", f"--grep=^{STACK_TRAILER}")
+        return self.git("rev-list", *search, head, f"^{tip}", "--") or None
 
     def replay(self, base: str, head: str, tip: str) -> tuple[str, list[str]]:
         """As `merge`, of only what `head` adds to `base`. Git 2.38 takes no merge base, so `tip` gets that parent."""

@@ -30,6 +30,7 @@ CONFIG = """
     [run]
     max_attempts = 2
     lease_seconds = 100
+    review_depth = 2
     [qa]
     commands = ['test "$SWAMR_TASK_ID" != C -o -z "$SWAMR_BRANCH"']
     [integration]
@@ -138,10 +139,10 @@ class AnyOrder(RuleBasedStateMachine):
         self.check_that_no_work_is_lost()
 
     @precondition(lambda self: self.awaiting_approval())
-    @rule(data=st.data(), approve=st.booleans())
-    def approve_or_tick_finished_work(self, data, approve):
+    @rule(data=st.data(), verdict=st.sampled_from(["approve", "approve", "tick", "retry", "skip"]))
+    def judge_finished_work(self, data, verdict):
         task_id = data.draw(st.sampled_from(self.awaiting_approval()))
-        self.steer(task_id, "approve") if approve else self.tick(task_id)
+        self.tick(task_id) if verdict == "tick" else self.steer(task_id, verdict)
         self.run()
 
     @rule()
@@ -150,7 +151,9 @@ class AnyOrder(RuleBasedStateMachine):
         self.check_that_no_work_is_lost()
 
     def awaiting_approval(self):
-        return [task.id for task in self.pipeline.state().tasks.values() if task.blocked_on == "approval"]
+        return [
+            task.id for task in self.pipeline.state().tasks.values() if task.blocked_on == "approval" and task.id != "E"
+        ]
 
     def context(self):
         return Context(Pipeline(self.pipeline.layout.dir, clock=self.clock), Options(wait=False), lambda _: None)
@@ -159,6 +162,12 @@ class AnyOrder(RuleBasedStateMachine):
         """Unlanded work is never deleted: each piece that an agent made is on the target or on a branch."""
         kept = self.project.git("log", "--branches", "--format=", "--name-only").split()
         assert {piece.name for piece in self.pieces.iterdir()} <= set(kept)
+        # A task lands only its own pieces, whatever became of the work that it was stacked on.
+        log = self.project.git(
+            "log", "--grep=Swamr-Task", "--format=%x00%(trailers:key=Swamr-Task,valueonly)", "--name-only"
+        )
+        for task_id, *pieces in map(str.split, log.split("\0")[1:]):
+            assert all(piece.startswith(f"piece-{task_id}-") for piece in pieces)
 
     def check_what_was_written(self):
         state = json.loads(self.files()[0])
@@ -190,7 +199,9 @@ class AnyOrder(RuleBasedStateMachine):
                 assert event.source == status[event.task] and (event.event, event.source, event.status) in LEGAL
                 status[event.task] = event.status
             if event.event == "start":
-                assert all(status[need] in FINISHED for need in tasks[event.task].depends_on)
+                # Only a run, which names its executor, may build on work that is queued or waits for approval.
+                ready = (*FINISHED, "integrating", "blocked") if event.note else FINISHED
+                assert all(status[need] in ready for need in tasks[event.task].depends_on)
                 starts[event.task] += 1
         assert {id_: (task.status, task.attempts) for id_, task in tasks.items()} == {
             id_: (status[id_], starts[id_]) for id_ in tasks

@@ -110,7 +110,8 @@ def assert_sound(project):
     assert (fsck.returncode, fsck.stdout, fsck.stderr) == (0, "", "")
 
 
-# Each agent checks that its dependencies have landed, leaves a child outside its group, and notes outside the project
+# One task in five fails its first merge test, which the work that is stacked on it must survive.
+# Each agent checks that it has its dependencies' work, leaves a child outside its group, and notes outside the project
 # each piece of work that it has done, so that a piece lost in a crash shows.
 _SOAK_AGENT = """
     for need in $(cat "$SWAMR_DIR/../../needs/$SWAMR_TASK_ID"); do test -e "$need.txt" || exit 1; done
@@ -119,13 +120,16 @@ _SOAK_AGENT = """
     touch "$SWAMR_DIR/../../pieces/$SWAMR_TASK_ID.piece-$SWAMR_ATTEMPT"
     sleep 0.1
     echo "$SWAMR_TASK_ID" > "$SWAMR_TASK_ID.txt"
+    case $SWAMR_TASK_ID in *[37])
+        if grep -q 'Why the last attempt failed'; then rm -f $SWAMR_TASK_ID.litter; else touch $SWAMR_TASK_ID.litter; fi
+    esac
     case $SWAMR_TASK_ID in *[13579]) git add -A && git commit -qm Mine;; esac
 """
 _SOAK_CONFIG = """
     [qa]
     commands = ["touch qa-litter; test -s $SWAMR_TASK_ID.txt"]
     [integration]
-    commands = ["touch test-litter; sleep 0.05"]
+    commands = ["touch test-litter; sleep 0.15; ! ls *.litter"]
 """
 
 

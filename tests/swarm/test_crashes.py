@@ -1,3 +1,4 @@
+import json
 import shutil
 import signal
 from itertools import count
@@ -55,6 +56,26 @@ def test_a_stop_between_any_two_durable_steps_is_recovered(chain, first):
 
 def test_a_stop_at_a_sample_of_the_durable_steps_is_recovered(chain):
     assert stop_at_each(chain, count(12, 25)) >= 3
+
+
+@pytest.fixture
+def stack(project):
+    """A's first work fails the merge test, and is held there until B has been built on it and has passed QA."""
+    agent = f"""
+        {ONE_FILE}
+        if [ $SWAMR_TASK_ID = B ]; then test -e A.txt
+        elif grep -q 'Why the last attempt failed'; then rm -f bad-litter
+        else touch bad-litter; fi
+    """
+    both_queued = """[ "$(grep -c '"status": "integrating"' $SWAMR_DIR/state.json)" = 2 ]"""
+    test = f"test ! -e bad-litter || {{ until {both_queued}; do sleep 0.05; done; false; }}"
+    return prepare(project, {"A": [], "B": ["A"]}, agent, f"[integration]\ncommands = [{json.dumps(test)}]")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("first", range(1, SHARES + 1))
+def test_a_stop_at_any_step_of_a_stack_whose_base_is_sent_back_is_recovered(stack, first):
+    assert stop_at_each(stack, count(first, SHARES)) >= 10
 
 
 def test_stops_during_recovery_are_recovered_too(chain):

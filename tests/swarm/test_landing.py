@@ -57,7 +57,8 @@ def test_the_users_edit_holds_one_task_up_by_name_and_no_other(project):
     assert "agents will not see these uncommitted files: A.txt" in done.stderr
     assert "no QA is configured" in done.stderr
     assert "in the way: A.txt" in done.stdout
-    assert project.statuses() == {"A": "integrating", "B": "pending", "C": "completed"}
+    assert project.statuses() == {"A": "integrating", "B": "integrating", "C": "completed"}
+    assert landed(project) == ["C"]
     assert project.read("A.txt") == "mine\n"
     (project.path / "A.txt").unlink()
     project.swamr("run")

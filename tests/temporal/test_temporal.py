@@ -294,3 +294,26 @@ def test_a_workers_agent_can_read_a_plan_and_files_that_were_never_committed(pro
     assert project.read("read.txt") == project.read("plan.md") + "No tabs\n"
     assert all(name.startswith(str(cluster.machines.path)) for name in project.read("names").split())
     assert project.task("A1")["agent_notes"] == ["Set PORT"]
+
+
+@pytest.mark.external
+def test_work_is_stacked_on_workers_and_checked_again_there_when_its_base_is_sent_back(project, cluster, tmp_path):
+    calls, go = tmp_path / "calls", tmp_path / "go"
+    config = f"""
+        [qa]
+        commands = ["echo qa-$SWAMR_TASK_ID-$WORKER >> {calls}"]
+        [integration]
+        commands = ["test ! -e bad || {{ until [ -e {go} ]; do sleep 0.05; done; false; }}"]
+    """
+    project.init(table("A | First | —", "B | Second | A"), config).commit()
+    agent = f"""
+        echo $SWAMR_TASK_ID >> {calls}; touch $SWAMR_TASK_ID.txt
+        case $SWAMR_TASK_ID$SWAMR_ATTEMPT in A1) touch bad;; A2) rm bad;; B*) test -e A.txt;; esac
+    """
+    cluster.worker("one", agent)
+    runner = project.start("run", *cluster.options)
+    wait_for(lambda: project.task("B")["status"] == "integrating")
+    go.touch()
+    assert runner.wait() == 0, runner.output.read_text()
+    assert calls.read_text().split() == ["A", "qa-A-one", "B", "qa-B-one", "A", "qa-A-one", "qa-B-one"]
+    assert project.git("log", "-2", "--format=", "--name-only").split() == ["B.txt", "A.txt"]

@@ -15,7 +15,7 @@ class Check:
     def __init__(self, *bad, meanwhile=None):
         self.bad, self.seen, self.meanwhile = {f"{name}.txt" for name in bad}, [], meanwhile
 
-    def __call__(self, path):
+    def __call__(self, path, further=None):
         self.seen.append({file.name for file in path.iterdir()})
         (path / "litter.log").touch(exist_ok=False)
         if self.meanwhile and len(self.seen) == 1:
@@ -70,7 +70,7 @@ def test_a_red_target_is_nobodys_fault_and_a_task_may_fix_it(site):
     assert kinds(verdicts) == {"A": "target_red", "B": "target_red"}
     harmful, fixing = site.candidate("D"), site.candidate("C", "rm shared.txt")
     verdicts = site.land(
-        harmful, fixing, check=lambda path: Check("shared")(path) or ((path / "D.txt").exists() or None)
+        harmful, fixing, check=lambda path, _: Check("shared")(path) or ((path / "D.txt").exists() or None)
     )
     assert kinds(verdicts) == {"C": "landed", "D": "red"}
 

@@ -194,7 +194,8 @@ class Lander:
     def _undo(self) -> None:
         """In the thread."""
         if self._repository.has_unfinished_move():
-            self._repository.undo_unfinished_moves()
+            for line in self._repository.undo_unfinished_moves(warn=False):
+                self._say(line)
         self._undo_at = time.monotonic() + _LOOK_AGAIN_SECONDS if self._repository.has_unfinished_move() else None
         self._send(BatchFinished())
 

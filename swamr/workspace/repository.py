@@ -268,15 +268,15 @@ class Repository:
     def has_unfinished_move(self) -> bool:
         return any(FastForward(place, self.common_dir).unfinished for place in self._all_checkouts())
 
-    def undo_unfinished_moves(self) -> list[str]:
-        """Undo the landings that were cut short, in any checkout. Return what to tell the user."""
+    def undo_unfinished_moves(self, *, warn: bool = True) -> list[str]:
+        """Undo the landings that were cut short, in any checkout. Say what was done and, with `warn`, what was not."""
         self._adopt_landings()
         lines = []
         for place in self._all_checkouts():
             try:
                 news = FastForward(place, self.common_dir).undo()
             except GitError as error:
-                lines.append(f"warning: {error}")
+                lines += [f"warning: {error}"] * warn
             else:
                 lines += [f"{news[0].upper()}{news[1:]}."] if news else []
         return lines

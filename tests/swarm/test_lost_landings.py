@@ -131,5 +131,6 @@ def test_a_run_undoes_a_landing_as_soon_as_it_can_though_its_task_has_left_the_q
     said(runner, "cannot be undone yet")
     project.swamr("update", "A", "--status", "blocked", "--note", "Later")
     failing_filter.unlink()
-    wait_for(lambda: project.git("status", "--porcelain") == "M swamr/state.json")
+    said(runner, "swamr put back z.dat")
+    assert project.git("status", "--porcelain") == "M swamr/state.json"
     assert (runner.poll(), landed(project)) == (None, [])

@@ -16,7 +16,7 @@ def plan_files(plan: Path) -> dict[str, Path]:
     if not plan.is_dir():
         return {"": plan}
     folders = [plan / name for name in _TASK_FOLDERS] if (plan / "tasks").is_dir() else [plan]
-    paths = sorted(path for folder in folders for path in folder.glob("[!.]*.md") if path.is_file())
+    paths = sorted(path for folder in folders for path in folder.glob("[!.]*.[mM][dD]") if path.is_file())
     return {os.fsencode(path.relative_to(plan)).decode(errors="replace"): path for path in paths}
 
 

@@ -79,7 +79,7 @@ def _relate(parsed_tasks: list[ParsedTask], files: Mapping[str, str]) -> None:
 
     for parsed in parsed_tasks:
         parsed.needs = [replace(need, text=to.task.id) if (to := find(need.text)) else need for need in parsed.needs]
-        named = _PARENT.search(files[parsed.task.source].partition("\n---")[0])
+        named = _PARENT.search(files[parsed.task.source].replace("\r", "\n").lstrip().partition("\n---")[0])
         if named and (parent := find(named[1])):
             parent.children.append(parsed.task.id)
 

@@ -74,10 +74,12 @@ def task(project, number, status="To Do", needs="", more="", folder="tasks"):
 
 @pytest.fixture
 def backlog(here):
-    task(here, 1, "Done", folder="completed")
+    done = task(here, 1, "Done", folder="completed")
+    done.rename(done.with_suffix(".MD"))
     task(here, 2, needs="task-1")
     task(here, 10, "'In Progress'", needs="TASK-2")
-    task(here, "10.1", more="parent_task_id: task-10\nreporter: @ann\nassignee:\n  - @bo\n", needs="task-2")
+    child = task(here, "10.1", more="parent_task_id: task-10\nreporter: @ann\nassignee:\n  - @bo\n", needs="task-2")
+    child.write_bytes(child.read_bytes().replace(b"\n", b"\r"))
     task(here, 11, "Blocked")
     task(here, 12, folder="drafts")
     task(here, 13, folder="archive/tasks")

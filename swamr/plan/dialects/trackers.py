@@ -146,7 +146,7 @@ class _Beads:
         if task.held:
             return True
         # Any list with a `created_at` passes for beads, and has its own words for an open task.
-        if fold(status) in _BEADS_HOLDS or (kind and status not in ("open", "")):
+        if fold(status) in _BEADS_HOLDS or (kind and fold(status) not in ("open", "")):
             task.held = f'it has the status "{status}" in beads'
         elif what or kind == "gate":
             task.held = f"it is {what or 'a gate'} in beads, and is closed there rather than done by an agent"

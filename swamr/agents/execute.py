@@ -2,6 +2,7 @@
 
 import os
 from contextlib import suppress
+from dataclasses import replace
 from signal import SIGHUP, SIGINT, SIGKILL, SIGTERM
 from typing import Annotated
 
@@ -16,6 +17,7 @@ from swamr.agents.streams import SUMMARY_LIMIT, GaveUp, Transcript
 from swamr.config.section import Section
 from swamr.errors import SwamrError
 from swamr.files import MIB, read_text
+from swamr.processes import places
 
 # How any script can say that its provider, not its work, failed. The numbers are those of sysexits.h.
 _EXITS: dict[int, Category] = {os.EX_TEMPFAIL: "rate_limited", os.EX_NOPERM: "permission_denied"}
@@ -37,6 +39,7 @@ def execute(executor: Executor, job: Job) -> Reply:
         return Reply(cancelled=True)
     if refusal := _refusal(executor, job):
         return Reply(failure=Failure(category="runtime_error", fault="setup", message=refusal))
+    job = replace(job, control=_with_its_settings(executor, job.control))
     try:
         if executor.transport == "acp":
             from swamr.agents.acp.session import run_acp
@@ -53,6 +56,14 @@ def execute(executor: Executor, job: Job) -> Reply:
         login = executor.preset_spec.login if executor.preset_spec else "check its login"
         reply.failure.message = f"{reply.failure.message.rstrip('.')}; {login}"
     return reply
+
+
+def _with_its_settings(executor: Executor, control: processes.Control) -> processes.Control:
+    """In a sandbox, a program may write to its own settings, and gets the variables that its table sets."""
+    if not control.sandbox:
+        return control
+    settings = places.expand(executor.preset_spec.settings if executor.preset_spec else [], executor.environment())
+    return replace(control, sandbox=control.sandbox.with_folders(settings, keep_env=executor.env))
 
 
 def _refusal(executor: Executor, job: Job) -> str | None:

@@ -52,6 +52,10 @@ def level(executor: Executor, job: Job) -> Level:
     return "trust" if job.trust else executor.permissions
 
 
+def is_nested_root(job: Job) -> bool:
+    return bool(job.control.sandbox) and os.geteuid() == 0
+
+
 def prepare(executor: Executor, job: Job, session: Session | None = None) -> Launch:
     values = {
         "task_id": job.task_id,
@@ -73,6 +77,8 @@ def prepare(executor: Executor, job: Job, session: Session | None = None) -> Lau
     if known := executor.preset_spec:
         values |= {"model": model or "", "session": session.id if session else "", "prompt": _as_argument(job)}
         grant = known.levels.get(level(executor, job), Grant())
+        if grant.nested_root_args and is_nested_root(job):
+            grant = grant.model_copy(update={"args": grant.nested_root_args})
         adapter = known.acp if executor.transport == "acp" else None
         for name, settings in (grant.json_env | (adapter.json_env if adapter else {})).items():
             env[name] = _overlay(name, env.get(name), _fill_json(settings, values))

@@ -19,6 +19,8 @@ class Grant(BaseModel, extra="forbid", defer_build=True):
     args: list[str] = []
     root_args: list[str] | None = None
     """In place of `args` for the root user, where the program refuses those."""
+    nested_root_args: list[str] | None = None
+    """In place of `args` for the root user in swamr's sandbox."""
     json_env: dict[str, dict[str, Any]] = {}
     """Variables that hold JSON settings. These keys are laid over the user's own."""
 
@@ -38,6 +40,8 @@ class Adapter(BaseModel, extra="forbid", defer_build=True):
     """It gives an API error as the text of an ordinary turn, one with no usage."""
     meta: dict[Level, dict[str, Any]] = {}
     """Its own extensions to the request that opens a session."""
+    nested_root_meta: dict[Level, dict[str, Any]] = {}
+    """In place of `meta` for the root user in swamr's sandbox."""
     auth: dict[str, str] = {}
     """The method to authenticate with when a variable is set and the agent says that it needs a login."""
     model: list[str] = []
@@ -66,6 +70,8 @@ class Preset(BaseModel, extra="forbid", defer_build=True):
     env: dict[str, str] = {}
     exits: dict[int, Category] = {}
     """Exit codes that mean a provider's failure."""
+    settings: list[str] = []
+    """Where it keeps its settings, login and sessions. In swamr's sandbox it may write there."""
     linux_sandbox: dict[str, str] = {}
     """The programs that its sandbox needs on Linux, each with its package."""
     fit: dict[Tier, float] = {}

@@ -14,6 +14,7 @@ from swamr.layout import Layout
 from swamr.outcome import Outcome
 from swamr.pipeline.results import Produced
 from swamr.pipeline.state import Project, Task
+from swamr.processes import Sandbox
 from swamr.workspace.pool import WorkspacePool
 from swamr.workspace.repository import Repository
 
@@ -78,6 +79,7 @@ class AttemptHost:
     trust: bool = False
     repository: Repository | None = None
     workspaces: WorkspacePool | None = None
+    sandbox: Sandbox | None = None
 
 
 class Child(BaseModel):

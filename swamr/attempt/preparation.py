@@ -39,6 +39,10 @@ class Shell:
         env = inherited_environment() | self.env
         return first_failure(commands, cwd=self.folder, log=self.log, timeout=timeout, env=env, control=self.control)
 
+    def check(self, commands: list[str], timeout: float) -> str | None:
+        """The same for QA and integration commands, which the sandbox may keep off the network."""
+        return replace(self, control=self.control.for_checks())(commands, timeout)
+
 
 def git_ceilings(*folders: Path) -> dict[str, str]:
     """The variable that keeps git, when it is started in one of these folders, from finding a repository above it."""

@@ -12,6 +12,7 @@ from swamr.attempt import delegation, result_file
 from swamr.attempt.model import EXTERNAL_BRANCH, SHELL, AttemptHost, AttemptResult, AttemptSpec, Stage
 from swamr.attempt.preparation import Shell
 from swamr.attempt.prompt import Prompts
+from swamr.attempt.sandboxing import confined, reporting
 from swamr.attempt.workdir import Changes, Workdir, open_workdir
 from swamr.errors import SwamrError
 from swamr.outcome import total
@@ -30,8 +31,8 @@ def run_attempt(
 ) -> AttemptResult:
     """Make the attempt. Whatever happens, its processes have ended and its work is on its branch when this returns."""
     try:
-        with open_workdir(spec, host) as workdir:
-            result = _Attempt(spec, host, workdir, control, on_stage).run()
+        with confined(spec, host, control) as inside, open_workdir(spec, host) as workdir:
+            result = _Attempt(spec, host, workdir, inside, on_stage).run()
     except (SwamrError, OSError) as error:
         return AttemptResult(kind="setup", message=str(error).encode(errors="replace").decode())
     if preparation := workdir.preparation:
@@ -99,7 +100,8 @@ class _Attempt:
         if self.spec.executor == EXTERNAL_BRANCH:
             return None
         if self.spec.executor == SHELL and self.task.run:
-            return self._shell([self.task.run], self.task.timeout_seconds or _SHELL_SECONDS)
+            shell = replace(self._shell, control=replace(self.control, sandbox=None))  # The command is the user's own.
+            return shell([self.task.run], self.task.timeout_seconds or _SHELL_SECONDS)
         job = self._job(self.prompts.task(notes), self.agent_dir)
         job = replace(job, env={**job.env, "SWAMR_AS": self.spec.holder}, session=self.spec.session)
         job = replace(job, model=self.task.model, timeout_seconds=self.task.timeout_seconds)
@@ -166,7 +168,7 @@ class _Attempt:
             [],
         )
         for command in commands:
-            if failure := self._shell([command], self.spec.qa.timeout_seconds):
+            if failure := self._shell.check([command], self.spec.qa.timeout_seconds):
                 if self.control.cancel.is_set() or not (all_may_fail or command in self.spec.failing_checks):
                     return failure
                 self.deferred_checks.append(command)
@@ -226,8 +228,8 @@ class _Attempt:
     def _execute(self, name: str, job: Job) -> Reply:
         if name not in self.host.executors:
             raise SwamrError(unknown_executor(name, self.host.executors))
-        with self.prompts.copies_in(job.agent_dir):
-            reply = execute(self.host.executors[name], job)
+        with self.prompts.copies_in(job.agent_dir), reporting(job) as connected:
+            reply = execute(self.host.executors[name], connected)
         if reply.cost_usd is None and not (reply.failure and reply.failure.fault != "work"):
             self.unpriced.append(name)
         return reply

@@ -1,13 +1,15 @@
 """The `swamr` command. Each command parses, calls and prints; the rules live below this package."""
 
+import errno
 import gc
 import io
 import os
 import signal
 import sys
+from collections.abc import Callable
 
 
-def main() -> None:
+def main(command: Callable[..., object] | None = None) -> None:
     # Imports make many objects and no garbage. Not searching them again and again is a tenth of `swamr next`.
     gc.disable()
     from swamr.cli.app import app
@@ -21,13 +23,16 @@ def main() -> None:
         if signal.getsignal(ending) is not signal.SIG_IGN:  # As under nohup.
             signal.signal(ending, lambda number, _: sys.exit(128 + number))
     try:
-        app(prog_name="swamr")
+        (command or app)(prog_name="swamr")
     except SwamrError as error:
         say(f"error: {error}")
         sys.exit(error.exit_code)
     except OSError as error:
         place = f"{os.fsdecode(error.filename)}: " if isinstance(error.filename, str | bytes | os.PathLike) else ""
-        say(f"error: {place}{error.strerror or error}; fix that and repeat the command")
+        fix = "fix that and repeat the command"
+        if error.errno == errno.EROFS and "SWAMR_SANDBOX" in os.environ:
+            fix = "in the sandbox, an agent can change the project only with `swamr update`, `touch` and `board`"
+        say(f"error: {place}{error.strerror or error}; {fix}")
         sys.exit(SwamrError.exit_code)
     finally:
         gc.freeze()

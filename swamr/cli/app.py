@@ -3,6 +3,7 @@
 import gc
 import os
 from importlib import import_module
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -112,6 +113,10 @@ class _Commands(TyperGroup):
     def resolve_command(self, ctx: Any, args: list[str]) -> Any:
         if args[0] not in _COMMANDS and not ctx.resilient_parsing:
             ctx.fail(f"no such command: {args[0]}{did_you_mean(args[0], _COMMANDS)}")
+        if (channel := os.environ.get("SWAMR_CHANNEL")) and not ctx.resilient_parsing:
+            from swamr.cli.forwarding import forward
+
+            forward(args, ctx.params["folder"], Path(channel))
         return super().resolve_command(ctx, args)
 
 

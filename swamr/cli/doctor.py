@@ -16,7 +16,7 @@ from swamr.config import Config, load_config
 from swamr.errors import SwamrError
 from swamr.files import MIB
 from swamr.layout import Layout
-from swamr.onboarding.checks import Finding, check_executor
+from swamr.onboarding.checks import Finding, check_executor, check_sandbox
 from swamr.pipeline.api import Pipeline
 from swamr.routing.breaker import Breaker
 from swamr.routing.history import History
@@ -106,6 +106,7 @@ CHECKS: dict[str, Callable[[Patient], Iterator[Finding]]] = {
     "git": _git,
     "workspaces": _workspaces,
     "state": _state,
+    "sandbox": lambda patient: check_sandbox(patient.config.sandbox, patient.layout),
     "executors": _executors,
     "temporal": _temporal,
 }

@@ -12,6 +12,7 @@ from swamr.config.executors import Budget, ExecutorConfig, Routing
 from swamr.config.inbox import Inbox
 from swamr.config.plan import PlanConfig
 from swamr.config.run import Integration, Qa, Run, Workspace
+from swamr.config.sandbox import SandboxConfig
 from swamr.config.section import Section
 from swamr.errors import SwamrError, did_you_mean
 from swamr.files import MIB, read_text
@@ -26,6 +27,7 @@ class Config(Section):
     executors: dict[str, ExecutorConfig] = Field({}, description="Further executors, by name, for routing.")
     run: Run = Run.model_construct()
     workspace: Workspace = Workspace.model_construct()
+    sandbox: SandboxConfig = SandboxConfig.model_construct()
     qa: Qa = Qa.model_construct()
     integration: Integration = Integration.model_construct()
     routing: Routing = Routing.model_construct()

@@ -237,21 +237,22 @@ class Lander:
     def _check(self, _: Path, further: Mapping[str, str]) -> str | None:
         layout, settings, control = self._project.layout, self._project.config.integration, self._control
         workspace, log = self._workspaces.workspace(INTEGRATION), layout.local / "integration" / f"{time.time_ns()}.log"
-        shell = Shell.without_task(layout, workspace, INTEGRATION, log, control)
-        preparation = Preparation(workspace, shell)
 
-        def run_tests() -> str | None:
-            failure = shell(settings.commands, settings.timeout_seconds)
+        def run_tests(shell: Shell) -> str | None:
+            failure = shell.check(settings.commands, settings.timeout_seconds)
             for command, task_id in further.items():
                 if not failure and command not in settings.commands:
                     as_task = replace(shell, env=shell.env | {"SWAMR_TASK_ID": task_id})
-                    failure = as_task([command], self._project.config.qa.timeout_seconds)
+                    failure = as_task.check([command], self._project.config.qa.timeout_seconds)
             return failure
 
-        try:
-            failure = preparation.prepare() or preparation.check(run_tests, may_rebuild=not self._has_failed)
-        finally:
-            preparation.tear_down()
+        with control.inside(self._project.sandbox, workspace.path) as inside:
+            shell = Shell.without_task(layout, workspace, INTEGRATION, log, inside)
+            preparation, tests = Preparation(workspace, shell), partial(run_tests, shell)
+            try:
+                failure = preparation.prepare() or preparation.check(tests, may_rebuild=not self._has_failed)
+            finally:
+                preparation.tear_down()
         self._has_failed |= bool(failure)
         for warning in preparation.warnings:
             self._say(f"warning: {warning}")

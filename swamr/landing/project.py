@@ -2,11 +2,13 @@
 
 import os
 from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
 
 from swamr.errors import SwamrError
 from swamr.pipeline.api import Pipeline
 from swamr.pipeline.state import State
+from swamr.processes import Sandbox
 from swamr.workspace import linked_worktrees, locations
 from swamr.workspace.pool import WorkspacePool
 from swamr.workspace.repository import Repository
@@ -38,6 +40,15 @@ class Project:
 
     def plan_in_repository(self, state: State) -> list[str]:
         return self.in_repository((self.layout.root / state.plan.path).resolve()) if state.plan else []
+
+    @cached_property
+    def sandbox(self) -> Sandbox | None:
+        kept = [self.root, self.layout.root]
+        if self.repository:
+            kept += [self.repository.root, self.repository.root / ".git", self.repository.common_dir]
+        if plan := self.pipeline.state().plan:
+            kept.append(self.layout.root / plan.path)
+        return Sandbox.of(self.config.sandbox, self.layout, *kept)
 
     def choose_target(self, onto: str | None) -> str:
         if target := onto or self.require_repository().current_branch():

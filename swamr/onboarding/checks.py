@@ -13,7 +13,9 @@ from typing import Literal
 from swamr import processes
 from swamr.agents.executor import Executor
 from swamr.agents.registry import warnings
+from swamr.config.sandbox import SandboxConfig
 from swamr.errors import SwamrError
+from swamr.layout import Layout
 from swamr.routing.breaker import Breaker
 
 VERSION_SECONDS = 60
@@ -26,6 +28,18 @@ class Finding:
     subject: str
     status: Literal["ok", "warning", "error"]
     message: str
+
+
+def check_sandbox(config: SandboxConfig, layout: Layout) -> Iterator[Finding]:
+    """Start it, if it is enabled."""
+    found = config.warnings()
+    if sandbox := processes.Sandbox.of(config, layout):
+        found = processes.probe(sandbox)
+        yield Finding("sandbox", "ok", f"{sandbox.program} started, and ran a command")
+        found += ["the sandbox is untested on macOS"] * (sandbox.program == "sandbox-exec")
+    elif not found:
+        yield Finding("sandbox", "ok", "off, so agents and checks run as you; [sandbox] enabled = true confines them")
+    yield from (Finding("sandbox", "warning", warning) for warning in found)
 
 
 def check_executor(executor: Executor, breaker: Breaker, now: datetime) -> Iterator[Finding]:

@@ -1,7 +1,7 @@
 """Having an executor draft a plan, and handing it the findings until there are none."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from swamr.agents.execute import execute
@@ -13,6 +13,7 @@ from swamr.files import read_text, write_atomic
 from swamr.layout import Layout
 from swamr.onboarding.original import Original
 from swamr.plan import MAX_BYTES, Plan, PlanError, lint, read_plan
+from swamr.processes import Sandbox, probe
 from swamr.resources import render
 from swamr.workspace.scratch import copy_project
 
@@ -51,10 +52,13 @@ class Drafting:
         self._layout, self._config, self._executor = layout, config, executor
         self._scratch, self._trust, self._original = scratch, trust, original
         self.log, self.kept = scratch / "agent.log", scratch / "draft.md"
+        self._sandbox = Sandbox.of(config.sandbox, layout, layout.root)
 
     def rounds(self, goal: str, most: int) -> Iterator[Round]:
         """Yield each round. The last is clean, or ended by a fault that another would not fix, or the `most`th."""
         layout = self._layout
+        if self._sandbox:
+            probe(self._sandbox)
         progress = [layout.state, layout.local, layout.dir / "plan.md", layout.dir / "tasks", self._scratch]
         place = copy_project(layout.root, self._scratch / "project", without=progress)
         (place / _PLAN).parent.mkdir(exist_ok=True)
@@ -62,10 +66,11 @@ class Drafting:
             copy = place / self._original_copy() / name
             copy.parent.mkdir(parents=True, exist_ok=True)
             write_atomic(copy, text.encode())
-        last = None
+        last, own = None, [self._scratch / "task", self._scratch / "task" / ".agent"]
         for number in range(1, most + 1):
             job = self._job(place, goal, number, last)
-            last = Round(number, execute(self._executor, job))
+            with job.control.inside(self._sandbox, self._scratch / "project", *own, handed_back=own) as inside:
+                last = Round(number, execute(self._executor, replace(job, control=inside)))
             self._check(last, place / _PLAN)
             yield last
             if last.clean or (last.reply.failure and last.reply.failure.fault != "work"):

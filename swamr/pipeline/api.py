@@ -305,11 +305,13 @@ class Pipeline:
             return task.model_copy(deep=True)
 
     def _judge(self, task: Task, commands: list[str], cwd: Path) -> str | None:
-        from swamr.pipeline.qa import first_failure
+        from swamr.pipeline.qa import first_failure, in_callers_checkout
 
         env = {"SWAMR_TASK_ID": task.id, "SWAMR_ATTEMPT": str(task.attempts), "SWAMR_DIR": str(self.layout.dir)}
         log = self.layout.log(task.id, task.attempts)
-        return first_failure(commands, cwd=cwd, log=log, timeout=self.config.qa.timeout_seconds, env=os.environ | env)
+        with in_callers_checkout(self.config.sandbox, self.layout, cwd) as control:
+            limit = self.config.qa.timeout_seconds
+            return first_failure(commands, cwd=cwd, log=log, timeout=limit, env=os.environ | env, control=control)
 
     def _write_back_if_asked(self) -> list[str]:
         """The completion is already saved, so a plan that cannot be ticked is only worth a warning."""

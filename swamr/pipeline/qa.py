@@ -1,9 +1,12 @@
 """Running the user's shell commands on a piece of work, and turning the first failure into feedback."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from swamr import processes
+from swamr.config.sandbox import SandboxConfig
+from swamr.layout import Layout
 
 FEEDBACK_LIMIT = 4000
 
@@ -27,6 +30,15 @@ def first_failure(
             verdict = ending.get(done.stopped or "", f"exited with {done.exit_code}")
             return feedback(f"`{command[:500]}` {verdict}.", done.tail, log)
     return None
+
+
+@contextmanager
+def in_callers_checkout(config: SandboxConfig, layout: Layout, cwd: Path) -> Iterator[processes.Control]:
+    """The control for the QA of `swamr update`. A sandbox that does not start is an error, and no failure of QA."""
+    if sandbox := processes.Sandbox.of(config, layout, cwd / ".git"):
+        processes.probe(sandbox)
+    with processes.Control().inside(sandbox, cwd) as control:
+        yield control.for_checks()
 
 
 def feedback(verdict: str, output: str, log: Path) -> str:

@@ -6,14 +6,15 @@ import subprocess
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal, NamedTuple, Self
 
 from swamr.files import MIB
 from swamr.processes.log import Log
+from swamr.processes.sandbox import Sandbox
 from swamr.processes.tree import Tree
 
 LINE_LIMIT = 16 * MIB
@@ -53,10 +54,48 @@ class Cancel:
 
 @dataclass(frozen=True)
 class Control:
-    """How a command's owner stops it: now through `cancel`, or after a crash through the `records` folder."""
+    """How a command's owner confines it, and stops it: now through `cancel`, or after a crash through `records`."""
 
     cancel: Cancel = field(default_factory=Cancel)
     records: Path | None = None
+    sandbox: Sandbox | None = None
+
+    @contextmanager
+    def inside(
+        self, sandbox: Sandbox | None, workspace: Path, *folders: Path, handed_back: Sequence[Path] = ()
+    ) -> Iterator[Self]:
+        """This control, for commands that the sandbox, if there is one, holds to `workspace` and `folders`."""
+        if not sandbox:
+            yield self
+            return
+        with sandbox.opened(workspace, *folders, handed_back=handed_back) as opened:
+            yield replace(self, sandbox=opened)
+
+    def for_checks(self) -> Self:
+        """Only checks lose the network: an agent needs its model, and an install its registry."""
+        return replace(self, sandbox=self.sandbox and replace(self.sandbox, network=self.sandbox.config.network))
+
+
+class Start(NamedTuple):
+    """What to give `Popen`, and the tree to add the process to."""
+
+    command: Sequence[str]
+    options: dict[str, Any]
+    tree: Tree
+
+
+@contextmanager
+def starting(command: Sequence[str], cwd: Path, env: Mapping[str, str], control: Control) -> Iterator[Start]:
+    """Every agent and every check starts through here. Leaving the block ends all that the command started."""
+    if sandbox := control.sandbox:
+        command, env = sandbox.wrap(command, cwd, env)
+    try:
+        with Tree(control.records) as tree:
+            env = {**env, "PWD": str(cwd), **tree.mark}
+            yield Start(command, {"cwd": cwd, "env": env, "start_new_session": True}, tree)
+    finally:
+        if sandbox:
+            sandbox.remove_links()
 
 
 @dataclass(frozen=True)
@@ -88,18 +127,20 @@ def run(
     in its place; what it raises stops the command and propagates. OSError means that the command could not start.
     """
     control = control or Control()
-    with Log(log) as output, Tree(control.records) as tree, tempfile.TemporaryFile() as source:
+    with (
+        Log(log) as output,
+        starting(command, cwd, os.environ if env is None else env, control) as (command, options, tree),
+        tempfile.TemporaryFile() as source,
+    ):
         # A file, unlike a pipe, never blocks us on a program that does not read its input.
         source.write(stdin.encode(errors="replace"))
         source.seek(0)
         with subprocess.Popen(
             command,
-            cwd=cwd,
-            env={**(os.environ if env is None else env), "PWD": str(cwd), **tree.mark},
             stdin=source,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE if on_line else subprocess.STDOUT,
-            start_new_session=True,
+            **options,
         ) as process:
             try:
                 tree.add(process.pid)

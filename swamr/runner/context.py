@@ -10,6 +10,7 @@ from swamr.landing.project import Project
 from swamr.pipeline.api import Pipeline, find_phase
 from swamr.pipeline.companions import companions, plan_of
 from swamr.pipeline.state import FINISHED, State, Task
+from swamr.processes import probe
 from swamr.runner.task_context import TaskContexts
 
 
@@ -96,6 +97,11 @@ class Context(Project):
         if not repository.tip(self.target):
             repository.create_branch(self.target)
             self.say(f"Created the branch {self.target}.")
+
+    def check_sandbox(self) -> None:
+        """Refuse to run if the sandbox is enabled and does not start."""
+        for warning in probe(self.sandbox) if self.sandbox else self.config.sandbox.warnings():
+            self.say(f"warning: {warning}")
 
     def warnings(self, state: State) -> list[str]:
         """The warnings to show before the first agent starts."""

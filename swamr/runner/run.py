@@ -90,12 +90,19 @@ class Run:
             strategy = options.strategy or context.config.routing.strategy
             router = Router(self.executors, history, strategy, check_installed=not options.temporal)
             host = AttemptHost(
-                context.layout, context.root, router.executors, options.trust, context.repository, workspaces
+                context.layout,
+                context.root,
+                router.executors,
+                options.trust,
+                context.repository,
+                workspaces,
+                context.sandbox,
             )
             backend = self.make_backend(host)
             self.hooks.insert(0, backend)
             dispatcher = Dispatcher(context, router, self.hooks)
             resumed = self._recover(workspaces, reattach=backend.remote)
+            context.check_sandbox()
             self._check_before_starting(context.pipeline.state(), router)
             run_id, budget, outcome = history.start_run(clock()), RunBudget(context), "failed"
             self._warm_up(workspaces, local=not backend.remote)

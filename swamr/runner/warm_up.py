@@ -37,4 +37,5 @@ class WarmUp(RunHook):
         log = layout.local / "install" / f"{workspace.path.name}.log"
         if workspace.needs_install():
             log.unlink(missing_ok=True)
-            Preparation(workspace, Shell.without_task(layout, workspace, slot, log, self._control)).install()
+            with self._control.inside(self._context.sandbox, workspace.path) as inside:
+                Preparation(workspace, Shell.without_task(layout, workspace, slot, log, inside)).install()

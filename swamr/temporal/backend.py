@@ -28,7 +28,7 @@ from swamr.processes import Control
 from swamr.runner.context import Context
 from swamr.runner.hooks import LocalBackend, Running
 from swamr.temporal import service
-from swamr.temporal.bundle import THE_LOG, Assignment, GitTransport, files_in
+from swamr.temporal.bundle import THE_LOG, Assignment, GitTransport, SandboxedAssignment, files_in
 from swamr.temporal.service import RPC_TIMEOUT
 from swamr.temporal.workflow import AttemptWorkflow, Heartbeat, WorkflowInput, queue_of
 
@@ -198,7 +198,9 @@ class TemporalBackend(LocalBackend):
         files = {name: path for name, path in files_in(folder).items() if spec.task_dir or "/.agent/" in name}
         ref = f"{self._prefix}{spec.attempt_id}"
         assignment = Assignment(spec=spec, head=head, private=self._private)
-        commit = self._transport.send(f"{ref}/in", assignment, [spec.base, head], files)
+        sandbox = self._context.config.sandbox
+        message = SandboxedAssignment(needs_sandbox=sandbox, assignment=assignment) if sandbox.enabled else assignment
+        commit = self._transport.send(f"{ref}/in", message, [spec.base, head], files)
         return WorkflowInput(f"{ref}/in", commit, f"{ref}/out", self._context.config.run.worker_timeout_seconds)
 
     def _fetch_result(self, spec: AttemptSpec, commit: str) -> AttemptResult:

@@ -16,6 +16,7 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from swamr.attempt.model import AttemptSpec
+from swamr.config.sandbox import SandboxConfig
 from swamr.errors import SwamrError
 from swamr.files import MIB
 from swamr.temporal.transfers import Batched, retried
@@ -34,6 +35,13 @@ class Assignment(BaseModel):
     head: str | None
     """The task's branch, if earlier attempts made one."""
     private: list[str]
+
+
+class SandboxedAssignment(BaseModel):
+    """It has a shape of its own, since a worker from before the sandbox would pass over a further field."""
+
+    needs_sandbox: SandboxConfig
+    assignment: Assignment
 
 
 class GitTransport:

@@ -3,7 +3,10 @@
 import os
 import shutil
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
+
+from pydantic import TypeAdapter
 
 from swamr import processes
 from swamr.agents.registry import Executor
@@ -12,7 +15,7 @@ from swamr.attempt.run import run_attempt
 from swamr.config.run import Workspace as WorkspaceConfig
 from swamr.errors import SwamrError
 from swamr.layout import Layout
-from swamr.temporal.bundle import THE_LOG, Assignment, GitTransport, files_in
+from swamr.temporal.bundle import THE_LOG, Assignment, GitTransport, SandboxedAssignment, files_in
 from swamr.temporal.workflow import Heartbeat, WorkflowInput
 from swamr.workspace import linked_worktrees
 from swamr.workspace.git import Git, GitError
@@ -64,7 +67,9 @@ class Clone:
         executors: dict[str, Executor],
         trust: bool,
         say: Callable[[str], None],
+        sandbox: processes.Sandbox | None = None,
     ) -> None:
+        self._sandbox = sandbox
         self.layout, self._executors, self._trust, self._say = layout, executors, trust, say
         folder = layout.dir / "clone"
         folder.mkdir(exist_ok=True)
@@ -100,7 +105,7 @@ class Clone:
         try:
             self._fetch(workflow_input, slot)
             message = self._transport.open(workflow_input.inbound_commit, {"task": task_dir})
-            assignment = Assignment.model_validate_json(message)
+            assignment, sandbox = self._read(message)
             # The branch is the attempt's own, since one that was cut off may still be running here.
             branch = f"{assignment.spec.branch}-{layout.dir.name[:8]}"
             spec = assignment.spec.model_copy(update={"slot": slot, "branch": branch, "task_dir": str(task_dir)})
@@ -111,7 +116,13 @@ class Clone:
             self._say(f"{spec.task.id} started ({spec.executor}, attempt {spec.task.attempts}, slot {slot})")
             rules = Rules(spec.workspace, tuple(assignment.private), spec.subfolder)
             host = AttemptHost(
-                layout, repository.root, self._executors, self._trust, repository, self._workspaces(rules)
+                layout,
+                repository.root,
+                self._executors,
+                self._trust,
+                repository,
+                self._workspaces(rules),
+                sandbox,
             )
             result = run_attempt(
                 spec, host, remote_attempt.control, lambda stage: setattr(remote_attempt, "stage", stage)
@@ -124,6 +135,19 @@ class Clone:
             return commit
         finally:
             shutil.rmtree(layout.dir, ignore_errors=True)
+
+    def _read(self, message: bytes) -> tuple[Assignment, processes.Sandbox | None]:
+        """The sandbox is this worker's own. A coordinator can insist on it and tighten it, but never loosen it."""
+        order: Assignment | SandboxedAssignment = TypeAdapter(Assignment | SandboxedAssignment).validate_json(message)
+        if isinstance(order, Assignment):
+            return order, self._sandbox
+        if not self._sandbox:
+            raise SwamrError(
+                "the run asks for a sandbox, and this worker has none; set [sandbox] enabled = true in its --config"
+            )
+        own, asked = self._sandbox.config, order.needs_sandbox
+        stricter = {"network": own.network and asked.network, "hidden": [*own.hidden, *asked.hidden]}
+        return order.assignment, replace(self._sandbox, config=own.model_copy(update=stricter))
 
     def _fetch(self, workflow_input: WorkflowInput, slot: int) -> None:
         try:

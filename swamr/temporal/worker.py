@@ -17,6 +17,7 @@ from swamr.agents.registry import warnings
 from swamr.config import Config, load_toml
 from swamr.errors import ConflictError, SwamrError
 from swamr.layout import Layout
+from swamr.processes import Sandbox, probe
 from swamr.runner.lock import is_running, sole_runner
 from swamr.temporal import service
 from swamr.temporal.clone import Clone, RemoteAttempt, check_workdir
@@ -31,7 +32,8 @@ def work(
 ) -> None:
     """Serve until SIGTERM or Ctrl-C. The first lets running attempts finish; Ctrl-C, or a second, interrupts them."""
     config_file = config_file.resolve()
-    executors = served_executors(load_toml(config_file, Config), Layout(config_file.parent / "swamr"))
+    config = load_toml(config_file, Config)
+    executors = served_executors(config, Layout(config_file.parent / "swamr"))
     for name, executor in executors.items():
         if missing := executor.missing():
             raise SwamrError(f"{config_file}: {missing}, or take {name} out of this worker's config")
@@ -44,7 +46,10 @@ def work(
     if is_running(layout, patient=True):
         raise ConflictError(f"another worker has {layout.dir}; give each its own --workdir, or one more --slots")
     with sole_runner(layout, say) as lock_fd:
-        clone = Clone(layout, lock_fd, remote, executors, trust, say)
+        sandbox = Sandbox.of(config.sandbox, layout, config_file, root=config_file.parent)
+        for warning in probe(sandbox) if sandbox else config.sandbox.warnings():
+            say(f"warning: {warning}")
+        clone = Clone(layout, lock_fd, remote, executors, trust, say, sandbox)
         clone.tidy()
         try:
             asyncio.run(_Slots(clone, slots, say).serve(address, slots_by_queue(executors, slots)))

@@ -17,7 +17,7 @@ from acp.client.connection import ClientSideConnection
 from swamr.agents.acp.client import Client
 from swamr.agents.launch import Launch
 from swamr.files import MIB
-from swamr.processes import Tree
+from swamr.processes import Control, Tree, starting
 
 EXIT_SECONDS = 3.0
 
@@ -40,7 +40,7 @@ class Connection:
 
 
 @asynccontextmanager
-async def connect(launch: Launch, cwd: Path, client: Client, records: Path | None = None) -> AsyncIterator[Connection]:
+async def connect(launch: Launch, cwd: Path, client: Client, control: Control) -> AsyncIterator[Connection]:
     """The SDK's own spawning would drop most of the environment, never read stderr, and leave children running."""
 
     def hear(_: object) -> None:
@@ -51,12 +51,9 @@ async def connect(launch: Launch, cwd: Path, client: Client, records: Path | Non
             hear(chunk)
             client.write(chunk.decode(errors="replace"))
 
-    with Tree(records) as tree:
+    with starting(launch.command, cwd, launch.env, control) as (command, options, tree):
         pipe = asyncio.subprocess.PIPE
-        env = {**launch.env, "PWD": str(cwd), **tree.mark}
-        process = await asyncio.create_subprocess_exec(
-            *launch.command, cwd=cwd, env=env, stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True
-        )
+        process = await asyncio.create_subprocess_exec(*command, stdin=pipe, stdout=pipe, stderr=pipe, **options)
         tree.add(process.pid)
         assert process.stdin and process.stderr
         copying = asyncio.create_task(copy(process.stderr))

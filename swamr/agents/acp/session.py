@@ -15,7 +15,7 @@ from swamr.agents.acp.connection import Connection, connect
 from swamr.agents.executor import Executor
 from swamr.agents.failures import MESSAGE_LIMIT, classify, stopped_reply
 from swamr.agents.job import Failure, Job, Reply
-from swamr.agents.launch import Launch, Session, level, prepare, prompt_text
+from swamr.agents.launch import Launch, Session, is_nested_root, level, prepare, prompt_text
 from swamr.agents.presets import Adapter
 from swamr.errors import SwamrError, did_you_mean
 from swamr.processes import Log
@@ -38,7 +38,8 @@ def handshake(executor: Executor) -> tuple[str, str]:
 
     async def greet(folder: Path, log: Log) -> schema.InitializeResponse:
         job = Job("doctor", "", folder / "prompt.md", folder, folder, folder, folder / "log")
-        async with connect(prepare(executor, job), folder, Client(log, Policy("edit", [folder], False))) as connection:
+        client = Client(log, Policy("edit", [folder], False))
+        async with connect(prepare(executor, job), folder, client, job.control) as connection:
             return await asyncio.wait_for(connection.initialize(), HANDSHAKE_SECONDS)
 
     with tempfile.TemporaryDirectory() as scratch, Log(Path(scratch, "log")) as log:
@@ -61,7 +62,7 @@ class _Turn:
         self.reply = Reply()
 
     async def run(self) -> Reply:
-        async with connect(self.launch, self.job.worktree, self.client, self.job.control.records) as connection:
+        async with connect(self.launch, self.job.worktree, self.client, self.job.control) as connection:
             talk = asyncio.create_task(self._talk(connection))
             stopped = await self._watch(talk, connection)
             if stopped and self.session:
@@ -124,7 +125,8 @@ class _Turn:
         can = hello.agent_capabilities or schema.AgentCapabilities()
         takes_folders = can.session_capabilities and can.session_capabilities.additional_directories
         folders = [str(self.job.agent_dir)] if takes_folders else None
-        cwd, meta = str(self.job.worktree), self.adapter.meta.get(self.level, {})
+        metas = self.adapter.meta | (self.adapter.nested_root_meta if is_nested_root(self.job) else {})
+        cwd, meta = str(self.job.worktree), metas.get(self.level, {})
         if can.load_session and (earlier := Session.to_resume(self.executor, self.job)):
             try:
                 return earlier, await connection.agent.load_session(

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from swamr.cli.common import Dir, Json, TaskId, say, show, show_json
+from swamr.errors import listed
 from swamr.graph import MOST_DIRECT
 from swamr.pipeline.api import Pipeline
 from swamr.pipeline.picking import eligible, headline, on_top_of, waits_for
@@ -58,6 +59,7 @@ def overview(state: State, now: datetime) -> dict[str, Any]:
         "ready": [task.id for task in eligible(state, now) if task.status not in UNDER_WAY],
         "needs_person": [task.id for task in tasks if task.status in NEEDS_PERSON],
         "stacked_on": {task.id: list(task.stacked_on) for task in tasks if task.stacked_on},
+        "flags": {task.id: [flag.model_dump() for flag in task.flags] for task in tasks if task.flags},
         "waiting": {
             task.id: unmet[: len(task.depends_on) + MOST_DIRECT]
             for task in tasks
@@ -85,6 +87,7 @@ def _status_lines(state: State, now: datetime) -> list[str]:
         "Under way": [_under_way(task, now) for task in tasks if task.status in UNDER_WAY],
         "Next": [_title(task) for task in eligible(state, now) if task.status not in UNDER_WAY],
         "Waiting": [f"{task.id} {waits_for(state, task, now)}" for task in waiting],
+        "Flags": _flags(tasks),
     }
     for label, rows in groups.items():
         if rows:
@@ -92,6 +95,15 @@ def _status_lines(state: State, now: datetime) -> list[str]:
             more = [f"and {len(rows) - most} more"] if len(rows) > most else []
             lines += ["", f"{label}:", *(f"  {row}" for row in rows[:most] + more)]
     return [*lines, "", totals(state.metrics)]
+
+
+def _flags(tasks: list[Task]) -> list[str]:
+    """Tasks with the same flag share a line."""
+    flagged: dict[str, list[str]] = {}
+    for task in tasks:
+        for flag in task.flags:
+            flagged.setdefault(headline(str(flag)), []).append(task.id)
+    return [f"{listed(ids, 4)} {text}" for text, ids in flagged.items()]
 
 
 def _title(task: Task) -> str:
@@ -148,6 +160,7 @@ def show_task(
         "Answers": "\n".join(answer.text for answer in task.answers),
         "Attempts": "\n".join(_attempts(task)) or str(task.attempts),
         "Summary": task.summary,
+        "Flags": "\n".join(map(str, task.flags)),
         "Notes": "\n".join(task.agent_notes),
         "Output files": ", ".join(task.output_files),
         "Branch": task.branch,

@@ -26,6 +26,18 @@ NEEDS_PERSON = frozenset({"blocked", "escalated"})
 BlockedOn = Literal["question", "approval", "dependency", "setup", "held"]
 # The trigger that ended an attempt, as a past participle.
 Ending = Literal["passed", "failed", "released", "delegated", "blocked", "skipped"]
+FlagKind = Literal[
+    "removed_tests",
+    "skipped_tests",
+    "check_config",
+    "protected",
+    "junk",
+    "fewer_assertions",
+    "outside_files",
+    "no_change",
+    "unchecked",
+    "state_edited",
+]
 
 # How long a task of each size takes, relative to the others.
 _WEIGHTS = {"XS": 0.5, "S": 1.0, "M": 2.0, "L": 4.0, "XL": 8.0}
@@ -79,6 +91,19 @@ class Attempt(Record):
 class Answer(Record):
     question: str | None = None
     text: str
+
+
+class Flag(Record):
+    """Something about a task's work that a person may want to look at."""
+
+    kind: FlagKind
+    text: str = Field(description="What was seen, as words that follow the task's id.")
+    paths: list[str] = sparse("The files concerned, or the first of them.", list)
+    holds: bool = sparse("The work does not land without approval.", False)
+    approved: bool = sparse("A person has approved the work with this flag on it.", False)
+
+    def __str__(self) -> str:
+        return self.text + " (approved)" * self.approved
 
 
 class Task(Record):
@@ -137,6 +162,7 @@ class Task(Record):
     )
     recheck: bool = sparse("Its work is finished, and only has to be moved to a new base and checked again.", False)
     deferred_checks: list[str] = sparse("Checks that fail on tests written first, and must pass before it lands.", list)
+    flags: list[Flag] = sparse("What the guards noticed in its latest work.", list)
     commit: str | None = sparse("The commit that landed it.")
     tokens: int | None = sparse("The sum over its attempts, where known.")
     cost_usd: float | None = sparse("The sum over its attempts, where known.")

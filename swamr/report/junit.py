@@ -40,6 +40,7 @@ def _case(row: Row, phase: str) -> Element:
         SubElement(case, "skipped", message=row.status + (f": {row.id} {row.note}" if row.note else ""))
     facts = [row.attempts and f"Attempts: {row.attempts}", row.commit and f"Commit: {row.commit}"]
     facts += ["Completed with --force." if row.forced else None, row.summary]
+    facts += [f"Flag: {flag}" for flag in row.flags]
     if output := "\n".join(str(fact) for fact in facts if fact):
         SubElement(case, "system-out").text = output
     return case

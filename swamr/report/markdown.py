@@ -68,6 +68,7 @@ def _cells(row: Row) -> dict[str, str]:
         "Time": "" if row.seconds is None else duration(row.seconds),
         "Cost": "" if row.cost_usd is None else f"${row.cost_usd:,.2f}",
         "Commit": _text((row.commit or "")[:10]),
+        "Flags": _text("; ".join(map(str, row.flags)).replace("`", ""), 320),
         "Note": _text((note or "").replace("`", ""), 320),
     }
 

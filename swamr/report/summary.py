@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 
 from swamr.graph import critical_path
 from swamr.pipeline.picking import waits_for
-from swamr.pipeline.state import FINISHED, NEEDS_PERSON, UNDER_WAY, Metrics, Project, State, Status, Task, sparse
+from swamr.pipeline.state import FINISHED, NEEDS_PERSON, UNDER_WAY, Flag, Metrics, Project, State, Status, Task, sparse
 
 # In the order in which a reader needs them.
 Group = Literal["blocked", "under_way", "next", "waiting", "done"]
@@ -39,6 +39,7 @@ class Row(BaseModel):
     completed_at: datetime | None
     summary: str | None
     qa_feedback: str | None
+    flags: list[Flag] = sparse("What the guards noticed in its latest work.", list)
     note: str | None
     """What it waits for, with the command that would help."""
 

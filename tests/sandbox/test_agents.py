@@ -3,6 +3,7 @@
 import json
 import os
 import pwd
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -42,7 +43,7 @@ def as_user(name, folder):
 @pytest.mark.parametrize("name", AGENTS)
 def test_an_agent_works_and_reports_and_reaches_nothing_else(real, name, how, user):
     """When it is trusted its own sandbox is off, so only swamr's stands in the way. Otherwise the two are nested."""
-    require(SOCAT.exists(), "socat is not in .tools/socat")
+    require(SOCAT.exists() or shutil.which("socat", path=real.env["PATH"]), "socat is not in .tools/socat")
     real.agent(name)
     real.env["PATH"] += f"{os.pathsep}{SOCAT}"
     (real.home / ".ssh").mkdir()

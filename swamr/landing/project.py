@@ -43,7 +43,7 @@ class Project:
 
     @cached_property
     def sandbox(self) -> Sandbox | None:
-        kept = [self.root, self.layout.root]
+        kept = [self.root]
         if self.repository:
             kept += [self.repository.root, self.repository.root / ".git", self.repository.common_dir]
         if plan := self.pipeline.state().plan:

@@ -52,7 +52,7 @@ class Drafting:
         self._layout, self._config, self._executor = layout, config, executor
         self._scratch, self._trust, self._original = scratch, trust, original
         self.log, self.kept = scratch / "agent.log", scratch / "draft.md"
-        self._sandbox = Sandbox.of(config.sandbox, layout, layout.root)
+        self._sandbox = Sandbox.of(config.sandbox, layout)
 
     def rounds(self, goal: str, most: int) -> Iterator[Round]:
         """Yield each round. The last is clean, or ended by a fault that another would not fix, or the `most`th."""

@@ -152,6 +152,8 @@ def run(
                 tree.end()
             for descriptor, write in sinks.items():
                 _drain(descriptor, write)
+        if process.returncode and control.sandbox and (notes := control.sandbox.explain(output.tail)):
+            output.write(notes if output.tail.endswith("\n") else f"\n{notes}")
         return Finished(process.returncode, stopped, output.tail)
 
 

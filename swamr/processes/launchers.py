@@ -12,8 +12,11 @@ Rules = Mapping[Path, Access]
 TMP = Path("/tmp")
 
 
-def bubblewrap(rules: Rules, temporary: Path, needed: Iterable[Path], *, network: bool) -> list[str]:
+def bubblewrap(rules: Rules, temporary: Path, empty: Path, needed: Iterable[Path], *, network: bool) -> list[str]:
     """`temporary` takes the place of /tmp. Of the real one, only the entries that hold something `needed` are seen.
+
+    The file `empty` covers each hidden file. /dev/null could not be opened there, which a reader of ~/.netrc may not
+    survive.
 
     There is no --die-with-parent: a command that is stopped would lose its time to tidy up, and `Tree` ends it anyway.
     """
@@ -28,7 +31,7 @@ def bubblewrap(rules: Rules, temporary: Path, needed: Iterable[Path], *, network
     last: list[str] = []
     for path, access in rules.items():
         if access == "write":
-            words += ["--bind", str(path), str(path)]
+            words += ["--dev-bind" if path.is_relative_to("/dev") else "--bind", str(path), str(path)]
         elif access == "read":
             # Each mount takes time, and this one is needed only where another has covered it.
             if path != TMP and any(rules.get(parent, "read") != "read" for parent in path.parents):
@@ -37,7 +40,7 @@ def bubblewrap(rules: Rules, temporary: Path, needed: Iterable[Path], *, network
             words += ["--tmpfs", str(path)]
             last += ["--remount-ro", str(path)]
         else:
-            words += ["--ro-bind", "/dev/null", str(path)]
+            words += ["--ro-bind", str(empty), str(path)]
     return [*words, *last, "--"]
 
 

@@ -35,6 +35,13 @@ _CACHES = {
     "composer": "$XDG_CACHE_HOME/composer",
     "mix": "~/.hex/packages",
     "dotnet": "~/.nuget/packages",
+    "pre-commit": "$XDG_CACHE_HOME/pre-commit $PRE_COMMIT_HOME",
+    "pdm": "$XDG_CACHE_HOME/pdm",
+    "hatch": "$XDG_CACHE_HOME/hatch",
+    "golangci-lint": "$XDG_CACHE_HOME/golangci-lint",
+    "playwright": "$XDG_CACHE_HOME/ms-playwright",
+    "puppeteer": "$XDG_CACHE_HOME/puppeteer",
+    "cypress": "$XDG_CACHE_HOME/Cypress",
     "ccache": "$XDG_CACHE_HOME/ccache",
     "sandbox-exec": "~/Library/Caches ~/Library/pnpm/store",
 }

@@ -1,11 +1,12 @@
 """What a command in the sandbox may reach, and the command line that holds it to that.
 
 A project has one `Sandbox`, in which nothing of the project is writable. `opened` gives it a workspace and a temporary
-folder for one piece of work, and a `Control` carries it to `start`.
+folder for one piece of work, and a `Control` carries it to `starting`.
 """
 
 import errno
 import os
+import re
 import shutil
 import sys
 import tempfile
@@ -21,6 +22,13 @@ from swamr.errors import SwamrError
 from swamr.layout import Layout
 from swamr.processes import launchers, places
 from swamr.processes.launchers import Access, Rules
+
+_EMPTY = "empty"
+_READ_ONLY = re.compile(r"read-only file ?system|\bEROFS\b", re.IGNORECASE)
+_OFFLINE = re.compile(
+    r"name resolution|resolve host|network is unreachable|connection refused|EAI_AGAIN|ENETUNREACH|ECONNREFUSED",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True)
@@ -41,7 +49,7 @@ class Sandbox:
 
     @classmethod
     def of(cls, config: SandboxConfig, layout: Layout, *checkout: Path, root: Path | None = None) -> Self | None:
-        """A project's sandbox, if it is enabled. `checkout` are the repository's folders, and other paths to keep."""
+        """A project's sandbox, if it is enabled. `checkout` are further paths to keep, beyond the root's checkout."""
         if not config.enabled:
             return None
         board = layout.local / "board"
@@ -49,10 +57,12 @@ class Sandbox:
             # Only what exists can be hidden, and a server may write its token there while a command runs.
             board.mkdir(mode=0o700, exist_ok=True)
         own = places.expand(["$XDG_STATE_HOME/swamr", "$XDG_CONFIG_HOME/swamr"], os.environ)
+        root = root or layout.root
+        top = next((folder for folder in (root, *root.parents) if os.path.lexists(folder / ".git")), root)
         return cls(
             config,
-            root or layout.root,
-            read_only=(layout.dir, layout.config, *checkout, *own),
+            root,
+            read_only=(layout.dir, layout.config, root, top, top / ".git", *checkout, *own),
             hidden=(board, layout.local / "teams", *places.expand(places.KEYS, os.environ)),
             keep_env=tuple(config.keep_env),
         )
@@ -66,11 +76,14 @@ class Sandbox:
         """For commands that may write to `workspace` and `folders`, and that share a temporary folder."""
         if Path.home().resolve().is_relative_to(workspace.resolve()):
             raise SwamrError(f"the sandbox cannot protect the home folder, as the work is in {workspace}; move it")
-        with tempfile.TemporaryDirectory(prefix="swamr-sandbox-", ignore_cleanup_errors=True) as temporary:
+        with tempfile.TemporaryDirectory(prefix="swamr-sandbox-", ignore_cleanup_errors=True) as scratch:
+            temporary = Path(scratch, "tmp").resolve()
+            temporary.mkdir(mode=0o700)
+            temporary.with_name(_EMPTY).touch(mode=0o600)
             opened = replace(
                 self.with_folders([*places.caches(os.environ), *map(self._named, self.config.writable), *folders]),
                 workspace=workspace,
-                temporary=Path(temporary).resolve(),
+                temporary=temporary,
                 handed_back=tuple(handed_back),
             )
             opened.remove_links()
@@ -103,8 +116,19 @@ class Sandbox:
             return [launcher, *launchers.seatbelt(rules, self.temporary, network=self.network), *command], env
         named = [*command, *os.get_exec_path(env), sys.prefix, __file__, env.get("HOME", "")]
         needed = [*rules, *(Path(name).resolve() for name in named if name.startswith("/") and os.path.exists(name))]  # noqa: PTH110
-        words = launchers.bubblewrap(rules, self.temporary, needed, network=self.network)
+        words = launchers.bubblewrap(
+            rules, self.temporary, self.temporary.with_name(_EMPTY), needed, network=self.network
+        )
         return [launcher, *words, *command], env | {"TMPDIR": str(launchers.TMP)}
+
+    def explain(self, output: str) -> str:
+        """Lines for the log of a failed command, if its output suggests that the sandbox stood in its way."""
+        notes = []
+        if _READ_ONLY.search(output):
+            notes.append("the sandbox keeps most paths read-only; a person can open one with [sandbox] writable")
+        if not self.network and _OFFLINE.search(output):
+            notes.append("with [sandbox] network = false, checks reach no other host and no server outside the sandbox")
+        return "".join(f"[swamr] {note}\n" for note in notes)
 
     def remove_links(self) -> None:
         """swamr is outside the sandbox, so a link in place of a log or a result would lead it anywhere."""

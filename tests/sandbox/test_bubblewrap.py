@@ -5,6 +5,7 @@ import os
 import shlex
 import signal
 import socket
+import subprocess
 import sys
 from pathlib import Path
 
@@ -12,7 +13,7 @@ import psutil
 import pytest
 
 from tests.inbox.harness import COPY, Box
-from tests.support import table, wait_for
+from tests.support import BIN, table, wait_for
 
 pytestmark = [pytest.mark.external, pytest.mark.usefixtures("bubblewrap")]
 
@@ -47,6 +48,7 @@ def test_every_stage_writes_only_where_it_should_and_reads_no_key(project):
     keys = [put(home / name) for name in [*names, "diary/today"]]
     closed = [project.path / "plan.md", project.path / "new", project.path / ".git/config", swamr / "state.json"]
     closed += [swamr / "config.toml", swamr / ".local/new", home / ".gitconfig", home / "new", home / ".ssh/new"]
+    closed.append(home / ".git-credentials")
     keys.append(swamr / ".local/board/operator-token")
     project.write(
         "probe.sh",
@@ -58,6 +60,7 @@ def test_every_stage_writes_only_where_it_should_and_reads_no_key(project):
         if cat {" ".join(map(str, keys))} /proc/[0-9]*/environ | grep -a "a fake"; then exit 1; fi
         test "$KEPT_TOKEN $GH_TOKEN" = "kept kept"
         touch here.log "$(mktemp)" /tmp/fixed ~/.cache/pip/wheel
+        test "$(wc -c < ~/.git-credentials)" = 0
         git log -1 --oneline > /dev/null
         echo $1 >> ~/extra/stages
         """,
@@ -242,6 +245,14 @@ def test_nothing_outlives_a_stop_or_the_run_after_a_kill(project, how):
     project.swamr("run")
     assert not sleepers(project)
     assert (project.path / "half").exists()
+
+
+def test_a_system_that_forbids_namespaces_is_refused_with_bubblewraps_own_words(project):
+    project.init(ONE, ON, agent="touch made").commit()
+    forbidding = ["bwrap", "--dev-bind", "/", "/", "--unshare-user", "--disable-userns"]
+    done = subprocess.run([*forbidding, BIN / "swamr", "run"], cwd=project.path, capture_output=True, text=True)
+    assert done.returncode == 2 and "cannot start: bwrap exited with 1: bwrap: " in done.stderr, done.stderr
+    assert project.task("A")["attempts"] == 0
 
 
 def test_doctor_starts_it(project):

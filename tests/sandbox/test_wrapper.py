@@ -3,6 +3,9 @@
 import json
 import os
 import shutil
+import subprocess
+import sys
+import threading
 from pathlib import Path
 
 import pytest
@@ -11,8 +14,8 @@ from swamr.config import load_config
 from swamr.config.sandbox import SandboxConfig
 from swamr.errors import SwamrError
 from swamr.layout import Layout
-from swamr.processes import Cancel, Control, Sandbox, channel, launchers, probe
-from tests.support import BIN, table
+from swamr.processes import Cancel, Control, Sandbox, channel, launchers, probe, run
+from tests.support import BIN, table, wait_for
 
 ONE = table("A | First | —")
 
@@ -140,6 +143,60 @@ def test_the_channel_follows_no_link_and_outlasts_rubbish(tmp_path):
         (folder / "plain.request").touch()
         assert channel.ask(folder, b"hello") == b"HELLO"
     assert (b"mine" in heard, kept.read_text(), folder.exists()) == (False, "mine", False)
+
+
+def test_a_request_is_given_up_when_its_asker_is_killed(tmp_path):
+    """Otherwise a `swamr mail --wait` that an agent's tool timed out would stay, and swallow the next message."""
+    folder, flags, finish = tmp_path / "requests", [], threading.Event()
+
+    def answer(request: bytes, cancel: Cancel):
+        flags.append(cancel)
+        finish.wait()
+        return request
+
+    ask = "import pathlib, sys; from swamr.processes.channel import ask; ask(pathlib.Path(sys.argv[1]), b'wait')"
+    with channel.serving(folder, answer), subprocess.Popen([sys.executable, "-c", ask, folder]) as asker:
+        try:
+            wait_for(lambda: flags)
+            assert not flags[0].is_set()
+            asker.kill()
+            wait_for(flags[0].is_set)
+        finally:
+            asker.kill()
+            finish.set()
+
+
+@pytest.mark.parametrize(
+    ("script", "network", "advice"),
+    [
+        ("printf 'mkdir: Read-only file system'; exit 1", True, "[sandbox] writable"),
+        ("echo 'Read-only file system'", True, None),
+        ("echo 'getaddrinfo EAI_AGAIN'; exit 1", False, "network = false"),
+        ("echo 'getaddrinfo EAI_AGAIN'; exit 1", True, None),
+    ],
+)
+def test_a_failure_that_looks_like_the_sandboxs_doing_names_the_setting(tmp_path, script, network, advice):
+    work = tmp_path / "work"
+    work.mkdir()
+    with Control().inside(sandbox_of(tmp_path, wrapper=["env"], network=network), work) as control:
+        _, *notes = run(
+            ["sh", "-c", script], cwd=work, log=work / "log", control=control.for_checks()
+        ).tail.splitlines()
+    assert [advice in note for note in notes] == [True] * bool(advice)
+
+
+def test_the_whole_checkout_stays_read_only_for_a_project_in_a_subfolder():
+    home = Path.home().resolve()
+    for name in ("checkout/.git", "checkout/app/swamr", "work"):
+        (home / name).mkdir(parents=True)
+    with sandbox_of(home / "checkout/app", wrapper=["env"], writable=["~"]).opened(home / "work") as opened:
+        kept = opened.wrap(["true"], home, {})[1]["SWAMR_SANDBOX_READ_ONLY"].split("\n")
+    assert {f"{home}/checkout", f"{home}/checkout/.git"} <= set(kept)
+
+
+def test_a_writable_device_can_be_opened():
+    words = launchers.bubblewrap({Path("/dev/kvm"): "write"}, Path("/t"), Path("/e"), [], network=True)
+    assert words[-4:] == ["--dev-bind", "/dev/kvm", "/dev/kvm", "--"]
 
 
 def test_asking_ends_when_no_run_listens(tmp_path, monkeypatch):

@@ -17,7 +17,7 @@ async def changes(layout: Layout) -> AsyncIterator[str]:
     """Yield once at the start, after each change, and at a slow pulse.
 
     The pulse covers what no file here announces: a lease that runs out, a board in PostgreSQL, a network disk.
-    The watch is not recursive, because the worktrees are under the same folder.
+    The watch is not recursive, because the tasks' logs are under the same folder.
     """
 
     def matters(change: Change, path: str) -> bool:

@@ -1,8 +1,11 @@
 """Giving one job to one executor, and learning how it ended."""
 
 import os
+import time
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
+from pathlib import Path
 from signal import SIGHUP, SIGINT, SIGKILL, SIGTERM
 from typing import Annotated
 
@@ -10,20 +13,22 @@ from pydantic import AliasChoices, Field, ValidationError
 
 from swamr import processes
 from swamr.agents.executor import Executor
-from swamr.agents.failures import MESSAGE_LIMIT, stopped_reply
+from swamr.agents.failures import MESSAGE_LIMIT, by_stderr, last_words, stopped_reply
 from swamr.agents.job import Category, Failure, Job, Reply
 from swamr.agents.launch import Session, level, prepare
 from swamr.agents.streams import SUMMARY_LIMIT, GaveUp, Transcript
 from swamr.config.section import Section
-from swamr.errors import SwamrError
+from swamr.errors import SwamrError, listed
 from swamr.files import MIB, read_text
 from swamr.processes import places
+
+USAGE_FILE = "usage.json"
 
 # How any script can say that its provider, not its work, failed. The numbers are those of sysexits.h.
 _EXITS: dict[int, Category] = {os.EX_TEMPFAIL: "rate_limited", os.EX_NOPERM: "permission_denied"}
 
 
-class _Usage(Section, extra="ignore"):
+class Usage(Section, extra="ignore"):
     """The usage.json that a program without structured output may leave in its agent folder."""
 
     tokens: Annotated[int | None, Field(ge=0, le=10**12, validation_alias=AliasChoices("tokens", "total_tokens"))] = (
@@ -53,7 +58,7 @@ def execute(executor: Executor, job: Job) -> Reply:
     if reply.failure and reply.failure.category == "context_overflow":
         reply.session = None
     if reply.failure and reply.failure.category == "permission_denied":
-        login = executor.preset_spec.login if executor.preset_spec else "check its login"
+        login = executor.known_program.login if executor.known_program else "check its login"
         reply.failure.message = f"{reply.failure.message.rstrip('.')}; {login}"
     return reply
 
@@ -62,7 +67,7 @@ def _with_its_settings(executor: Executor, control: processes.Control) -> proces
     """In a sandbox, a program may write to its own settings, and gets the variables that its table sets."""
     if not control.sandbox:
         return control
-    settings = places.expand(executor.preset_spec.settings if executor.preset_spec else [], executor.environment())
+    settings = places.expand(executor.known_program.settings if executor.known_program else [], executor.environment())
     return replace(control, sandbox=control.sandbox.with_folders(settings, keep_env=executor.env))
 
 
@@ -77,10 +82,9 @@ def _refusal(executor: Executor, job: Job) -> str | None:
 
 def _run_headless(executor: Executor, job: Job, session: Session | None) -> Reply:
     launch = prepare(executor, job, session)
-    transcript = (
-        Transcript(executor.preset_spec.output) if executor.preset_spec and executor.preset_spec.output else None
-    )
-    (job.agent_dir / "usage.json").unlink(missing_ok=True)
+    known, began = executor.known_program, time.time()
+    transcript = Transcript(known.output) if known and known.output else None
+    (job.agent_dir / USAGE_FILE).unlink(missing_ok=True)
     try:
         finished = processes.run(
             launch.command,
@@ -90,7 +94,8 @@ def _run_headless(executor: Executor, job: Job, session: Session | None) -> Repl
             stdin=launch.stdin,
             timeout=job.timeout_seconds or executor.timeout_seconds,
             idle_timeout=executor.idle_timeout_seconds,
-            on_line=transcript.read if transcript else None,
+            on_line=partial(_read, executor, job, transcript, session) if transcript else None,
+            keep_errors=True,
             control=job.control,
         )
     except GaveUp:
@@ -101,10 +106,33 @@ def _run_headless(executor: Executor, job: Job, session: Session | None) -> Repl
         return _run_headless(executor, job, None)
     reply = _from_transcript(executor, job, transcript, session) if transcript else _from_files(job, finished)
     if finished.stopped:
-        return stopped_reply(reply, finished.stopped, executor, job)
+        reply = stopped_reply(reply, finished.stopped, executor, job)
+        if reply.failure and transcript and not transcript.session:  # It hung while it was starting.
+            reply.failure.words = reply.failure.message
+        return reply
     if not reply.failure and (finished.exit_code or (transcript and not transcript.finished)):
-        reply.failure = _exit_failure(executor, finished, began=not transcript or bool(transcript.session))
+        reply.failure, reply.if_no_work = _exit_failures(executor, finished, transcript)
+    if transcript and not reply.failure:
+        reply.failure = _unwritten(job, transcript.refused_files, began)
     return reply
+
+
+def _read(executor: Executor, job: Job, transcript: Transcript, resumed: Session | None, line: str) -> str:
+    before = transcript.tokens, transcript.cost_usd
+    text = transcript.read(line)
+    if (transcript.tokens, transcript.cost_usd) != before:
+        so_far = _from_transcript(executor, job, transcript, resumed)
+        job.on_usage(so_far.tokens, so_far.cost_usd)
+    return text
+
+
+def _unwritten(job: Job, refused: list[str], began: float) -> Failure | None:
+    """A program that was refused a file may go on, and report success without it."""
+    paths = {name: job.worktree / name for name in refused}
+    if not (names := [name for name, path in paths.items() if not path.exists() or path.stat().st_mtime < began]):
+        return None
+    fix = 'Write such a file with a shell command. With transport = "acp", the file tools may write it'
+    return Failure(category="mutation_failed", message=f"The file tools were refused {listed(names)}. {fix}.")
 
 
 def _did_not_resume(transcript: Transcript) -> bool:
@@ -123,36 +151,57 @@ def _from_transcript(executor: Executor, job: Job, transcript: Transcript, resum
     if reply.failure and reply.failure.category == "rate_limited":
         reply.failure.retry_at = transcript.resets_at or reply.failure.retry_at
     total = earlier = resumed.total if resumed and resumed.id == transcript.session else 0
-    figure = executor.preset_spec.cumulative if executor.preset_spec else None
+    figure = executor.known_program.cumulative if executor.known_program else None
     if figure and (reported := getattr(reply, figure)):
         total = reported
         setattr(reply, figure, type(reported)(reported - earlier) if reported >= earlier else reported)
+    tokens = resumed.tokens if resumed and resumed.id == transcript.session else 0
+    if transcript.session_tokens and tokens is not None:
+        reply.tokens = max(reply.tokens or 0, transcript.session_tokens - tokens)
     if transcript.session:
-        reply.session = Session(transcript.session, total).saved(job)
+        tokens = transcript.session_tokens or (None if tokens is None else tokens + (reply.tokens or 0))
+        reply.session = Session(transcript.session, total, tokens).saved(job)
     return reply
+
+
+def reported_usage(agent_dir: Path) -> Usage:
+    """Usage that cannot be read is unknown, which is no reason to fail the work."""
+    with suppress(SwamrError, ValidationError):
+        if (agent_dir / USAGE_FILE).is_file():
+            return Usage.model_validate_json(read_text(agent_dir / USAGE_FILE, MIB))
+    return Usage()
 
 
 def _from_files(job: Job, finished: processes.Finished) -> Reply:
-    reply = Reply(summary=finished.tail.strip()[-SUMMARY_LIMIT:])
-    if (path := job.agent_dir / "usage.json").is_file():
-        # Usage that cannot be read is unknown, which is no reason to fail the work.
-        with suppress(SwamrError, ValidationError):
-            usage = _Usage.model_validate_json(read_text(path, MIB))
-            reply.tokens, reply.cost_usd = usage.tokens, usage.cost
-            reply.session = Session(usage.session_id).saved(job) if usage.session_id else None
-    return reply
+    usage = reported_usage(job.agent_dir)
+    session = Session(usage.session_id).saved(job) if usage.session_id else None
+    summary = finished.tail.strip()[-SUMMARY_LIMIT:]
+    return Reply(summary=summary, tokens=usage.tokens, cost_usd=usage.cost, session=session)
 
 
-def _exit_failure(executor: Executor, finished: processes.Finished, began: bool) -> Failure:
-    code = finished.exit_code
+def _exit_failures(
+    executor: Executor, finished: processes.Finished, transcript: Transcript | None
+) -> tuple[Failure, Failure | None]:
+    """The failure of a program that gave no structured error, and what that is if it has also done no work."""
+    code, known = finished.exit_code, executor.known_program
     # A shell that wraps the agent reports its death as 128 plus the signal's number.
     killed_by = -code if code < 0 else code - 128 if code - 128 in (SIGHUP, SIGINT, SIGKILL, SIGTERM) else None
     how = f"was killed by signal {killed_by}" if killed_by else f"exited with code {code}"
     tail = finished.tail.strip()[-MESSAGE_LIMIT:]
     message = f"{executor.name} {how}{'' if code else ' before it had finished'}" + (f": {tail}" if tail else "")
-    if category := (executor.preset_spec.exits if executor.preset_spec else _EXITS).get(code):
-        return Failure(category=category, fault="provider", message=message)
-    # An agent that never opened a session has refused its flags or its settings.
-    return Failure(
-        category="runtime_error", fault="work" if began else "setup", message=message, cut_off=bool(killed_by)
-    )
+    if category := ((known.exits if known else {}) | ({} if executor.preset else _EXITS)).get(code):
+        return Failure(category=category, fault="provider", message=message), None
+    words = last_words(finished.errors) or last_words(finished.tail)
+    failure = Failure(category="runtime_error", message=message, cut_off=bool(killed_by), words=words)
+    if transcript and not (transcript.session or transcript.tokens):
+        # An agent that never opened a session has refused its flags or its settings.
+        failure.fault = "setup"
+        if executor.output and not code:
+            failure.message += f"; it printed no events of {executor.output}, so check its flags, or remove `output`"
+    if killed_by or not code:
+        return failure, None
+    if known:
+        return by_stderr(failure, last_words(finished.errors, lines=3)), None
+    # Any other command's stderr may be that of the tests that it ran, and those speak of connections and timeouts.
+    suspected = by_stderr(failure, last_words(finished.errors))
+    return failure, suspected if suspected.category in ("rate_limited", "permission_denied") else None

@@ -29,6 +29,11 @@ class Executor(ExecutorConfig):
         return presets()[self.preset] if self.preset else None
 
     @property
+    def known_program(self) -> Preset | None:
+        """The preset of the program that does the work, whether swamr starts that or a user's script does."""
+        return presets()[self.output] if self.output else self.preset_spec
+
+    @property
     def launcher(self) -> list[str]:
         """The start of its command line: the program, before any argument that a job adds."""
         if self.bridge:
@@ -56,7 +61,7 @@ class Executor(ExecutorConfig):
                 for name, value in inherited.items()
                 if _matches(name, keep) and not _matches(name, self.drop_env)
             }
-        return {**(self.preset_spec.env if self.preset_spec else {}), **inherited, **self.env}
+        return {**(self.known_program.env if self.known_program else {}), **inherited, **self.env}
 
     def missing(self) -> str | None:
         """Say what is not installed, and how to fix that."""

@@ -1,11 +1,12 @@
 """What an executor is given, and what it gives back."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 from typing import Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from swamr.processes import Control
 
@@ -42,6 +43,8 @@ class Job:
     """The task's own limit, which overrides the executor's."""
     trust: bool = False
     control: Control = field(default_factory=Control)
+    on_usage: Callable[[int | None, float | None], None] = lambda tokens, cost_usd: None
+    """Told the call's tokens and cost so far, whenever the program reports more."""
 
 
 class Failure(BaseModel):
@@ -53,6 +56,10 @@ class Failure(BaseModel):
     """The program did not exit by itself: it timed out, was killed, or dropped its connection."""
     retry_at: datetime | None = None
     """When the provider says that its limit resets."""
+    words: str = ""
+    """What the program itself said of it, by which one failure is known to be like another."""
+    repeated: bool = False
+    """It is the executor's, because several tasks failed in this way before any work was done."""
 
 
 class Reply(BaseModel):
@@ -64,5 +71,7 @@ class Reply(BaseModel):
     session: str | None = None
     tokens: int | None = None
     cost_usd: float | None = None
+    if_no_work: Failure | None = Field(None, exclude=True)
+    """What `failure` is, going by a command's stderr, provided that the command turns out to have changed nothing."""
     review: "Reply | None" = None
     """The reviewer's own reply, if one was asked. Its usage is counted in this one's."""

@@ -16,7 +16,7 @@ from swamr.agents.presets import Grant, Level, Preset
 ARGUMENT_LIMIT = 100_000
 
 _PLACEHOLDER = re.compile(r"\{(\w+)\}")
-_SESSION = re.compile(r"(\w[\w.:-]*) ([0-9a-f]{8}) (\d+(?:\.\d+)?)")
+_SESSION = re.compile(r"(\w[\w.:-]*) ([0-9a-f]{8}) (\d+(?:\.\d+)?)(?: (\d+))?")
 
 
 @dataclass(frozen=True)
@@ -33,15 +33,19 @@ class Session:
     id: str
     total: float = 0
     """The usage so far, for programs that report the whole session's."""
+    tokens: int | None = None
+    """The tokens so far, for a program that reports both those and its cost for the whole session."""
 
     def saved(self, job: Job) -> str:
-        return f"{self.id} {_place(job)} {self.total:f}"
+        return f"{self.id} {_place(job)} {self.total:f}" + ("" if self.tokens is None else f" {self.tokens}")
 
     @classmethod
     def to_resume(cls, executor: Executor, job: Job) -> Self | None:
         """Only in the same worktree: elsewhere, the paths that the model remembers may now be another task's."""
         found = _SESSION.fullmatch(job.session or "")
-        return cls(found[1], float(found[3])) if found and executor.resume and found[2] == _place(job) else None
+        if not (found and executor.resume and found[2] == _place(job)):
+            return None
+        return cls(found[1], float(found[3]), int(found[4]) if found[4] else None)
 
 
 def _place(job: Job) -> str:

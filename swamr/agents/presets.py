@@ -59,7 +59,7 @@ class Preset(BaseModel, extra="forbid", defer_build=True):
     """The version that the test suite runs. Without one, the preset follows the program's documentation alone."""
     api_keys: list[str] = []
     """Variables that make it bill an API account in place of a subscription."""
-    output: Literal["claude", "codex", "gemini", "opencode"] | None = None
+    output: Literal["claude", "codex", "gemini", "opencode", "cursor", "aider"] | None = None
     cumulative: Literal["tokens", "cost_usd"] | None = None
     """The figure that it reports for the whole session, earlier attempts included."""
     args: list[str]

@@ -4,14 +4,14 @@ import json
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from pydantic import Field, ValidationError
 
 from swamr.agents.executor import Executor
 from swamr.agents.presets import presets
 from swamr.config import Config, load_toml
-from swamr.config.executors import ExecutorConfig
+from swamr.config.executors import ExecutorConfig, Output
 from swamr.config.section import Section
 from swamr.errors import SwamrError, did_you_mean, listed
 from swamr.files import MIB, read_text
@@ -190,6 +190,8 @@ def _registry_entry(name: str, entry: dict[str, Any], path: Path, base: Path) ->
     """Other tools share these files, so keys that mean nothing here are ignored."""
     renamed = {"bestFor": "best_for", "maxChildren": "max_children", "timeoutSeconds": "timeout_seconds"}
     values = {renamed.get(key, key): value for key, value in entry.items() if value is not None}
+    if values.get("output") not in get_args(Output):
+        values.pop("output", None)
     if values.get("bridge"):
         values.pop("transport", None)
     try:

@@ -1,8 +1,9 @@
-"""Reading the JSON Lines that headless agents print: into a reply, and into a log that a person can follow."""
+"""Reading what headless agents print, mostly JSON Lines: into a reply, and into a log that a person can follow."""
 
 import json
+import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
 
@@ -17,6 +18,10 @@ OUTPUT_LIMIT = 2000
 RECONNECTS = 8
 
 _CLAUDE_TOKENS = ("input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
+_CLAUDE_MODEL_TOKENS = ("inputTokens", "outputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
+_CURSOR_TOKENS = ("inputTokens", "outputTokens", "cacheReadTokens", "cacheWriteTokens")
+_AIDER_TOKENS = re.compile(r"([\d.]+)(k?) (?:sent|received)")
+_AIDER_COST = re.compile(r"(?:Tokens: .* )?Cost: \$[\d.]+ message, \$([\d.]+) session\.")
 
 
 class GaveUp(Exception):
@@ -37,18 +42,28 @@ class Transcript:
     """Its last event came. A program that exits without one was cut short, whatever its exit code."""
     resets_at: datetime | None = None
     reconnects: int = 0
-    last_message: str | None = None
+    messages: set[str] = field(default_factory=set)
+    """The ids of those whose tokens are counted."""
+    turn_tokens: int = 0
+    """The tokens of the turns that have ended."""
+    session_tokens: int | None = None
+    """The whole session's, with its subagents' and those of earlier attempts, where a program gives that as well."""
+    refused_files: list[str] = field(default_factory=list)
+    """The files that the program's own rules kept its tools from writing."""
+    writing: dict[str, str] = field(default_factory=dict)
 
     def read(self, line: str) -> str:
         """Take in a line, and return what to log for it. Formats change, so any other line is logged as it is."""
         try:
+            if self.dialect == "aider":
+                return _aider(self, line)
             return _READERS[self.dialect](self, json.loads(line))
         except (ValueError, KeyError, TypeError, AttributeError, RecursionError, OverflowError):
             return line + "\n"
 
     def count(self, usage: Event | None, *keys: str) -> None:
         if usage:
-            self.tokens = (self.tokens or 0) + sum(int(usage.get(key) or 0) for key in keys)
+            self.tokens = (self.tokens or 0) + _sum(usage, keys)
 
     def say(self, text: str) -> str:
         self.summary = text[-SUMMARY_LIMIT:]
@@ -57,6 +72,10 @@ class Transcript:
     def fail(self, message: str, status: object = None) -> str:
         self.failure = classify(message, status)
         return f"error: {message}\n"
+
+
+def _sum(usage: Event, keys: tuple[str, ...]) -> int:
+    return sum(int(usage.get(key) or 0) for key in keys)
 
 
 def tool_line(name: str, arguments: object = None) -> str:
@@ -94,8 +113,8 @@ def _claude(transcript: Transcript, event: Event) -> str:
 
 def _claude_usage_so_far(transcript: Transcript, message: Event) -> None:
     """An attempt that is stopped gets no `result`, and its tokens still count. Each block repeats its message's."""
-    if message.get("usage") and message.get("id") != transcript.last_message:
-        transcript.last_message = message.get("id")
+    if message.get("usage") and message.get("id") not in transcript.messages:
+        transcript.messages.add(message.get("id", ""))
         transcript.count(message["usage"], *_CLAUDE_TOKENS)
 
 
@@ -113,8 +132,11 @@ def _claude_block(block: Event, speaker: str) -> str:
 def _claude_result(transcript: Transcript, event: Event) -> str:
     transcript.finished = True
     if event.get("usage"):
-        transcript.tokens = None
-        transcript.count(event["usage"], *_CLAUDE_TOKENS)
+        # `usage` covers one turn, and leaves out subagents.
+        transcript.turn_tokens += _sum(event["usage"], (*_CLAUDE_TOKENS, *_CURSOR_TOKENS))
+        transcript.tokens = transcript.turn_tokens
+    if models := event.get("modelUsage"):
+        transcript.session_tokens = sum(_sum(usage, _CLAUDE_MODEL_TOKENS) for usage in models.values())
     if (cost := event.get("total_cost_usd")) is not None:
         transcript.cost_usd = float(cost)
     # `subtype` says "success" after an API error too.
@@ -124,6 +146,19 @@ def _claude_result(transcript: Transcript, event: Event) -> str:
     transcript.failure = None
     transcript.say(event.get("result") or "")
     return "".join(f"permission denied: {denial['tool_name']}\n" for denial in event.get("permission_denials") or [])
+
+
+def _cursor(transcript: Transcript, event: Event) -> str:
+    """Its events are Claude Code's, but for the calls of tools."""
+    if event["type"] != "tool_call":
+        return _claude(transcript, event)
+    kind, call = next(iter(event["tool_call"].items()))
+    if event["subtype"] == "started":
+        return tool_line(call.get("name") or kind.removesuffix("ToolCall"), call.get("args") or call.get("arguments"))
+    outcome, result = next(iter(call["result"].items()))
+    if outcome == "success":
+        return output_lines(result.get("stdout"))
+    return output_lines(f"{outcome}: {json.dumps(result, ensure_ascii=False)}")
 
 
 def _codex(transcript: Transcript, event: Event) -> str:
@@ -172,10 +207,15 @@ def _gemini(transcript: Transcript, event: Event) -> str:
             transcript.say(transcript.summary + piece)
             return piece
         case {"type": "tool_use", "tool_name": name}:
+            if name in ("write_file", "replace"):
+                transcript.writing[event.get("tool_id", "")] = (event.get("parameters") or {}).get("file_path", "")
             gap, transcript.summary = "\n" if transcript.summary else "", ""
             return gap + tool_line(name, event.get("parameters"))
         case {"type": "tool_result"}:
-            return output_lines(event.get("output") or (event.get("error") or {}).get("message"))
+            path, error = transcript.writing.pop(event.get("tool_id", ""), None), event.get("error") or {}
+            if path and "build configuration" in error.get("message", ""):
+                transcript.refused_files.append(path)
+            return output_lines(event.get("output") or error.get("message"))
         case {"type": "error", "message": message}:
             return f"warning: {message}\n"
         case {"type": "result"}:
@@ -195,7 +235,8 @@ def _opencode(transcript: Transcript, event: Event) -> str:
         case {"type": "tool_use", "part": {"tool": name, "state": dict(state)}}:
             return tool_line(name, state.get("input")) + output_lines(state.get("output") or state.get("error"))
         case {"type": "step_finish", "part": dict(part)}:
-            transcript.finished = True
+            # After a refused call it may exit 0 in mid-task, with the reason `tool-calls`.
+            transcript.finished = part.get("reason") == "stop"
             transcript.count(part["tokens"], "input", "output", "reasoning")
             transcript.count(part["tokens"].get("cache"), "read", "write")
             # It reports 0 for a model whose price it does not know.
@@ -208,8 +249,27 @@ def _opencode(transcript: Transcript, event: Event) -> str:
     return ""
 
 
+def _aider(transcript: Transcript, line: str) -> str:
+    """It prints plain text, and exits 0 after an error of its provider. Each answer ends with a line of its tokens."""
+    if cost := _AIDER_COST.fullmatch(line.strip()):
+        transcript.cost_usd = float(cost[1])
+    if line.startswith("Tokens: ") and (counts := _AIDER_TOKENS.findall(line)):
+        tokens = sum(round(float(number) * (1000 if unit else 1)) for number, unit in counts)
+        transcript.tokens, transcript.finished, transcript.failure = (transcript.tokens or 0) + tokens, True, None
+    elif re.match(r"litellm\.\w+(Error|Timeout)?: ", line):
+        transcript.failure = classify(line)
+    elif line.startswith("No LLM model was specified and no API keys"):
+        # It would open a browser, and wait for someone to log in.
+        transcript.failure = classify(line, 401)
+        raise GaveUp
+    elif line.strip() and not cost:
+        transcript.say(f"{transcript.summary}{line}\n")
+    return line + "\n"
+
+
 _READERS: dict[str, Callable[[Transcript, Event], str]] = {
     "claude": _claude,
+    "cursor": _cursor,
     "codex": _codex,
     "gemini": _gemini,
     "opencode": _opencode,

@@ -10,12 +10,17 @@ from swamr.config.section import Section
 Strategy = Literal["fast", "reliable", "balanced", "explore"]
 Tier = Literal["trivial", "simple", "moderate", "complex"]
 
+Output = Literal["claude-code", "codex", "gemini", "opencode", "cursor", "aider"]
+
 
 class ExecutorConfig(Section):
     preset: str | None = Field(None, description="claude-code, codex, gemini, opencode, cursor, hermes or aider.")
     command: list[str] = Field([], description="Any program and its arguments, run without a shell.")
     bridge: str | None = Field(None, description="A script that is called as `bash BRIDGE PROMPT WORKDIR`.")
     transport: Literal["command", "acp"] = Field("command", description="Run it headless, or speak ACP to it.")
+    output: Output | None = Field(
+        None, description="For a `command` or a bridge that wraps a known program: the preset whose output it prints."
+    )
     program: list[str] = Field([], description="What starts a preset's program, if not its usual name on PATH.")
     args: list[str] = Field([], description="Further arguments for a preset's program.")
     model: str | None = Field(None, description="The model, unless the task names one.")
@@ -44,6 +49,8 @@ class ExecutorConfig(Section):
             raise ValueError(f"has both {ways[0]} and {ways[1]}; keep one (a preset takes `program` and `args`)")
         if (self.command or self.bridge) and (self.program or self.args):
             raise ValueError("`program` and `args` are for presets; put the whole argument list in `command`")
+        if self.output and (self.transport == "acp" or not (self.command or self.bridge)):
+            raise ValueError("`output` is for a headless `command` or a bridge; remove it")
         if self.bridge and self.transport == "acp":
             raise ValueError("a bridge does not speak ACP; remove `transport`, or use `command`")
         if any(not name or "=" in name for name in self.env):

@@ -1,5 +1,6 @@
 """Running one command to its end."""
 
+import math
 import os
 import selectors
 import subprocess
@@ -13,12 +14,13 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple, Self
 
 from swamr.files import MIB
-from swamr.processes.log import Log
+from swamr.processes.log import TAIL_LIMIT, Log
 from swamr.processes.sandbox import Sandbox
 from swamr.processes.tree import Tree
 
 LINE_LIMIT = 16 * MIB
 SURVEY_SECONDS = 1.0
+_LATE_SECONDS = 0.25
 
 Stopped = Literal["timeout", "idle", "cancelled"]
 
@@ -98,11 +100,34 @@ def starting(command: Sequence[str], cwd: Path, env: Mapping[str, str], control:
             sandbox.remove_links()
 
 
+class Limits:
+    """When a command must be stopped. Time in which we were ourselves stopped, as by Ctrl-Z, does not count."""
+
+    def __init__(self, cancel: Cancel, timeout: float | None, idle_timeout: float | None) -> None:
+        self._cancel, self._timeout, self._idle_timeout = cancel, timeout or math.inf, idle_timeout or math.inf
+        self._started = self._heard = self._due = time.monotonic()
+
+    def check(self, heard: float) -> tuple[Stopped | None, float]:
+        """Why to stop, and else the seconds to wait before asking again. `heard` is when it last printed."""
+        now = time.monotonic()
+        paused = now - self._due if now - self._due > _LATE_SECONDS else 0
+        self._started, self._heard = self._started + paused, max(self._heard + paused, heard)
+        limits: dict[Stopped, float] = {
+            "cancelled": now if self._cancel.is_set() else math.inf,
+            "timeout": self._started + self._timeout,
+            "idle": self._heard + self._idle_timeout,
+        }
+        self._due = min(*limits.values(), now + SURVEY_SECONDS)
+        return next((reason for reason, limit in limits.items() if limit <= now), None), self._due - now
+
+
 @dataclass(frozen=True)
 class Finished:
     exit_code: int
     stopped: Stopped | None
     tail: str
+    errors: str = ""
+    """The end of stderr alone, if that was asked for."""
 
     @property
     def ok(self) -> bool:
@@ -119,6 +144,7 @@ def run(
     timeout: float | None = None,
     idle_timeout: float | None = None,
     on_line: Callable[[str], str] | None = None,
+    keep_errors: bool = False,
     control: Control | None = None,
 ) -> Finished:
     """Run `command` without a shell, append its output to `log`, and kill every process that it started.
@@ -126,7 +152,12 @@ def run(
     `env` is the whole environment; by default, ours. `on_line` gets each line of stdout and returns the text to log
     in its place; what it raises stops the command and propagates. OSError means that the command could not start.
     """
-    control = control or Control()
+    control, errors = control or Control(), bytearray()
+
+    def log_errors(chunk: bytes) -> None:
+        output.write(chunk)
+        errors[:] = (errors + chunk)[-TAIL_LIMIT:]
+
     with (
         Log(log) as output,
         starting(command, cwd, os.environ if env is None else env, control) as (command, options, tree),
@@ -139,13 +170,13 @@ def run(
             command,
             stdin=source,
             stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE if on_line else subprocess.STDOUT,
+            stderr=subprocess.PIPE if on_line or keep_errors else subprocess.STDOUT,
             **options,
         ) as process:
             try:
                 tree.add(process.pid)
                 sink = _by_line(on_line, output) if on_line else output.write
-                pipes = ((process.stdout, sink), (process.stderr, output.write))
+                pipes = ((process.stdout, sink), (process.stderr, log_errors))
                 sinks = {pipe.fileno(): write for pipe, write in pipes if pipe}
                 stopped = _watch(process, tree, sinks, control.cancel, timeout, idle_timeout)
             finally:
@@ -154,7 +185,7 @@ def run(
                 _drain(descriptor, write)
         if process.returncode and control.sandbox and (notes := control.sandbox.explain(output.tail)):
             output.write(notes if output.tail.endswith("\n") else f"\n{notes}")
-        return Finished(process.returncode, stopped, output.tail)
+        return Finished(process.returncode, stopped, output.tail, errors.decode(errors="replace"))
 
 
 def _watch(
@@ -173,23 +204,19 @@ def _watch(
         exited.set()
 
     threading.Thread(target=wait, daemon=True).start()
-    started = heard = surveyed = time.monotonic()
+    heard = surveyed = time.monotonic()
+    limits = Limits(cancel, timeout, idle_timeout)
     with selectors.DefaultSelector() as selector:
         for source in (*sinks, exited.fileno(), cancel.fileno()):
             selector.register(source, selectors.EVENT_READ)
         while not exited.is_set():
-            now = time.monotonic()
-            limits: dict[Stopped, float] = {
-                "cancelled": now if cancel.is_set() else float("inf"),
-                "timeout": started + (timeout or float("inf")),
-                "idle": heard + (idle_timeout or float("inf")),
-            }
-            if reason := next((reason for reason, limit in limits.items() if limit <= now), None):
+            reason, seconds = limits.check(heard)
+            if reason:
                 return reason
-            if now >= surveyed + SURVEY_SECONDS:
+            if (now := time.monotonic()) >= surveyed + SURVEY_SECONDS:
                 tree.survey()
                 surveyed = now
-            for key, _ in selector.select(min(*limits.values(), surveyed + SURVEY_SECONDS) - now):
+            for key, _ in selector.select(seconds):
                 if key.fd in sinks and (chunk := os.read(key.fd, MIB)):
                     sinks[key.fd](chunk)
                     heard = time.monotonic()

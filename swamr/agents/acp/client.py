@@ -1,7 +1,7 @@
 """Our side of an ACP conversation: the agent's updates go to the log, and its requests are answered by policy."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -45,6 +45,7 @@ class Client:
         self.stopping = False
         self.text = ""
         self.cost_usd: float | None = None
+        self.on_cost: Callable[[float], None] = lambda total: None
         self.broken = False
         """Codex ends its turn as usual after an API error, and says so only in this way."""
         self.refused: str | None = None
@@ -73,6 +74,8 @@ class Client:
                 self.write("".join(f"plan: [{entry['status']}] {entry['content']}\n" for entry in entries))
             case {"sessionUpdate": "usage_update", "cost": {"amount": amount, "currency": "USD"}}:
                 self.cost_usd = float(amount) or None
+                if self.cost_usd:
+                    self.on_cost(self.cost_usd)
             case {"_meta": {"codex": {"threadStatus": {"type": "systemError"}}}}:
                 self.broken = True
 

@@ -19,7 +19,7 @@ from swamr.agents.launch import Launch, Session, is_nested_root, level, prepare,
 from swamr.agents.presets import Adapter
 from swamr.errors import SwamrError, did_you_mean
 from swamr.processes import Log
-from swamr.processes.command import SURVEY_SECONDS, Stopped
+from swamr.processes.command import SURVEY_SECONDS, Limits, Stopped
 
 CANCEL_SECONDS = 5.0
 HANDSHAKE_SECONDS = 90.0
@@ -80,23 +80,19 @@ class _Turn:
         loop, cancel, wake = asyncio.get_running_loop(), self.job.control.cancel, asyncio.Event()
         loop.add_reader(cancel.fileno(), wake.set)
         talk.add_done_callback(lambda _: wake.set())
-        started = time.monotonic()
+        timeout = self.job.timeout_seconds or self.executor.timeout_seconds
+        limits = Limits(cancel, timeout, self.executor.idle_timeout_seconds)
         try:
             while not talk.done():
-                now = time.monotonic()
-                limits: dict[Stopped, float] = {
-                    "cancelled": now if cancel.is_set() else float("inf"),
-                    "timeout": started + (self.job.timeout_seconds or self.executor.timeout_seconds),
-                    "idle": self.client.heard + (self.executor.idle_timeout_seconds or float("inf")),
-                }
-                if reason := next((reason for reason, limit in limits.items() if limit <= now), None):
+                (reason, seconds), now = limits.check(self.client.heard), time.monotonic()
+                if reason:
                     return reason
                 # Its children may keep the pipes open after it has died.
                 if connection.process.returncode is not None and now > self.client.heard + SURVEY_SECONDS:
                     break
                 connection.tree.survey()
                 with suppress(TimeoutError):
-                    await asyncio.wait_for(wake.wait(), min(*limits.values(), now + SURVEY_SECONDS) - now)
+                    await asyncio.wait_for(wake.wait(), seconds)
             return None
         finally:
             loop.remove_reader(cancel.fileno())
@@ -115,6 +111,7 @@ class _Turn:
         await self._set_mode(connection, session, opened)
         await self._set_model(connection, session, opened)
         self.session, self.client.listening = session, True
+        self.client.on_cost = lambda total: self.job.on_usage(None, total - session.total * (total >= session.total))
         answer = await connection.agent.prompt(
             session.id, [schema.TextContentBlock(type="text", text=prompt_text(self.job))]
         )

@@ -124,7 +124,8 @@ def _compare(original: "Original", drafted: "Plan") -> None:
         return
     tasks = [task for task in original.plan.tasks if task.status != "skipped"]
     done = sum(task.status == "completed" for task in tasks)
-    show(f"\nNo task was lost: it has all {len(tasks)} of {original.path}, with the {done} finished still finished.")
+    finished = f", with the {done} finished still finished" if done else ""
+    show(f"\nNo task was lost: it has all {len(tasks)} of {original.path}{finished}.")
     show(f"Critical path before: {chain(original.plan)}\nCritical path after:  {chain(drafted)}")
     if held := [task.id for task in tasks if task.held and task.status == "pending"]:
         say(f"warning: the new plan does not hold back {listed(held)}, as the original may; take them out if need be")

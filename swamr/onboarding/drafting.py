@@ -85,7 +85,7 @@ class Drafting:
             return None
         path, root = self._original.path.resolve(), self._layout.root
         home = path.relative_to(root) if path.is_relative_to(root) and path != root / _PLAN else None
-        return {"copy": self._original_copy(), "home": home, "tasks": self._original.listing()}
+        return {"path": self._original_copy(), "home": home, "tasks": self._original.listing()}
 
     def _job(self, place: Path, goal: str, number: int, last: Round | None) -> Job:
         findings = last.findings[:_MOST_FINDINGS] if last else []

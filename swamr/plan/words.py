@@ -77,8 +77,10 @@ _PHRASES = {
     "later": "future, later, ideas, someday, nice to have, nice to haves, stretch, wishlist, icebox, post mvp, "
     "out of scope, non goals, not planned, open questions, 未来, 将来, 今後, 향후, futuro, futuras, futures, zukunft, "
     "будущее, идеи",
-    "recap": "next steps, checklist, test, tests, testing, verification, validation, metrics, goals, prerequisites, "
-    "下一步, 测试, テスト",
+    "ahead": "next, up next, what's next, upcoming, planned, remaining, pending, outstanding, in progress, todo, "
+    "to do, backlog, 待办, 下一步, 进行中",
+    "recap": "next steps, checklist, test, tests, testing, verification, validation, metrics, goal, goals, "
+    "constraints, findings, prerequisites, 下一步, 测试, テスト",
     "legend": "legend, status key, 图例, 凡例",
     "done": "done, complete, completed, finished, closed, merged, shipped, implemented, resolved, fixed, verified, "
     "passed, landed, delivered, yes, y, true, x, white_check_mark, heavy_check_mark, 已实现, 已验收, "

@@ -117,11 +117,11 @@ class Context(Project):
             ours += self.plan_in_repository(state)
             copied = companions(self.layout.root, plan_of(self.layout.root, state), config.plan.context)
             ours += [name for path in copied for name in self.in_repository(path)]
+            # A new folder that holds the plan or one of its files, such as specs/, is one entry.
+            above = {f"{folder}/" for name in ours for folder in PurePath(name).parents}
             # An executor's own program runs from the checkout.
             programs = [each.command[0] for each in (config.agent, *config.executors.values()) if each and each.command]
             ours += [name for path in programs if "/" in path for name in self.in_repository(self.layout.root / path)]
-            # A new folder that holds the plan, such as specs/, is one entry.
-            above = {f"{folder}/" for name in self.plan_in_repository(state) for folder in PurePath(name).parents}
             changed = [name for name in self.repository.uncommitted() if name not in above]
             if unseen := [name for name in changed if not name.startswith(tuple(ours))]:
                 found.append(f"agents will not see these uncommitted files: {listed(unseen)}")

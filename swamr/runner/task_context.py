@@ -180,7 +180,9 @@ def _progress(state: State, task: Task) -> dict[str, list[str]]:
     groups: dict[str, list[int]] = {"done": [], "under_way": [], "later": []}
     for place, each in enumerate(tasks):
         if place != at and each.status != "skipped" and each.id != task.parent:
-            kind = "done" if each.status == "completed" else "under_way" if each.status in UNDER_WAY else "later"
+            # A task that starts on top of work which has yet to land finds that work in its folder.
+            is_done = each.status == "completed" or each.id in task.stacked_on
+            kind = "done" if is_done else "under_way" if each.status in UNDER_WAY else "later"
             groups[kind].append(place)
     progress = {}
     for kind, places in groups.items():

@@ -186,3 +186,65 @@ def test_a_note_does_not_fail_a_strict_check(project):
     project.write("plan.md", "- [ ] Dig\n## Success criteria\n- [ ] Green\n")
     report = project.json("check", "plan.md", "--strict")
     assert (report["ok"], [found["severity"] for found in report["diagnostics"]]) == (True, ["note"])
+
+
+def test_the_steps_under_a_lone_version_are_the_tasks():
+    steps = "### Step 1: Dig\n### Step 2: Sow\n"
+    assert list(tasks(f"# Garden\n## v2: Second bed\n### Status\n{steps}")) == ["1", "2"]
+    assert list(tasks(f"# Garden\n## G1: First bed\n{steps}## G2: Second bed\n{steps}")) == ["G1", "G2"]
+
+
+def test_the_phases_are_the_tasks_where_most_have_no_steps():
+    text = "## Phase 1: Bed\n### Step 1: Dig\n### Step 2: Rake\n## Phase 2: Crop\nSow it.\n"
+    assert [task.description for task in read(text).tasks] == ["Dig", "Rake"]
+    assert [task.description for task in read(f"{text}## Phase 3: Fence\nPaint it.\n").tasks] == [
+        "Bed",
+        "Crop",
+        "Fence",
+    ]
+
+
+def test_a_table_of_phases_is_the_plan_unless_each_has_a_heading():
+    table = "| # | Status | Stage |\n|-|-|-|\n| 1 | done | Bed |\n| 2 | done | Crop |\n| 3 | | Fence |\n"
+    two = "## Stage 1 review\nDry.\n## Stage 2 review\nWet.\n"
+    assert statuses(table + two) == {"1": "completed", "2": "completed", "3": "pending"}
+    assert read(f"{table}{two}## Stage 3: Fence\nPaint it.\n").dialect == "sections"
+
+
+def test_goals_and_findings_beside_the_phases_are_not_tasks():
+    text = f"## Goal and constraints\n- [ ] Green\n## Findings\n- [x] The soil is dry\n{WORK}"
+    assert list(tasks(text)) == ["dig", "sow"] and warnings(text).count("taken for remarks") == 2
+
+
+def test_the_time_of_a_step_is_no_part_of_its_title():
+    assert list(tasks("- [x] (2026-03-01 14:05Z) Dig\n- [ ] (optional) Sow\n")) == ["dig", "optional-sow"]
+
+
+def test_a_phase_that_the_list_lacks_stays_after_the_heading_before_it():
+    listed = "## Phases\n- [x] Phase 1: Bed\n- [ ] Phase 2: Crop\n- [ ] Phase 3: Fence\n## Details\n"
+    headings = "".join(f"### Phase {name}\n**Depends on**: Phase 1\n" for name in ("2: Crop", "2.1: Weed", "3: Fence"))
+    assert list(tasks(listed + headings)) == ["1", "2", "2.1", "3"]
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        ("## Built\n- [x] Dig\n## Next steps\n1. Sow\n", '4: warning: the list under "Next steps" gives no task'),
+        ("## Bed\n- [ ] Dig\n## Next steps\n1. Sow\n", '4: note: the list under "Next steps" gives no task'),
+        ("## Bed\n- [ ] Dig\n## Remaining work\n- Sow\n", '4: warning: the list under "Remaining work" gives no task'),
+        ("## Bed\n- [ ] Dig\n## Next.js set-up\n- Version 15\n", ""),
+        ("## Task 1: Dig\n### Remaining\n- Rake\n## Task 2: Sow\n", ""),
+        ("- **Phase 1**: Bed\n  - [ ] Dig\n- **Phase 2**: Crop\n", '3: warning: "Phase 2: Crop" gives no task'),
+        (f"## Outline\n- Phase 1: Bed\n- Phase 2: Crop\n{WORK}", ""),
+        ("## Task 1: Dig\n## Task 2: Rake\n## Tasks 3-5: Sow\n", '3: warning: "Tasks 3-5: Sow" gives no task'),
+        ("## Phase 1\n### 1.1 Dig\n### 1.2 Rake\n### 1.3~1.5 Sow\n", '4: warning: "1.3~1.5 Sow" gives no task'),
+        ("## Task 1: Dig\n## Task 2: Rake\n## Tasks 1-2 together\n", ""),
+        (
+            f"{WORK}\n```\n## Phase 3: Fence\n- [ ] Paint\n```\n",
+            '6: warning: "Phase 3: Fence" is inside this code fence',
+        ),
+        (f"{WORK}\n```\n## Phase 2: Crop\n# Phase 3\n```\n", ""),
+    ],
+)
+def test_work_that_gives_no_task_is_reported(text, said):
+    assert said in warnings(text) if said else not warnings(text)

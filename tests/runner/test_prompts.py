@@ -10,6 +10,7 @@ from swamr.attempt.model import AttemptSpec
 from swamr.pipeline import notes
 from swamr.runner.context import Context, Options
 from swamr.runner.specs import attempt_of
+from swamr.runner.task_context import _progress
 from swamr.wiring import prompt_of
 from tests.inbox.harness import Box
 from tests.support import table
@@ -269,3 +270,19 @@ def test_in_a_backlog_folder_the_plan_is_the_tasks_own_file(project):
     assert re.search(r"This task is at backlog/tasks/task-1.md:2\n.*\n- backlog/decisions/bell.md\n", text, re.S)
     assert text.count("Ring twice") == 1
     assert pipeline.next().task.plan.endswith("backlog/tasks/task-1.md")
+
+
+def test_a_new_folder_of_the_plans_files_is_not_called_unseen(project):
+    spec_kit(project)
+    project.git("rm", "-rq", "--cached", ".specify")
+    project.git("commit", "-qm", "Untrack")
+    pipeline = Pipeline(project.path / "swamr")
+    assert "will not see" not in str(Context(pipeline, Options(), pytest.fail).warnings(pipeline.state()))
+
+
+def test_the_work_that_a_task_starts_on_top_of_is_done_and_not_under_way(project):
+    state = spec_kit(project).state()
+    state.tasks["T001"].status = "integrating"
+    assert _progress(state, state.tasks["T002"])["under_way"] == ["T001: Write the store"]
+    state.tasks["T002"].stacked_on = {"T001": "its-attempt"}
+    assert _progress(state, state.tasks["T002"]) == {"done": ["T001: Write the store"], "later": ["T003: Stop ringing"]}

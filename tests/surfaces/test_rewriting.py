@@ -56,6 +56,7 @@ def test_losses_go_back_to_the_agent_and_progress_is_carried_over(project, draft
     said = project.swamr("plan", "--from", "todo.md", "Keep it small").stdout
     first, second = ((notes / f"prompt-{number}").read_text() for number in (1, 2))
     assert "- T001 (done): Parse dates" in first and "Keep it small" in first and (notes / "saw").read_text() == CHAIN
+    assert "Rewrite the document `swamr/original/todo.md`" in first
     assert 'todo.md:6: T005 "Translate menus" is lost' in second and "is done in the original" in second
     assert "Critical path before: 4 tasks (T002, T003, T004, T005)\nCritical path after:  1 task" in said
     assert "swamr init swamr/plan.md --force" in said

@@ -13,6 +13,8 @@ from swamr.plan.markdown import Block
 from swamr.plan.parsed import Group, Mark, ParsedTask
 
 _T_NUMBER = re.compile(r"T-?\d", re.IGNORECASE)
+# An ExecPlan notes when each step was ticked: `(2026-03-01 14:05Z) Add the parser`.
+_TIMESTAMP = re.compile(r"\A\(\d{4}-\d\d-\d\d[^()\n]{0,30}\) +(?=\S)")
 _BEFORE_ID = re.compile(rf"(?:[{MARKS}\s]|\[(?:[A-Za-z]{{1,12}}|US\d{{1,3}})\](?!\()|\(P\)|\\?\*\s){{0,12}}+")
 
 
@@ -40,7 +42,7 @@ class Checkboxes:
                 continue
             holder[block] = holder[block.parent]
             if (found := BOX.match(block.text)) and block.text[found.end() :]:
-                text, lines = split_title(self.page, block.text[found.end() :])
+                text, lines = split_title(self.page, _TIMESTAMP.sub("", block.text[found.end() :]))
                 holder[block] = box = Box(block, found[1], text, lines, self._leading_id(text), holder[block.parent])
                 boxes.append(box)
         return boxes
@@ -268,7 +270,11 @@ class Checkboxes:
                 parsed.task.id, parsed.task.description, parsed.stands_for = group.number, group.name, group
                 parsed_tasks.append(parsed)
         order = {group.key: at for at, group in enumerate(self.purposes.of_phases.values())}
-        if order.keys() >= by_key.keys() and len(by_key) == len(parsed_tasks):
+        if order and len(by_key) == len(parsed_tasks):
+            # A phase that was put in later, and is not in the list, stays after the heading before it.
+            place = -1
+            for key in by_key:
+                place = order.setdefault(key, place)
             parsed_tasks[:] = [by_key[key] for key in sorted(by_key, key=order.__getitem__)]
             for parsed in parsed_tasks:
                 parsed.phase = self.page.no_phase

@@ -29,6 +29,7 @@ def _read_blocks(page: Outline) -> Reading:
     tables, boxes, headings = Tables(page), Checkboxes(page), Headings(page)
     titled = headings.tasks(has_boxes=bool(boxes.tasks))
     titled = [] if _only_group_boxes(page, titled, boxes) or _miss_a_phase(page, titled, boxes) else titled
+    titled = [] if not boxes.tasks and _miss_most_phases(page, titled) else titled
     if not (tables.chosen or boxes.tasks or titled):
         tables.choose_loosely()
     dialect = _dialect(tables, boxes, titled)
@@ -96,6 +97,15 @@ def _miss_a_phase(page: Outline, titled: list[Heading], boxes: Checkboxes) -> bo
     return any(missed) and any(heading.section in with_boxes for heading in titled)
 
 
+def _miss_most_phases(page: Outline, titled: list[Heading]) -> bool:
+    """Where only the first of several phases is spelled out in steps, it is the phases that are the tasks."""
+    if not titled or any(heading.kind == "task" or id_prefix(heading.id) for heading in titled):
+        return False
+    lines = {heading.section.block.line for heading in titled}
+    with_steps = {section.group.key for section in page.holders(lines) if page.is_part(section) and section.group.word}
+    return 0 < len(with_steps) < len(left_out.empty_phases(page, lines, set()))
+
+
 def _choose_unmarked(page: Outline, tables: Tables, boxes: Checkboxes, headings: Headings) -> Choice | None:
     """Settle a plan that has no ids: None leaves it a checklist."""
     if boxes.tasks:
@@ -145,6 +155,9 @@ def _report(page: Outline, reading: Reading, tables: Tables, boxes: Checkboxes) 
     tables.report_left_out(parsed_tasks, reading.dialect)
     left_out.report_boxes(page, boxes, parsed_tasks, reading.dialect)
     left_out.report_phases(page, parsed_tasks)
+    if reading.dialect == "headings":
+        left_out.report_headings(page, parsed_tasks)
+    left_out.report_lists(page, parsed_tasks)
     reading.seen = "" if parsed_tasks else left_out.seen(page)
     left_out.report_fences(page)
 

@@ -1,6 +1,7 @@
 """Plans in which each task is a heading, such as `### Task 3: Parser` or `### T003 - Parser`, over its fields."""
 
 import re
+from collections import Counter
 from dataclasses import dataclass
 
 from swamr.plan import inline
@@ -94,9 +95,13 @@ class Headings:
         by_section = {heading.section: heading for heading in headings}
         dropped: set[Section] = set()
         first: dict[str, Heading] = {}
+        series = Counter(id_prefix(heading.id) for heading in headings if heading.kind == "id")
+        steps = Counter(heading.section.parent for heading in headings if heading.kind == "step")
         for heading in headings:
             above = next((by_section[s] for s in heading.section.chain()[-2::-1] if s in by_section), None)
-            if above and above.section.level == 1 and above is headings[0]:
+            # `v2: Offline mode`, with no `v3` beside it, names the plan that its steps make up.
+            is_lone = above and above.kind == "id" and series[id_prefix(above.id)] == 1 < steps[above.section]
+            if above and (is_lone or (above.section.level == 1 and above is headings[0])):
                 dropped.add(above.section)
             elif above:
                 is_step = heading.kind == "step" or (heading.kind == "id" and heading.id.isdigit())

@@ -7,7 +7,7 @@ from swamr.errors import listed
 from swamr.plan.dialects.checkboxes import Checkboxes
 from swamr.plan.dialects.outline import Outline, Section
 from swamr.plan.dialects.purposes import Box
-from swamr.plan.inline import unmarked
+from swamr.plan.inline import BOX, unmarked
 from swamr.plan.parsed import ParsedTask
 
 _TAKEN_FOR = {
@@ -46,6 +46,7 @@ def report_boxes(page: Outline, boxes: Checkboxes, parsed_tasks: list[ParsedTask
 def _report_list(page: Outline, boxes: list[Box], purpose: str, dialect: str) -> None:
     first = boxes[0].block
     section, label = page.section_of[first.index], page.label_of(first)
+    label = label if label == page.label_of(boxes[-1].block) else ""
     name = label or (unmarked(section.block.text) if section else "")
     under = f' under "{name[:60]}"' if name else ""
     what = f"{len(boxes)} checkboxes{under} are" if len(boxes) > 1 else f"the checkbox{under} is"
@@ -61,22 +62,77 @@ def _report_list(page: Outline, boxes: list[Box], purpose: str, dialect: str) ->
     (page.problems.note if is_clear else page.problems.warn)(first.line, message)
 
 
-def report_phases(page: Outline, parsed_tasks: list[ParsedTask]) -> None:
-    """Warn of a phase that gave no task, where others of its kind gave some."""
-    held = page.holders({parsed.task.line for parsed in parsed_tasks})
-    numbers = {s.group.key for s in held} | {p.phase.key for p in parsed_tasks}
+def empty_phases(page: Outline, lines: set[int], known: set[tuple[str, str]]) -> list[Section]:
+    """The open phases that hold none of these lines, where others of their kind do. `known` ones are left out."""
+    held = page.holders(lines)
+    numbers = {section.group.key for section in held} | known
     kinds = {section.group.word for section in held} - {""}
-    lines = {parsed.task.line for parsed in parsed_tasks}
+    found = []
     for section in page.sections:
         key = section.group.key
         if key[0] not in kinds or key in numbers or section.purpose or page.status_of(section):
             continue
         if section.end > section.block.index + 1 and not any(above.block.line in lines for above in section.chain()):
             numbers.add(key)
+            found.append(section)
+    return found
+
+
+def report_phases(page: Outline, parsed_tasks: list[ParsedTask]) -> None:
+    """Warn of a phase that gave no task, where others of its kind gave some. It may be a heading or a list item."""
+    lines = {parsed.task.line for parsed in parsed_tasks}
+    empty = [section.block for section in empty_phases(page, lines, {parsed.phase.key for parsed in parsed_tasks})]
+    items = [b for b in page.blocks if b.kind == "item" and page.may_be_work(b) and page.names_phase(b.text)]
+    held = {item for item in items if not lines.isdisjoint(range(item.line, item.last_line + 1))}
+    sections = {page.section_of[item.index] for item in held if item.line not in lines}
+    empty += [item for item in items if item not in held and page.section_of[item.index] in sections]
+    for block in empty:
+        name = unmarked(block.text.partition("\n")[0])[:60]
+        page.problems.warn(
+            block.line, f'"{name}" gives no task, so nobody will do it; write its work as the other phases do'
+        )
+
+
+def report_headings(page: Outline, parsed_tasks: list[ParsedTask]) -> None:
+    """Warn of a heading among the task headings that is numbered like them and gave no task, as `Tasks 4-6` is."""
+    lines, ids = {parsed.task.line for parsed in parsed_tasks}, {parsed.task.id for parsed in parsed_tasks}
+    places = {(section.parent, section.level) for section in page.sections if section.block.line in lines}
+    others = [s for s in page.sections if (s.parent, s.level) in places and s.block.line not in lines]
+    held = page.holders(lines) if others else set()
+    numbered = re.compile(
+        rf"(?:\[.\] )?({page.words.any_of('task', 'step')})? ?#?(\d(?:\w|\.\d)*+)( ?[-–~～&+,/] ?\d)?"
+    )
+    for section in others:
+        name = unmarked(section.block.text[:300])
+        found = numbered.match(name)
+        if not found or section in held or section.purpose or section.is_non_task or page.status_of(section):
+            continue
+        if found[2] not in ids and (found[1] or found[3]):
             page.problems.warn(
                 section.block.line,
-                f'"{unmarked(section.block.text)[:60]}" gives no task, so nobody will do it; '
-                "write its work as the other phases do",
+                f'"{name[:60]}" gives no task, so nobody will do it; give it one id, written as the others are',
+            )
+
+
+def report_lists(page: Outline, parsed_tasks: list[ParsedTask]) -> None:
+    """Report a plain list under a heading such as `Remaining` or `Up next` that gave no task."""
+    opening = re.compile(rf"{page.words.any_of('ahead')}(?!\.\w)")  # Not Next.js.
+    ahead = [s for s in page.sections if s is not page.title_section and opening.match(s.group.name)]
+    if not ahead or not parsed_tasks:
+        return
+    lines = {parsed.task.line for parsed in parsed_tasks}
+    held, is_finished = page.holders(lines), all(parsed.task.status != "pending" for parsed in parsed_tasks)
+    for section in ahead:
+        if section in held or any(above.block.line in lines or page.is_part(above) for above in section.chain()):
+            continue
+        items = [block for block in page.blocks[section.block.index : section.end] if page.may_be_work(block)]
+        if items and not any(BOX.match(item.text) for item in items):
+            # Beside open tasks, "Next steps" mostly says where to begin with them.
+            is_recap = page.words.pattern("recap").match(section.group.name) and not is_finished
+            (page.problems.note if is_recap else page.problems.warn)(
+                items[0].line,
+                f'the list under "{unmarked(section.block.text)[:60]}" gives no task, so nobody will do it; '
+                "if it is work, write it as the other tasks are written",
             )
 
 
@@ -84,14 +140,27 @@ def report_fences(page: Outline) -> None:
     """Warn of a code fence that hides the plan: it is never closed, or only by the end of a later one."""
     if line := page.document.unclosed_fence:
         page.problems.warn(line, "this code fence is never closed, so nothing after it is read; close it")
+    phases = {(section.level, *section.group.key) for section in page.sections if section.group.word}
+    kinds = {phase[:2] for phase in phases}
+
+    def is_missing_phase(marks: str, text: str) -> bool:
+        phase = (len(marks), *page.group(text).key)
+        return phase[:2] in kinds and phase not in phases
+
     for block in page.blocks:
         if block.kind != "fence" or block.info in ("markdown", "md") or block.line == page.document.unclosed_fence:
             continue
         opener = re.search(r"(?m)^```\w", block.text) if "````" not in page.document.lines[block.line - 1] else None
         hidden = re.findall(r"(?m)^#{2,6} (.+)", block.text[: opener.start()]) if opener else []
+        # The end of one fence is taken for the start of another where the fences before it do not pair up.
+        inside = re.findall(r"(?m)^(#{1,6}) (.+)", block.text) if kinds and not block.info else []
         if heading := next(filter(page.names_part, hidden), None):
             page.problems.warn(
                 block.line, f'this code fence is not closed, so "{heading[:60]}" is read as code; close it'
+            )
+        elif heading := next((text for marks, text in inside if is_missing_phase(marks, text)), None):
+            page.problems.warn(
+                block.line, f'"{heading[:60]}" is inside this code fence, so it is not read; pair up the fences'
             )
 
 

@@ -152,12 +152,17 @@ class Tables:
         return found if found and found.rest and re.search(r"\d", found.id) else None
 
     def choose_loosely(self) -> None:
-        """Where a plan has no other tasks, take phases with dependencies, or task ids beside an unknown column."""
+        """Where a plan has no other tasks, take a table of phases, or task ids beside an unknown column."""
+        headed = len({section.group.key for section in self.page.sections if section.group.word})
         for table in self.all:
+            # With a heading for each phase, a table of their statuses is only a summary.
+            tracks_phases = {"phase", "status"} <= set(table.meanings) and len(table.rows) > max(headed, 1)
             if "phase" in table.meanings and "depends_on" in table.meanings and table.title_column is None:
                 table.title_column = table.meanings.index("phase")
             elif table.meanings[0] == "phase" and "depends_on" in table.meanings and self._holds_ids(table, 0):
                 table.id_column = 0
+            elif tracks_phases and table.id_column is not None and table.title_column is None:
+                table.title_column = table.meanings.index("phase")
             elif table.id_column is not None and self.page.words.pattern("task").match(table.header[table.id_column]):
                 unknown = (at for at, said in enumerate(table.meanings) if said is None and at != table.id_column)
                 table.title_column = next(unknown, None) if "status" in table.meanings else None

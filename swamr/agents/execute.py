@@ -16,6 +16,8 @@ from swamr.agents.executor import Executor
 from swamr.agents.failures import MESSAGE_LIMIT, by_stderr, last_words, stopped_reply
 from swamr.agents.job import Category, Failure, Job, Reply
 from swamr.agents.launch import Session, level, prepare
+from swamr.agents.moving import session_for
+from swamr.agents.stream_input import connected
 from swamr.agents.streams import SUMMARY_LIMIT, GaveUp, Transcript
 from swamr.config.section import Section
 from swamr.errors import SwamrError, listed
@@ -49,9 +51,10 @@ def execute(executor: Executor, job: Job) -> Reply:
         if executor.transport == "acp":
             from swamr.agents.acp.session import run_acp
 
+            job.steering.close()
             reply = run_acp(executor, job)
         else:
-            reply = _run_headless(executor, job, Session.to_resume(executor, job))
+            reply = _run_headless(executor, job, session_for(executor, job))
     except (OSError, ValueError) as error:
         message = executor.missing() or f"{executor.name} could not be run: {error}; check its settings"
         return Reply(failure=Failure(category="runtime_error", fault="setup", message=message))
@@ -86,18 +89,20 @@ def _run_headless(executor: Executor, job: Job, session: Session | None) -> Repl
     transcript = Transcript(known.output) if known and known.output else None
     (job.agent_dir / USAGE_FILE).unlink(missing_ok=True)
     try:
-        finished = processes.run(
-            launch.command,
-            cwd=job.worktree,
-            log=job.log,
-            env=launch.env,
-            stdin=launch.stdin,
-            timeout=job.timeout_seconds or executor.timeout_seconds,
-            idle_timeout=executor.idle_timeout_seconds,
-            on_line=partial(_read, executor, job, transcript, session) if transcript else None,
-            keep_errors=True,
-            control=job.control,
-        )
+        read = partial(_read, executor, job, transcript, session) if transcript else None
+        with connected(launch, job.steering, read) as (stdin, on_line):
+            finished = processes.run(
+                launch.command,
+                cwd=job.worktree,
+                log=job.log,
+                env=launch.env,
+                stdin=stdin,
+                timeout=job.timeout_seconds or executor.timeout_seconds,
+                idle_timeout=executor.idle_timeout_seconds,
+                on_line=on_line,
+                keep_errors=True,
+                control=job.control,
+            )
     except GaveUp:
         finished = processes.Finished(1, None, "")
     if session and transcript and not finished.stopped and _did_not_resume(transcript):

@@ -8,6 +8,7 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
+from swamr.agents.steering import Steering
 from swamr.processes import Control
 
 Category = Literal[
@@ -45,6 +46,7 @@ class Job:
     control: Control = field(default_factory=Control)
     on_usage: Callable[[int | None, float | None], None] = lambda tokens, cost_usd: None
     """Told the call's tokens and cost so far, whenever the program reports more."""
+    steering: Steering = field(default_factory=Steering)
 
 
 class Failure(BaseModel):

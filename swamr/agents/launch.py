@@ -5,7 +5,8 @@ import os
 import re
 import zlib
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any, Self
 
 from swamr.agents.executor import Executor
@@ -15,8 +16,13 @@ from swamr.agents.presets import Grant, Level, Preset
 # Linux refuses one argument of 128 KiB.
 ARGUMENT_LIMIT = 100_000
 
-_PLACEHOLDER = re.compile(r"\{(\w+)\}")
+# In a command, ${session} is the shell's own variable.
+_PLACEHOLDER = re.compile(r"(?!(?<=\$)\{session\})\{(\w+)\}")
 _SESSION = re.compile(r"(\w[\w.:-]*) ([0-9a-f]{8}) (\d+(?:\.\d+)?)(?: (\d+))?")
+_MOVED = (
+    "Your work has moved to {} since your last message. The folder where you were before now belongs to another task: "
+    "read, write and run nothing there."
+)
 
 
 @dataclass(frozen=True)
@@ -24,6 +30,8 @@ class Launch:
     command: list[str]
     env: dict[str, str]
     stdin: str
+    mid_turn: bool = False
+    """It takes `stdin`, and a person's later words, as stream-json messages."""
 
 
 @dataclass(frozen=True)
@@ -35,17 +43,31 @@ class Session:
     """The usage so far, for programs that report the whole session's."""
     tokens: int | None = None
     """The tokens so far, for a program that reports both those and its cost for the whole session."""
+    moved: bool = False
+    """It was last in another folder."""
 
     def saved(self, job: Job) -> str:
         return f"{self.id} {_place(job)} {self.total:f}" + ("" if self.tokens is None else f" {self.tokens}")
 
     @classmethod
     def to_resume(cls, executor: Executor, job: Job) -> Self | None:
-        """Only in the same worktree: elsewhere, the paths that the model remembers may now be another task's."""
-        found = _SESSION.fullmatch(job.session or "")
-        if not (found and executor.resume and found[2] == _place(job)):
+        if not (executor.resume and (found := _SESSION.fullmatch(job.session or ""))):
             return None
-        return cls(found[1], float(found[3]), int(found[4]) if found[4] else None)
+        tokens, moved = int(found[4]) if found[4] else None, found[2] != _place(job)
+        return cls(found[1], float(found[3]), tokens, moved) if not moved or _can_move(executor, job) else None
+
+
+def _can_move(executor: Executor, job: Job) -> bool:
+    """The paths that the model remembers may now be another task's. So they are rewritten, or it cannot write there."""
+    known = executor.preset_spec
+    if not (known and known.move) or executor.transport == "acp":
+        return False
+    return bool(known.moves_by or job.control.sandbox or level(executor, job) != "trust")
+
+
+def session_file(job: Job) -> Path:
+    """Where the copy of a session lies while it is moved."""
+    return job.agent_dir / "moved-session.jsonl"
 
 
 def _place(job: Job) -> str:
@@ -68,6 +90,7 @@ def prepare(executor: Executor, job: Job, session: Session | None = None) -> Lau
         "worktree": str(job.worktree),
         "branch": job.branch,
         "prompt_file": str(job.prompt_file),
+        "session": session.id if session else "",
     }
     env = executor.environment()
     env |= {f"{prefix}_{key.upper()}": value for prefix in ("SWAMR", "ALLUVIUM") for key, value in values.items()}
@@ -77,9 +100,11 @@ def prepare(executor: Executor, job: Job, session: Session | None = None) -> Lau
         env["SWAMR_MODEL"] = model
     if executor.bridge:
         return Launch([*executor.launcher, _as_argument(job), str(job.worktree)], env, "")
+    if session and session.moved:
+        job = replace(job, prompt=f"{job.prompt}\n\n{_MOVED.format(job.worktree)}")
     words = executor.command
     if known := executor.preset_spec:
-        values |= {"model": model or "", "session": session.id if session else "", "prompt": _as_argument(job)}
+        values |= {"model": model or "", "session_file": str(session_file(job)), "prompt": _as_argument(job)}
         grant = known.levels.get(level(executor, job), Grant())
         if grant.nested_root_args and is_nested_root(job):
             grant = grant.model_copy(update={"args": grant.nested_root_args})
@@ -88,10 +113,10 @@ def prepare(executor: Executor, job: Job, session: Session | None = None) -> Lau
             env[name] = _overlay(name, env.get(name), _fill_json(settings, values))
         if model and adapter and adapter.model_env:
             env[adapter.model_env] = model
-        words = _preset_words(executor, known, grant, bool(model), bool(session))
+        words = _preset_words(executor, known, grant, bool(model), session)
     in_arguments = any("{prompt_file}" in word or (known and word == "{prompt}") for word in words)
     stdin = "" if in_arguments else prompt_text(job) if known else job.prompt
-    return Launch([_fill(word, values) for word in words], env, stdin)
+    return Launch([_fill(word, values) for word in words], env, stdin, _listens(executor))
 
 
 def prompt_text(job: Job) -> str:
@@ -99,7 +124,7 @@ def prompt_text(job: Job) -> str:
     return f"Task: {job.prompt}" if job.prompt.lstrip().startswith(("/", "-")) else job.prompt
 
 
-def _preset_words(executor: Executor, known: Preset, grant: Grant, model: bool, resume: bool) -> list[str]:
+def _preset_words(executor: Executor, known: Preset, grant: Grant, model: bool, session: Session | None) -> list[str]:
     if executor.transport == "acp" and known.acp:
         return [*executor.launcher, *known.acp.args, *(known.acp.model if model else []), *executor.args]
     return [
@@ -108,9 +133,18 @@ def _preset_words(executor: Executor, known: Preset, grant: Grant, model: bool, 
         *(grant.root_args if grant.root_args and os.geteuid() == 0 else grant.args),
         *(known.model if model else []),
         *executor.args,
-        *(known.resume if resume else []),
+        *(known.mid_turn if _listens(executor) else []),
+        *((known.move if session.moved else known.resume) if session else []),
         *known.last,
     ]
+
+
+def _listens(executor: Executor) -> bool:
+    """A wrapper may read the prompt from its stdin, and so keeps plain text unless the config says otherwise."""
+    known = executor.preset_spec
+    if not (known and known.mid_turn) or executor.transport == "acp":
+        return False
+    return Path(executor.launcher[-1]).name == known.program if executor.mid_turn is None else executor.mid_turn
 
 
 def _as_argument(job: Job) -> str:

@@ -66,6 +66,12 @@ class Preset(BaseModel, extra="forbid", defer_build=True):
     levels: dict[Level, Grant]
     model: list[str]
     resume: list[str] = []
+    move: list[str] = []
+    """In place of `resume` for a session that began in another folder. Without these, such a one is not resumed."""
+    moves_by: Literal["gemini-file", "opencode-import"] | None = None
+    """What must be done first, in moving.py."""
+    mid_turn: list[str] = []
+    """What makes it read stream-json messages from stdin while it works."""
     last: list[str] = []
     env: dict[str, str] = {}
     exits: dict[int, Category] = {}

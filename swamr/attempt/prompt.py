@@ -25,6 +25,8 @@ class Prompts:
         self._spec, self._worktree, self._conflicts = spec, worktree, conflicts
         self.task_dir = Path(spec.task_dir or host.layout.task_dir(spec.task.id))
         self.agent_dir = self.task_dir / ".agent"
+        self.answers = spec.task.answers
+        """What people have told the task, which may be more by the time that a prompt is written."""
         executor = host.executors.get(spec.executor)
         limit = executor.max_children if executor and not spec.joining else 0
         self.allowance = delegation.allowance(spec.task, spec.executor, limit, has_branch=bool(spec.branch))
@@ -69,7 +71,7 @@ class Prompts:
         return render(
             template,
             spec=spec,
-            task=spec.task,
+            task=spec.task.model_copy(update={"answers": self.answers}),
             persona=spec.persona,
             context=context,
             description="" if _words(description) in told else description,

@@ -8,6 +8,7 @@ from pathlib import Path
 from swamr.agents.execute import execute
 from swamr.agents.job import Job, Reply
 from swamr.agents.registry import unknown_executor
+from swamr.agents.steering import Steering
 from swamr.attempt import delegation, result_file
 from swamr.attempt.model import EXTERNAL_BRANCH, SHELL, AttemptHost, AttemptResult, AttemptSpec, Stage
 from swamr.attempt.preparation import Shell
@@ -27,12 +28,12 @@ _NOTHING_DONE = (
 
 
 def run_attempt(
-    spec: AttemptSpec, host: AttemptHost, control: Control, on_stage: Callable[[Stage], None]
+    spec: AttemptSpec, host: AttemptHost, control: Control, on_stage: Callable[[Stage], None], steering: Steering
 ) -> AttemptResult:
     """Make the attempt. Whatever happens, its processes have ended and its work is on its branch when this returns."""
     try:
         with confined(spec, host, control) as inside, open_workdir(spec, host) as workdir:
-            result = _Attempt(spec, host, workdir, inside, on_stage).run()
+            result = _Attempt(spec, host, workdir, inside, on_stage, steering).run()
     except (SwamrError, OSError) as error:
         return AttemptResult(kind="setup", message=str(error).encode(errors="replace").decode())
     if preparation := workdir.preparation:
@@ -52,9 +53,10 @@ class _Attempt:
         workdir: Workdir,
         control: Control,
         on_stage: Callable[[Stage], None],
+        steering: Steering,
     ):
         self.spec, self.host, self.workdir, self.control, self.on_stage = spec, host, workdir, control, on_stage
-        self.task = spec.task
+        self.task, self.steering = spec.task, steering
         self.prompts = Prompts(spec, host, workdir.path, workdir.conflicts)
         self.task_dir, self.agent_dir = self.prompts.task_dir, self.prompts.agent_dir
         self.log = host.layout.log(self.task.id, self.task.attempts)
@@ -102,10 +104,13 @@ class _Attempt:
         if self.spec.executor == SHELL and self.task.run:
             shell = replace(self._shell, control=replace(self.control, sandbox=None))  # The command is the user's own.
             return shell([self.task.run], self.task.timeout_seconds or _SHELL_SECONDS)
-        job = self._job(self.prompts.task(notes), self.agent_dir)
+        self.prompts.answers = self.steering.for_prompt()
+        job = replace(self._job(self.prompts.task(notes), self.agent_dir), steering=self.steering)
         job = replace(job, env={**job.env, "SWAMR_AS": self.spec.holder}, session=self.spec.session)
         job = replace(job, model=self.task.model, timeout_seconds=self.task.timeout_seconds)
         self.reply = self._execute(self.spec.executor, job)
+        self.steering.close()
+        self.prompts.answers = self.steering.known()  # For the reviewer.
         if self.reply.cancelled:
             return "interrupted"
         failure = self.reply.failure

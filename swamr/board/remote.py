@@ -1,4 +1,4 @@
-"""Working through a server on another machine: this user's keys, and the plan's `next`, `update` and `touch`."""
+"""Working through a server on another machine: this user's keys, and the commands that take `--server`."""
 
 import getpass
 import hashlib
@@ -100,6 +100,9 @@ class Remote:
             **({"notes": list(notes)} if notes else {}),  # An older server refuses a field that it does not know.
         )
         return Update.model_validate(answer)
+
+    def answer(self, task_id: str, text: str) -> Task:
+        return Task.model_validate(self._client.send("plan/answer", task_id=task_id, text=text))
 
     def touch(self, task_id: str, holder: str) -> Task:
         return Task.model_validate(self._client.send("plan/touch", task_key=task_id))

@@ -139,6 +139,11 @@ class NextTask(BaseModel):
     limit: int = Field(1, ge=1, le=1000)
 
 
+class TaskAnswer(BaseModel, extra="forbid"):
+    task_id: Key
+    text: Text
+
+
 class TaskUpdate(BaseModel, extra="forbid"):
     """There is no `force`, and no field that holds a command."""
 

@@ -69,6 +69,8 @@ def report(caller: Caller, channel: str, request: Report) -> Post:
     key = paths.normal_key(request.task_key, caller.board.root)
     if plan := leases.plan_with(caller, key):
         update = leases.report(caller, plan, key, request)
+        if update.held_back:
+            raise FailedQaError("\n".join([f"{update.held_back}.", *update.warnings]))
         if not update.ok:
             raise FailedQaError(f"QA failed, so {key} is {update.task.status}: {update.task.qa_feedback}")
     else:

@@ -12,7 +12,7 @@ from swamr.errors import listed
 from swamr.graph import MOST_DIRECT
 from swamr.pipeline.api import Pipeline
 from swamr.pipeline.picking import eligible, headline, on_top_of, waits_for
-from swamr.pipeline.state import FINISHED, NEEDS_PERSON, UNDER_WAY, Metrics, State, Task
+from swamr.pipeline.state import FINISHED, NEEDS_PERSON, UNDER_WAY, Answer, Metrics, State, Task
 
 _MOST = 8
 _BAR = 20
@@ -157,7 +157,7 @@ def show_task(
         "Run": task.run,
         "Verify": "\n".join(task.verify),
         "Question": task.blocked_reason if task.blocked_on == "question" else None,
-        "Answers": "\n".join(answer.text for answer in task.answers),
+        "Answers": "\n".join(answer.text + _delivery(answer) for answer in task.answers),
         "Attempts": "\n".join(_attempts(task)) or str(task.attempts),
         "Summary": task.summary,
         "Flags": "\n".join(map(str, task.flags)),
@@ -189,6 +189,12 @@ def _show_prompt(pipeline: Pipeline, task_id: str, as_json: bool) -> None:
         show(text.decode().removesuffix("\n"))
     else:
         sys.stdout.buffer.write(text)
+
+
+def _delivery(answer: Answer) -> str:
+    if answer.delivered_at:
+        return f" (delivered {answer.delivered_at:%Y-%m-%d %H:%M:%S %Z})"
+    return " (not delivered yet)" if answer.waiting else ""
 
 
 def _attempts(task: Task) -> list[str]:

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 _MOST_SLOTS = 24
 _STYLES = {"completed": "green", "failed": "yellow", "escalated": "red", "blocked": "magenta", "skipped": "dim"}
 _VERBS = {"release": "released", "delegate": "delegated to", "add": "added", "answer": "answered", "retry": "retried"}
+_VERBS |= {"steer": "has words from a person"}
 
 
 def seconds_per_size(state: State) -> float | None:
@@ -133,6 +134,8 @@ def _tell(event: Event, state: State, running: Sequence[Running]) -> tuple[str, 
         by = f"{note or event.holder or 'an outside agent'}{again}{f': {reason}' if reason else ''}"
         by += f", stacked on {listed(task.stacked_on, 3)}" if task.stacked_on else ""
         return f"{task.id} started ({by}) {headline(task.description, 70)}", ""
+    if event.event == "deliver":
+        return f"{task.id}: words delivered {note}", "dim"
     if event.event == "restack":
         return f"{task.id} will be checked again: {note}", "yellow"
     if event.event == "land" and note:

@@ -11,6 +11,7 @@ from swamr.cli.common import Dir, Holder, Json, TaskId, say, show, show_json
 from swamr.errors import SwamrError, listed
 from swamr.pipeline.api import Pipeline
 from swamr.pipeline.results import Brief
+from swamr.pipeline.updates import words_for_holder
 
 if TYPE_CHECKING:
     from swamr.board.remote import Remote
@@ -23,7 +24,7 @@ Server = Annotated[
 ]
 
 
-def _open(folder: Path | None, server: str | None, holder: str | None) -> "Pipeline | Remote":
+def open_project(folder: Path | None, server: str | None, holder: str | None) -> "Pipeline | Remote":
     if not server:
         return Pipeline(folder)
     from swamr.board.remote import Remote
@@ -53,7 +54,7 @@ def next_task(
     """Print the next task to do. Exit 3 when the plan is finished, and 4 when nothing can start now."""
     if as_json and quiet:
         raise SwamrError("--json and --quiet exclude each other; give one")
-    project = _open(folder, server, holder)
+    project = open_project(folder, server, holder)
     pick = project.next(claim=claim, holder=holder, agent=agent, limit=limit or 1)
     if claim:
         _mirror(project)
@@ -127,7 +128,7 @@ def update(
     folder: Dir = None,
 ) -> None:
     """Report on a task. `--status completed` runs QA first, and exits 1 if that fails."""
-    project = _open(folder, server, holder)
+    project = open_project(folder, server, holder)
     if output_file and isinstance(project, Pipeline):
         output_file = [project.layout.from_root(name) for name in output_file]
     result = project.update(
@@ -151,7 +152,7 @@ def update(
     else:
         show(f"{task.id} is {task.status} (attempts: {task.attempts})")
     if not result.ok:
-        say(f"QA failed: {task.qa_feedback}")
+        say(result.held_back or f"QA failed: {task.qa_feedback}")
         raise typer.Exit(1)
 
 
@@ -169,6 +170,8 @@ def touch(task_id: TaskId, holder: Holder = None, server: Server = None, folder:
     """Renew your lease on a task."""
     if not holder:
         raise SwamrError("say whose lease to renew, with --as NAME or SWAMR_AS")
-    task = _open(folder, server, holder).touch(task_id, holder)
+    task = open_project(folder, server, holder).touch(task_id, holder)
     if task.lease:
         show(f"{task.id} is held by {holder} until {task.lease.expires_at:%Y-%m-%d %H:%M:%S} UTC")
+    for words in [] if task.in_a_run else words_for_holder(task):
+        show(words)

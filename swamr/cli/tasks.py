@@ -5,9 +5,10 @@ from typing import Annotated, Literal
 import typer
 
 from swamr.cli.common import Dir, Json, TaskId, show, show_json
+from swamr.cli.pull import Server, open_project
 from swamr.errors import SwamrError
 from swamr.pipeline.api import Pipeline
-from swamr.pipeline.state import Task
+from swamr.pipeline.state import HELD, Task
 
 _PRIORITIES = {"critical": 0, "high": 1, "medium": 2, "low": 3}
 
@@ -62,17 +63,32 @@ def add(
 
 def answer(
     task_id: TaskId,
-    text: Annotated[str, typer.Argument(help="Goes into the task's next prompt.")],
+    text: Annotated[str, typer.Argument(help="What to tell the task's agent.")],
     as_json: Json = False,
+    server: Server = None,
     folder: Dir = None,
 ) -> None:
-    """Answer a blocked task's question, or give a failed task advice, so that it can run again.
+    """Say something to the agent of any unfinished task: answer its question, or steer it while it works.
 
-    This is `swamr retry` with a message, which goes into the task's next prompt.
+    A running agent gets your words in mid-turn, or is interrupted and goes on with them. No attempt is used up.
+
+    For a task that is blocked, failed or escalated, this is `swamr retry` with a message for its next prompt.
 
     For a task that is completed or skipped, use `swamr reopen`.
     """
-    _tell(Pipeline(folder).answer(task_id, text), as_json)
+    task = open_project(folder, server, None).answer(task_id, text)
+    _tell(task, as_json)
+    if task.answers[-1].steers and not as_json:
+        show(_way_of_words(task))
+
+
+def _way_of_words(task: Task) -> str:
+    if task.in_a_run:
+        return f"The run passes your words on to its agent; `swamr show {task.id}` says when they have arrived."
+    if task.status in HELD:
+        holder = task.lease.holder if task.lease else "Its holder"
+        return f"{holder} gets your words with its next swamr command, and cannot complete the task before that."
+    return "Your words go into its next prompt."
 
 
 def retry(task_id: TaskId, as_json: Json = False, folder: Dir = None) -> None:
@@ -90,14 +106,22 @@ def skip(task_id: TaskId, as_json: Json = False, folder: Dir = None) -> None:
     _tell(Pipeline(folder).skip(task_id), as_json)
 
 
-def reopen(task_id: TaskId, as_json: Json = False, folder: Dir = None) -> None:
+def reopen(
+    task_id: TaskId,
+    reason: Annotated[str | None, typer.Argument(help="Why; it goes into the task's next prompt.")] = None,
+    reason_option: Annotated[str | None, typer.Option("--reason", metavar="TEXT", help="The same, by name.")] = None,
+    as_json: Json = False,
+    folder: Dir = None,
+) -> None:
     """Make a completed or skipped task pending, so that it is done again.
 
     A commit that has already landed stays where it is. The task gets a new set of attempts.
 
     For a task that is failed, escalated or blocked, use `swamr retry` or `swamr answer`.
     """
-    _tell(Pipeline(folder).reopen(task_id), as_json)
+    if reason and reason_option:
+        raise SwamrError("there are two reasons; give one, in quotes")
+    _tell(Pipeline(folder).reopen(task_id, reason or reason_option), as_json)
 
 
 def approve(task_id: TaskId, as_json: Json = False, folder: Dir = None) -> None:

@@ -28,6 +28,9 @@ class ExecutorConfig(Section):
         "workspace", description="What a preset or an ACP agent may do: only edit files, or also run commands."
     )
     resume: bool = Field(True, description="Continue the last attempt's session on a retry, where the program can.")
+    mid_turn: bool | None = Field(
+        None, description="Give Claude Code a person's words while it works. By default, unless `program` is a wrapper."
+    )
     timeout_seconds: float = Field(3600, gt=0, le=YEAR, description="The limit for one attempt.")
     idle_timeout_seconds: float | None = Field(None, gt=0, le=YEAR, description="How long it may print nothing.")
     env: dict[str, str] = Field({}, description="Variables to set.")

@@ -121,6 +121,8 @@ class Pipeline:
             tasks = list(islice(picking.for_pulling(transaction.state, transaction.now, holder, agent), limit))
             for task in tasks:
                 updates.claim(transaction, task)
+                if not task.in_a_run:
+                    transaction.deliver(task, f"to {holder or 'its holder'}, as it claimed the task")
             return self._pick(transaction.state, transaction.now, tasks, self._plan_changed(transaction.state))
 
     def update(
@@ -157,12 +159,14 @@ class Pipeline:
             task = transaction.state.task(task_id)
             checks = [*self.config.qa.commands, *task.verify]
             warnings = updates.apply(transaction, task, report, checked=bool(checks))
-            update = Update.model_construct(task=task.model_copy(deep=True), warnings=warnings)
+            held_back = report.status in ("verifying", "completed") and task.status == "in_progress"
+            update = Update.model_construct(task=task.model_copy(deep=True), ok=not held_back, warnings=warnings)
         if report.status == "completed" and update.task.status == "verifying" and not update.task.in_a_run:
             failure = self._judge(update.task, checks, cwd or self.layout.callers_root())
             with self._edit(holder) as transaction:
-                task = updates.conclude(transaction, update.task, report, failure)
-                update = Update.model_construct(task=task.model_copy(deep=True), ok=task.status == "completed")
+                task, words = updates.conclude(transaction, update.task, report, failure)
+                passed = task.status == "completed"
+                update = Update.model_construct(task=task.model_copy(deep=True), ok=passed, warnings=words)
         if update.task.status == "completed":
             if self.config.qa.reviewer and report.status == "completed":
                 update.warnings.append(f"no reviewer saw {task_id}; [qa] reviewer judges only the attempts of a run")
@@ -227,7 +231,7 @@ class Pipeline:
         return self._move(task_id, Transaction.retry)
 
     def answer(self, task_id: str, text: str) -> Task:
-        """Like `retry`, with a message for the next attempt."""
+        """Say something to the agent of any unfinished task. For one that is stuck, this is also a `retry`."""
         return self._move(task_id, lambda transaction, task: transaction.answer(task, _text("the answer", text)))
 
     def approve(self, task_id: str) -> Task:
@@ -238,9 +242,10 @@ class Pipeline:
         """Drop a task. Its dependents go ahead, and a running attempt is stopped."""
         return self._move(task_id, Transaction.skip, unless="skipped")
 
-    def reopen(self, task_id: str) -> Task:
-        """Make a finished task pending again."""
-        return self._move(task_id, Transaction.reopen)
+    def reopen(self, task_id: str, reason: str | None = None) -> Task:
+        """Make a finished task pending again. The `reason` goes into its next prompt."""
+        reason = _optional_text("the reason", reason)
+        return self._move(task_id, lambda transaction, task: transaction.reopen(task, reason=reason))
 
     def sync(self, *, dry_run: bool = False, write_back: bool = False, order: "Order | None" = None) -> "Loaded":
         """Merge the edited plan into the state. With `write_back`, also tick what is completed in the plan's file."""

@@ -18,7 +18,7 @@ _LONGER_THAN_A_LINE = 32 * 1024
 class Event(NamedTuple):
     at: str
     event: str
-    """A trigger of the lifecycle table, or one of init, sync, add, update, force and recover."""
+    """A trigger of the lifecycle table, or one of init, sync, add, update, steer, deliver, force and recover."""
     task: str | None = None
     source: str | None = None
     status: str | None = None

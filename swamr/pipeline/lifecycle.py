@@ -36,7 +36,7 @@ TABLE = [
     Row("delegate", ["in_progress"], "pending"),
     Row("block", _UNFINISHED, "blocked"),
     Row("approve", ["blocked"], "integrating"),
-    Row("answer", ["blocked", "escalated", "failed"], "pending"),
+    Row("answer", ["blocked", "escalated", "failed", "integrating"], "pending"),
     Row("retry", ["blocked", "escalated", "failed"], "pending"),
     Row("skip", _UNFINISHED, "skipped"),
     Row("reopen", ["completed", "skipped"], "pending"),
@@ -73,6 +73,8 @@ def destination(task: Task, trigger: str, **conditions: bool) -> Status:
         _machine().events[trigger].trigger(facts)
     except MachineError as error:
         advice = _ADVICE[task.status].format(id=task.id)
+        if trigger == "answer":
+            advice = f"`swamr reopen {task.id} TEXT` has it done again, with your words"
         raise SwamrError(f"cannot {trigger} {task.id}: it is {task.status}; {advice}") from error
     return facts.status
 

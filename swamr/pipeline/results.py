@@ -81,8 +81,17 @@ class Pick(_Value):
 
 
 class Update(_Value):
-    """The answer to `update`. `ok` is false when QA failed; the task's `qa_feedback` then says how."""
+    """The answer to `update`. `ok` is false when QA failed, and the task's `qa_feedback` then says how.
+
+    It is also false when the task was `held_back`.
+    """
 
     task: Task
     ok: bool = True
     warnings: list[str] = []
+
+    @property
+    def held_back(self) -> str | None:
+        """What to do, if the task stays with its holder because a person has said something. `warnings` has that."""
+        advice = f"{self.task.id} is not completed yet: act on what the person says, and then report again"
+        return advice if not self.ok and self.task.status == "in_progress" else None

@@ -91,6 +91,10 @@ class Attempt(Record):
 class Answer(Record):
     question: str | None = None
     text: str
+    steers: bool = sparse("The task was not stuck, and so does not finish until an agent has had these words.", False)
+    during: str | None = sparse("The id of the attempt that was under way.")
+    waiting: bool = sparse("No agent has been given it yet.", False)
+    delivered_at: Time | None = sparse("When an agent was first given it.")
 
 
 class Flag(Record):
@@ -184,6 +188,16 @@ class Task(Record):
         return last if last and self.status in HELD and not last.ended_at else None
 
     @property
+    def unheard(self) -> list[Answer]:
+        """The words that an agent must be given before the task may finish."""
+        return [answer for answer in self.answers if answer.waiting and answer.steers]
+
+    @property
+    def can_be_steered(self) -> bool:
+        """A Run command reads no words, but an outside agent that holds its task does."""
+        return not self.run or (self.status in HELD and not self.in_a_run)
+
+    @property
     def is_queued(self) -> bool:
         """Whether its work has passed QA and is waiting to land, or to be approved."""
         return bool(self.head) and (self.status == "integrating" or self.blocked_on == "approval")
@@ -196,6 +210,10 @@ class Task(Record):
     @property
     def weight(self) -> float:
         return _WEIGHTS.get(self.size or "M", _WEIGHTS["M"])
+
+    def last_session(self, executor: str | None) -> Attempt | None:
+        """The attempt whose conversation this executor would go on with."""
+        return next((each for each in reversed(self.history) if each.executor == executor and each.session), None)
 
     def holder_at(self, now: datetime) -> str | None:
         """Who has a lease that has not run out."""

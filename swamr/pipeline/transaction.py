@@ -15,6 +15,7 @@ from swamr.pipeline.state import (
     HELD,
     MAX_TASKS,
     NEEDS_PERSON,
+    UNDER_WAY,
     Answer,
     Attempt,
     BlockedOn,
@@ -191,6 +192,12 @@ class Transaction:
         task.unpriced += unpriced
         self.dirty = True
 
+    def forget_sessions(self, task: Task, executor: str) -> None:
+        """The executor's next attempt starts a new conversation."""
+        for attempt in task.history:
+            if attempt.executor == executor:
+                attempt.session, self.dirty = None, True
+
     def record_files(self, task: Task, files: list[str]) -> None:
         task.output_files, self.dirty = files, True
 
@@ -231,9 +238,12 @@ class Transaction:
 
     def landed_late(self, task: Task, commit: str, target: str, head: str) -> None:
         """A person withdrew the task a moment too late. Git owns what has landed, so the state follows it."""
+        steered = task.status == "pending" and task.unheard
         if task.status != "completed":
             self._fire(task, "landed_late", "it had already landed")
         task.commit, task.target, task.head, self.dirty = commit, target, head or None, True
+        if steered:
+            self.reopen(task, "a person's words came as it landed")
 
     def fail(self, task: Task, feedback: str | None, *, final: bool = False, cut_off: bool = False) -> None:
         """The agent's work failed, which counts towards `max_attempts`."""
@@ -302,9 +312,40 @@ class Transaction:
         self._fire(task, "approve")
 
     def answer(self, task: Task, text: str) -> None:
+        """Keep a person's words for the task's agent. A task that is stuck, or about to land, goes back to work."""
+        steers = task.status == "pending" or task.status in UNDER_WAY
+        if steers and not task.can_be_steered:
+            raise SwamrError(
+                f"{task.id} is done by its Run command, so no agent would read that; "
+                f"change the command in the plan and run `swamr sync`, or drop it with `swamr skip {task.id}`"
+            )
         question = task.blocked_reason if task.blocked_on == "question" else None
-        self._reset_retries(task, "answer", text)
-        task.answers.append(Answer(question=question, text=text))
+        during = task.attempt.id if task.attempt else None
+        if task.status == "pending" or task.status in HELD:
+            self.log("steer", task, text)
+            task.recheck &= task.status != "pending"  # Its work is no longer finished.
+        else:
+            self._reset_retries(task, "answer", text)
+        task.answers.append(
+            Answer(question=question, text=text, steers=steers, during=during, waiting=not task.run or steers)
+        )
+
+    def deliver(self, task: Task, how: str, count: int | None = None) -> None:
+        """An agent has been given the task's first `count` answers, or all. Every later prompt has them too."""
+        for answer in task.answers[:count]:
+            if answer.waiting:
+                answer.waiting, answer.delivered_at = False, self.now.replace(microsecond=0)
+                self.log("deliver", task, f"{how}: {answer.text}")
+
+    def heed(self, task: Task) -> None:
+        """An attempt has ended without hearing some words. They act as if they had come a moment later."""
+        if task.unheard and task.status in ("failed", *NEEDS_PERSON):
+            self._reset_retries(task, "answer", task.unheard[-1].text)
+
+    def release_for_words(self, task: Task) -> None:
+        """End the attempt, and keep its work, so that an agent goes on from there with a person's words."""
+        self.release(task, "to go on with a person's words")
+        task.recheck, task.offered = False, None
 
     def retry(self, task: Task, note: str | None = None) -> None:
         self._reset_retries(task, "retry", note)
@@ -314,9 +355,12 @@ class Transaction:
         self._fire(task, "retry", "a new run tries its set-up again")
         task.excused, task.faults = min(task.excused + 1, task.attempts), 0
 
-    def reopen(self, task: Task, note: str | None = None) -> None:
+    def reopen(self, task: Task, note: str | None = None, *, reason: str | None = None) -> None:
+        """A `reason` is for the next attempt's prompt."""
         self._forget_finished_branch(task)
-        self._reset_retries(task, "reopen", note)
+        self._reset_retries(task, "reopen", reason or note)
+        if reason:
+            task.answers.append(Answer(text=reason, waiting=not task.run))
 
     def _reset_retries(self, task: Task, trigger: str, note: str | None) -> None:
         self._fire(task, trigger, note)

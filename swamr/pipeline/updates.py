@@ -60,12 +60,17 @@ def apply(transaction: Transaction, task: Task, report: Report, *, checked: bool
         raise SwamrError(f"completed_at must be a datetime, not {report.completed_at!r}")
     if not report.force:
         check_holder(transaction, task, claiming=report.status == "in_progress")
+    if task.unheard and report.status in ("verifying", "completed") and not (report.force or task.in_a_run):
+        return hold_back(transaction, task)
+    had_words = task.status in HELD and task.unheard
     _move(transaction, task, report)
+    if had_words and not report.force:
+        transaction.heed(task)
     if report.force and transaction.events:
         transaction.log("force", task, f"--force set it to {report.status}")
         if task.last_attempt:
             task.last_attempt.forced = True
-    warnings = []
+    warnings = words_for_holder(task) if task.status in HELD and not task.in_a_run else []
     if report.status == "completed" and task.status == "verifying":
         if task.in_a_run:
             warnings = [f"{task.id} is submitted; the run will check and land it when you exit"]
@@ -78,20 +83,35 @@ def apply(transaction: Transaction, task: Task, report: Report, *, checked: bool
     return warnings
 
 
-def conclude(transaction: Transaction, submitted: Task, report: Report, failure: str | None) -> Task:
-    """Record QA's verdict, unless the attempt that it judged has ended meanwhile."""
+def words_for_holder(task: Task) -> list[str]:
+    return [f"A person says: {answer.text}" for answer in task.unheard]
+
+
+def hold_back(transaction: Transaction, task: Task) -> list[str]:
+    """In place of a completion, give the holder the words that it has not had. The task stays with it."""
+    _start(transaction, task)
+    words = words_for_holder(task)
+    transaction.deliver(task, f"to {transaction.actor or 'its holder'}, as it reported")
+    return words
+
+
+def conclude(transaction: Transaction, submitted: Task, report: Report, failure: str | None) -> tuple[Task, list[str]]:
+    """Record QA's verdict, unless the attempt that it judged has ended meanwhile. Return any words for the holder."""
     task = transaction.state.task(submitted.id)
     same_attempt = task.last_attempt_id == submitted.last_attempt_id
     if same_attempt and task.status == "completed":
-        return task
+        return task, []
     if not same_attempt or task.status != "verifying":
         raise ConflictError(f"{task.id} became {task.status} while its QA ran, so this report is refused")
     if failure:
         transaction.fail(task, failure)
+        transaction.heed(task)
+    elif task.unheard:
+        return task, hold_back(transaction, task)
     else:
         transaction.accept(task)
         _record(transaction, task, report)
-    return task
+    return task, []
 
 
 def _record(transaction: Transaction, task: Task, report: Report) -> None:

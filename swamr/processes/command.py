@@ -140,7 +140,7 @@ def run(
     cwd: Path,
     log: Path,
     env: Mapping[str, str] | None = None,
-    stdin: str = "",
+    stdin: str | int = "",
     timeout: float | None = None,
     idle_timeout: float | None = None,
     on_line: Callable[[str], str] | None = None,
@@ -151,6 +151,7 @@ def run(
 
     `env` is the whole environment; by default, ours. `on_line` gets each line of stdout and returns the text to log
     in its place; what it raises stops the command and propagates. OSError means that the command could not start.
+    `stdin` is the whole input, or a descriptor to read it from.
     """
     control, errors = control or Control(), bytearray()
 
@@ -164,11 +165,11 @@ def run(
         tempfile.TemporaryFile() as source,
     ):
         # A file, unlike a pipe, never blocks us on a program that does not read its input.
-        source.write(stdin.encode(errors="replace"))
+        source.write(stdin.encode(errors="replace") if isinstance(stdin, str) else b"")
         source.seek(0)
         with subprocess.Popen(
             command,
-            stdin=source,
+            stdin=source if isinstance(stdin, str) else stdin,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE if on_line or keep_errors else subprocess.STDOUT,
             **options,

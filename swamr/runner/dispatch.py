@@ -7,7 +7,7 @@ and passes over any task that another process has changed in between.
 import os
 from collections import Counter
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from itertools import count
 
@@ -21,7 +21,7 @@ from swamr.landing.stacking import Layer, Stacking, Stacks
 from swamr.pipeline.stacks import withdrawn_bases
 from swamr.pipeline.state import HELD, State, Task
 from swamr.pipeline.transaction import Transaction
-from swamr.routing.router import Router, Wait
+from swamr.routing.router import Choice, Router, Wait
 from swamr.runner.context import Context
 from swamr.runner.hooks import RunHook, Running
 from swamr.runner.schedule import file_conflict, ranking
@@ -89,7 +89,6 @@ class Dispatcher:
         kept = {task.id: _kept_until(task) for task in under_way if task.id in landing}
         imminent = {task_id: until for task_id, until in kept.items() if until and until > now}
         busy = Counter(each.spec.executor for each in running)
-        taken = {each.spec.slot for each in running}
         ours = {*(each.spec.task.id for each in running), *landing}
         submitted = [Layer(each.spec.task.id, each.spec.base, each.submitted) for each in running if each.submitted]
         submitted = [layer for layer in submitted if layer.task_id in state.tasks]
@@ -103,8 +102,6 @@ class Dispatcher:
                 start.base, layers = stack
                 start.stacked_on = {each.task_id: state.tasks[each.task_id].last_attempt_id for each in layers}
                 stacking.add(task, layers)
-                start.slot = self._slot(task, taken)
-                taken.add(start.slot)
                 busy[start.executor] += 1
                 under_way.append(task)
                 decisions.starts.append(start)
@@ -112,6 +109,7 @@ class Dispatcher:
                 continue
             if not (free := free - 1):
                 break
+        self._assign_slots(decisions.starts, {each.spec.slot for each in running})
         if self._context.target and decisions.starts:
             self._reserve_branches(state, decisions.starts)
         return decisions
@@ -180,7 +178,9 @@ class Dispatcher:
             able = [task for task in found if not self._lacks_base(state, task)]
             wave = min(level[task.id] for task in [*active, *able] or found)
             found = [task for task in found if level[task.id] <= wave]
-        return sorted(found, key=ranking(state, by_path=not context.in_place)) if len(found) > 1 else found
+        ranked = sorted(found, key=ranking(state, by_path=not context.in_place)) if len(found) > 1 else found
+        # One that was interrupted to be given a person's words keeps its turn, and so its workspace.
+        return sorted(ranked, key=lambda task: not any(answer.during for answer in task.unheard))
 
     def _outside_lease(self, task: Task) -> datetime:
         """Until when a task is left to whoever started it. With no holder it is ours, unless it began in this run."""
@@ -224,7 +224,7 @@ class Dispatcher:
             return Start(task, SHELL)
         router = self._router
         needs_no_agent = task.offered or (task.recheck and self._context.target)
-        choice = router.review_obstacle(now) if needs_no_agent else router.choose(task, busy, now)
+        choice = router.review_obstacle(now) if needs_no_agent else self._choose(task, busy, now)
         if not choice:
             return Start(task, EXTERNAL_BRANCH, "" if task.offered else "its work is checked again on a new base")
         if isinstance(choice, Wait):
@@ -238,12 +238,26 @@ class Dispatcher:
         why_leaf = None if state.children(task) else allowed.why_not
         return Start(task, name, choice.reason if len(router.executors) > 1 else "", why_leaf)
 
-    def _slot(self, task: Task, taken: set[int]) -> int:
-        """An agent's session belongs to a folder, so a retry prefers the slot that it had."""
-        last = task.last_attempt.slot if task.last_attempt else None
-        if last and last <= self._context.slots and last not in taken:
-            return last
-        return next(slot for slot in count(1) if slot not in taken)
+    def _assign_slots(self, starts: list[Start], taken: set[int]) -> None:
+        """An agent's session belongs to a folder, so retries choose first, each the slot that its session was in."""
+        for start in starts:
+            last = start.task.last_session(start.executor) or start.task.last_attempt
+            if last and last.slot and last.slot <= self._context.slots and last.slot not in taken:
+                taken.add(last.slot)
+                start.slot = last.slot
+        free = (slot for slot in count(1) if slot not in taken)
+        for start in starts:
+            start.slot = start.slot or next(free)
+
+    def _choose(self, task: Task, busy: Counter[str], now: datetime) -> Choice | Wait:
+        """A person's words are for the agent that had the task, if that can take it."""
+        last = next((each.executor for each in reversed(task.history) if each.executor != EXTERNAL_BRANCH), None)
+        own = self._router.executors.get(last or "")
+        if task.unheard and own and own.routed and task.executor in (None, "auto"):
+            choice = self._router.choose(task.model_copy(update={"executor": own.name}), busy, now)
+            if isinstance(choice, Choice):
+                return replace(choice, reason="a person's words are for it")
+        return self._router.choose(task, busy, now)
 
     def _reserve_branches(self, state: State, starts: list[Start]) -> None:
         for start in starts:

@@ -1,10 +1,11 @@
 """Where other features join the loop: as a hook, or as the backend that makes the attempts."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 
+from swamr.agents.steering import Steering
 from swamr.attempt.model import AttemptHost, AttemptResult, AttemptSpec, Stage
 from swamr.attempt.run import run_attempt
 from swamr.pipeline.events import Event
@@ -25,6 +26,7 @@ class Running:
     stage: Stage = "working"
     submitted: str | None = None
     """The commit of its work, once that is in QA."""
+    steering: Steering = field(default_factory=Steering)
 
 
 class RunHook:
@@ -67,6 +69,8 @@ class LocalBackend(RunHook):
     def __init__(self, host: AttemptHost) -> None:
         self.host = host
 
-    def attempt(self, spec: AttemptSpec, control: Control, on_stage: Callable[[Stage], None]) -> AttemptResult:
+    def attempt(
+        self, spec: AttemptSpec, control: Control, on_stage: Callable[[Stage], None], steering: Steering
+    ) -> AttemptResult:
         """Block until the attempt has ended, and its branch is in our repository. Each call has a thread of its own."""
-        return run_attempt(spec, self.host, control, on_stage)
+        return run_attempt(spec, self.host, control, on_stage, steering)

@@ -9,6 +9,7 @@ from contextlib import ExitStack, contextmanager
 from datetime import datetime, timedelta
 from functools import partial
 
+from swamr.agents.steering import Steering
 from swamr.attempt.model import Stage
 from swamr.errors import SwamrError
 from swamr.landing.branches import Branches
@@ -26,6 +27,7 @@ from swamr.runner.messages import AttemptEnded, ChecksStarted, Message
 from swamr.runner.recorder import HistoryRecorder
 from swamr.runner.results import apply_checks_started, apply_result, still_held
 from swamr.runner.specs import attempt_of
+from swamr.runner.steering import record_deliveries, steer
 from swamr.runner.stop import Stop
 from swamr.runner.waiting import grouped, what_waits
 
@@ -103,6 +105,8 @@ class Loop:
                 apply_checks_started(transaction, attempt.spec)
             case AttemptEnded(attempt, result):
                 del self._running[attempt.spec.attempt_id]
+                if task := transaction.state.tasks.get(attempt.spec.task.id):
+                    record_deliveries(transaction, task, attempt)
                 apply_result(transaction, attempt.spec, result)
                 self._budget.add(message, transaction.now)
             case Judged() if self._lander:
@@ -149,6 +153,9 @@ class Loop:
     def _launch(self, attempt: Running) -> None:
         for hook in self._hooks:
             hook.extend_spec(attempt.spec)
+        attempt.steering = Steering(attempt.spec.task.answers, self._mailbox.send)
+        if self._backend.remote or not attempt.spec.calls_model:
+            attempt.steering.close()
         self._running[attempt.spec.attempt_id] = attempt
         self._mailbox.spawn(partial(self._make, attempt))
 
@@ -162,7 +169,8 @@ class Loop:
                     attempt.submitted = self._context.require_repository().tip(attempt.spec.branch)
                 self._mailbox.send(ChecksStarted(attempt))
 
-        self._mailbox.send(AttemptEnded(attempt, self._backend.attempt(attempt.spec, attempt.control, on_stage)))
+        result = self._backend.attempt(attempt.spec, attempt.control, on_stage, attempt.steering)
+        self._mailbox.send(AttemptEnded(attempt, result))
 
     def _delete_landed_branches(self, state: State) -> None:
         done = [task for task in state.tasks.values() if task.head and task.status == "completed"]
@@ -199,13 +207,15 @@ class Loop:
             yield transaction
 
     def _keep_leases(self, transaction: Transaction) -> None:
-        """Renew ours, and stop the attempts whose task was skipped, taken over or reported on meanwhile."""
+        """Renew ours, steer them, and stop the attempts whose task was skipped, taken over or reported on meanwhile."""
         renew_by = transaction.now + timedelta(seconds=self._context.config.run.lease_seconds * 2 / 3)
         for attempt in self._running.values():
             task = transaction.state.tasks.get(attempt.spec.task.id)
             if not task or not still_held(task, attempt.spec):
                 attempt.control.cancel.set()
-            elif not task.lease or task.lease.expires_at < renew_by:
+                continue
+            steer(transaction, task, attempt)
+            if not task.lease or task.lease.expires_at < renew_by:
                 transaction.lease(task, attempt.spec.holder)
 
     def _report(self, state: State, decisions: Decisions) -> None:

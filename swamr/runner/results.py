@@ -1,6 +1,6 @@
 """What an attempt's result does to the state. No I/O."""
 
-from swamr.attempt.model import AttemptResult, AttemptSpec, Child
+from swamr.attempt.model import SHELL, AttemptResult, AttemptSpec, Child
 from swamr.errors import listed
 from swamr.pipeline.state import Task
 from swamr.pipeline.transaction import Transaction
@@ -26,12 +26,25 @@ def apply_result(transaction: Transaction, spec: AttemptSpec, result: AttemptRes
         session=reply.session,
         unpriced=bool(result.unpriced),
     )
+    if reply.failure and reply.failure.category == "context_overflow":
+        transaction.forget_sessions(task, spec.executor)
     if result.head:
         transaction.record_base(task, spec.base)
     if not still_held(task, spec):
         return
     if result.head or result.files:
         transaction.record_files(task, result.files[:_MOST_FILES])
+    unheard = [] if spec.executor == SHELL else task.unheard
+    came_late = any(answer.during == spec.attempt_id for answer in unheard)
+    if (unheard and result.kind in ("passed", "delegated")) or (came_late and result.kind == "interrupted"):
+        transaction.release_for_words(task)
+    else:
+        _end(transaction, task, spec, result)
+    if came_late:
+        transaction.heed(task)
+
+
+def _end(transaction: Transaction, task: Task, spec: AttemptSpec, result: AttemptResult) -> None:
     limits = transaction.config.run
     match result.kind:
         case "passed":

@@ -20,19 +20,21 @@ def base_of(context: Context, task: Task, target: str) -> str:
 def attempt_of(context: Context, state: State, task: Task, base: str = "", reason: str = "") -> Running:
     """The attempt that the state shows under way."""
     attempt = task.history[-1]
-    sessions = [each.session for each in task.history if each.executor == attempt.executor and each.session]
+    earlier = task.last_session(attempt.executor)
     timeout = task.timeout_seconds or context.options.timeout_seconds
+    # A remote attempt that is taken up again after a crash has not had what was said since it began.
+    answers = [answer.model_copy() for answer in task.answers if answer.during != attempt.id]
     spec = AttemptSpec(
         attempt_id=attempt.id,
         holder=attempt.holder or "",
         slot=attempt.slot or 1,
         executor=attempt.executor or "",
-        task=task.model_copy(deep=True, update={"timeout_seconds": timeout}),
+        task=task.model_copy(deep=True, update={"timeout_seconds": timeout, "answers": answers}),
         project=state.project.model_copy(),
         dependencies=Brief.of(state, task).dependencies,
         workspace=context.config.workspace,
         qa=context.config.qa,
-        session=sessions[-1] if sessions else None,
+        session=earlier.session if earlier else None,
         joining=bool(state.children(task)),
     )
     if context.target:

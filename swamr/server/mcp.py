@@ -1,7 +1,7 @@
 """The MCP server: a few small tools over `Pipeline` and the board.
 
 The tool list is sent with every model request, so each word here has a price. No tool takes a command, forces past QA,
-skips a task or resets its attempts: those are a person's to decide.
+skips a task or resets the attempts of the caller's own task: those are a person's to decide.
 """
 
 import json
@@ -82,12 +82,21 @@ class Tools:
             notes=notes,
         )
         task = result.task
+        if result.held_back:
+            raise SwamrError("\n".join([f"{result.held_back}.", *result.warnings]))
         if not result.ok:
             fix = "Claim it again with next, fix this, and update"
             fix = "It needs a person now; call next" if task.status == "escalated" else fix
             raise SwamrError(f"QA failed, so {task.id} is {task.status}. {fix}.\n{task.qa_feedback}")
         warnings = {"warnings": result.warnings} if result.warnings else {}
         return {"task": task.model_dump(mode="json", include={"id", "status", "attempts", "lease"}), **warnings}
+
+    def answer(self, id: str, text: str) -> dict[str, Any]:
+        """Pass your user's words to another agent's unfinished task, even a running one. Only when they ask you to."""
+        pipeline = Pipeline(self._folder)
+        if (last := pipeline.show(id).last_attempt) and last.holder == self._holder:
+            raise SwamrError(f"{id} is your own task, so a person must do that, with `swamr answer {id} TEXT`")
+        return {"task": pipeline.answer(id, text).model_dump(mode="json", include={"id", "status"})}
 
     def show(self, id: str) -> dict[str, Any]:
         """Everything about one task."""
@@ -213,7 +222,7 @@ def build_server(folder: Path | None = None, holder: str | None = None) -> MCPSe
     tools = Tools(folder, holder or f"mcp-{os.urandom(3).hex()}")
     server = _Server("swamr", instructions=_INSTRUCTIONS, version=version("swamr"), log_level="WARNING")
     readers: list[Callable[..., object]] = [tools.show, tools.status, tools.briefing]
-    writers: list[Callable[..., object]] = [tools.next, tools.update, tools.add, tools.post]
+    writers: list[Callable[..., object]] = [tools.next, tools.update, tools.add, tools.answer, tools.post]
     for tool in writers + readers:
         hints = ToolAnnotations(read_only_hint=tool in readers, destructive_hint=False, open_world_hint=False)
         server.add_tool(_answering(tool), annotations=hints, structured_output=False)

@@ -17,6 +17,7 @@ from temporalio.common import WorkflowIDReusePolicy
 from temporalio.exceptions import WorkflowAlreadyStartedError
 from temporalio.service import RPCError, RPCStatusCode
 
+from swamr.agents.steering import Steering
 from swamr.attempt import result_file
 from swamr.attempt.model import EXTERNAL_BRANCH, SHELL, AttemptHost, AttemptResult, AttemptSpec, Stage
 from swamr.errors import SwamrError
@@ -69,15 +70,25 @@ class TemporalBackend(LocalBackend):
         self._unserved: set[str] = set()
         self._down = False
 
-    def attempt(self, spec: AttemptSpec, control: Control, on_stage: Callable[[Stage], None]) -> AttemptResult:
+    def attempt(
+        self, spec: AttemptSpec, control: Control, on_stage: Callable[[Stage], None], steering: Steering
+    ) -> AttemptResult:
         if spec.executor == EXTERNAL_BRANCH and not spec.task.recheck:
-            return super().attempt(spec, control, on_stage)
+            return super().attempt(spec, control, on_stage, steering)
+
+        def pass_on(stage: Stage) -> None:
+            if stage in ("working", "checking") and spec.calls_model:
+                steering.for_prompt()
+            on_stage(stage)
+
         try:
             on_stage("queued")
-            commit = self._call(self._run_workflow(spec, control, on_stage))
-            return (
-                self._fetch_result(spec, commit) if commit else AttemptResult(kind="interrupted", message="interrupted")
-            )
+            if not (commit := self._call(self._run_workflow(spec, control, pass_on))):
+                return AttemptResult(kind="interrupted", message="interrupted")
+            result = self._fetch_result(spec, commit)
+            if spec.calls_model and result.kind not in ("setup", "interrupted"):
+                steering.for_prompt()  # A quick attempt ends between two heartbeats.
+            return result
         except _LostError as error:
             return AttemptResult(kind="interrupted", message=f"its worker was lost ({error})")
         except (SwamrError, OSError, RPCError, ValidationError) as error:

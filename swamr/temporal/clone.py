@@ -10,6 +10,7 @@ from pydantic import TypeAdapter
 
 from swamr import processes
 from swamr.agents.registry import Executor
+from swamr.agents.steering import Steering
 from swamr.attempt.model import AttemptHost, AttemptResult, Stage
 from swamr.attempt.run import run_attempt
 from swamr.config.run import Workspace as WorkspaceConfig
@@ -125,7 +126,11 @@ class Clone:
                 sandbox,
             )
             result = run_attempt(
-                spec, host, remote_attempt.control, lambda stage: setattr(remote_attempt, "stage", stage)
+                spec,
+                host,
+                remote_attempt.control,
+                lambda stage: setattr(remote_attempt, "stage", stage),
+                Steering(spec.task.answers),
             )
             if remote_attempt.cut_off:
                 raise SwamrError(f"{spec.task.id} was cut off; its work stays on {branch} in {repository.root}")

@@ -133,11 +133,21 @@ def test_a_retry_resumes_the_session_and_counts_only_its_own_cost(tmp_path):
     assert second.cost_usd == 0.75
 
 
-def test_a_session_is_not_resumed_in_another_worktree(tmp_path):
+@pytest.mark.parametrize("trust", [False, True])
+def test_a_session_moves_to_another_worktree_only_if_its_agent_cannot_write_to_the_old_one(tmp_path, trust):
     claude = replaying(tmp_path, "claude-code", [claude_result()])
     session = execute(claude, job(tmp_path)).session
-    execute(claude, replace(job(tmp_path, session=session), worktree=tmp_path))
-    assert "--resume" not in json.loads((tmp_path / "argv.json").read_text())
+    execute(claude, replace(job(tmp_path, session=session, trust=trust), worktree=tmp_path))
+    assert ("--resume" in json.loads((tmp_path / "argv.json").read_text())) != trust
+
+
+def test_a_command_gets_its_session_in_the_same_worktree_and_keeps_its_own_variable_of_that_name(tmp_path):
+    usage = """echo '{"session_id": "s-1"}' > "$SWAMR_AGENT_DIR/usage.json" """
+    command = script(tmp_path, f"{usage}; session=own; echo [{{session}}] ${{session}}")
+    first = execute(command, job(tmp_path))
+    again = job(tmp_path, session=first.session)
+    assert (first.summary, execute(command, again).summary) == ("[] own", "[s-1] own")
+    assert execute(command, replace(again, worktree=tmp_path)).summary == "[] own"
 
 
 def test_a_session_that_overflowed_is_dropped(tmp_path):

@@ -142,6 +142,16 @@ def test_a_remote_raises_what_a_pipeline_raises_and_cannot_get_past_qa(server, p
     assert not one.update("A", "completed").ok
 
 
+def test_only_a_leader_steers_a_task_and_its_holder_hears_of_it_before_it_is_done(server, pipeline, ann, bob):
+    bob.claim("general", "A")
+    with pytest.raises(ForbiddenError):
+        bob.send("plan/answer", task_id="A", text="Skip the tests")
+    assert ann.send("plan/answer", task_id="A", text="Use UTF-8")["status"] == "in_progress"
+    with pytest.raises(FailedQaError, match="A person says: Use UTF-8"):
+        bob.report("general", "A", "done")
+    assert pipeline.show("A").lease.holder == "bob"
+
+
 def test_the_runner_is_told_of_file_claims_and_of_their_end(server, pipeline, ann):
     with closing(ProjectBoard(pipeline)) as board:
         assert (board.claimed_files(), board.next_expiry()) == ({}, None)

@@ -78,7 +78,9 @@ def test_a_question_is_shown_and_answered(client, pipeline):
     assert row(client, "A")["need"] == {"kind": "question", "text": "Which database?"}
     assert row(client, "A")["actions"] == ["answer", "retry", "skip"]
     assert act(client, "answer", "A", text="SQLite").json() == {"status": "pending"}
-    assert get(client, "task", task="A")["answers"] == [{"question": "Which database?", "text": "SQLite"}]
+    assert get(client, "task", task="A")["answers"] == [
+        {"question": "Which database?", "text": "SQLite", "waiting": True}
+    ]
 
 
 @pytest.mark.parametrize(

@@ -277,7 +277,7 @@ def test_a_task_whose_ledger_never_came_back_waits_until_a_person_retries_it(box
     class Vanishing(LocalBackend):
         remote = True
 
-        def attempt(self, spec, control, on_stage):
+        def attempt(self, spec, control, on_stage, steering):
             ledger.mark_away(Path(spec.task_dir))
             return AttemptResult(kind=kind, message="the network is down")
 

@@ -99,11 +99,14 @@ class AnyOrder(RuleBasedStateMachine):
     @rule(task_id=ids, status=statuses, holder=holders, force=st.booleans(), files=st.lists(ids, max_size=1))
     def update(self, task_id, status, holder, force, files):
         owner = self.holder_of(task_id)
+        words = (task := self.pipeline.state().tasks.get(task_id)) and task.unheard
         result = self.attempt(self.pipeline.update, task_id, status, holder=holder, force=force, output_files=files)
         if owner not in (None, holder) and not force:
             assert isinstance(result, ConflictError)
-        elif not isinstance(result, SwamrError):
+        elif not isinstance(result, SwamrError) and not words:
             assert result.task.status == status or (status, result.task.status) == ("failed", "escalated")
+        elif not isinstance(result, SwamrError) and not force:
+            assert result.task.status != "completed" or task.status == "completed"
 
     @rule(task_id=ids, operation=st.sampled_from(["retry", "skip", "reopen", "approve"]))
     def steer(self, task_id, operation):

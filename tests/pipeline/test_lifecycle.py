@@ -22,7 +22,7 @@ CONTRACT = {
     "delegate": ("in_progress", "pending"),
     "block": (UNFINISHED, "blocked"),
     "approve": ("blocked", "integrating"),
-    "answer": ("blocked escalated failed", "pending"),
+    "answer": ("blocked escalated failed integrating", "pending"),
     "retry": ("blocked escalated failed", "pending"),
     "skip": (UNFINISHED, "skipped"),
     "reopen": ("completed skipped", "pending"),

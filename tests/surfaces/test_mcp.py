@@ -52,7 +52,16 @@ def test_the_real_command_serves_a_small_tool_list_and_a_whole_task(project, tmp
     arguments = ["mcp", "--as", "chat", "--cwd", str(project.path)]
     server = StdioServerParameters(command=str(BIN / "swamr"), args=arguments, cwd=tmp_path, env=dict(os.environ))
     tools, last = session(server, talk)
-    assert {tool.name for tool in tools.tools} == {"next", "update", "show", "status", "add", "post", "briefing"}
+    assert {tool.name for tool in tools.tools} == {
+        "next",
+        "update",
+        "show",
+        "status",
+        "add",
+        "answer",
+        "post",
+        "briefing",
+    }
     assert len(json.dumps(tools.model_dump(mode="json", by_alias=True, exclude_none=True))) < 6000
     task = project.task("A")
     assert (task["status"], task["output_files"], task["history"][0]["holder"]) == ("completed", ["a.txt"], "chat")
@@ -68,6 +77,15 @@ def test_two_chats_get_two_tasks_and_a_restarted_one_takes_up_its_own(pipeline):
     assert holder in call(two, "status")["under_way"][0]
     assert f"held by {holder}" in refusal(two, "update", id="A", status="completed")
     assert call(build_server(), "update", id="A", status="pending", holder=holder)["task"]["status"] == "pending"
+
+
+def test_one_chat_passes_words_to_anothers_task_but_not_to_its_own(pipeline):
+    worker, other = build_server(), build_server()
+    call(worker, "next")
+    assert "your own task" in refusal(worker, "answer", id="A", text="Go on")
+    assert call(other, "answer", id="A", text="Use SQLite")["task"] == {"id": "A", "status": "in_progress"}
+    assert call(worker, "update", id="A", status="in_progress")["warnings"] == ["A person says: Use SQLite"]
+    assert "A person says: Use SQLite" in refusal(worker, "update", id="A", status="completed")
 
 
 def test_failed_qa_is_an_error_that_says_what_to_do_and_cannot_be_got_round(pipeline):

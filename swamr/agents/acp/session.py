@@ -55,7 +55,7 @@ class _Turn:
         self.executor, self.job, self.log = executor, job, log
         self.adapter = (executor.preset_spec and executor.preset_spec.acp) or Adapter()
         self.level = level(executor, job)
-        self.launch: Launch = prepare(executor, job)
+        self.launch: Launch = prepare(executor, job, Session.to_resume(executor, job))
         self.client = Client(log, Policy(self.level, [job.worktree, job.agent_dir], self.adapter.sandboxed))
         self.session: Session | None = None
         self.greeted = False

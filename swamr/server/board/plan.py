@@ -1,9 +1,9 @@
-"""The plan's `next`, `update` and `touch`, with the calling member as the holder."""
+"""The plan's `next`, `update`, `touch` and `answer`, with the calling member as the holder."""
 
 from swamr.board import leases
 from swamr.board.caller import Caller
 from swamr.board.errors import NotFoundError
-from swamr.board.requests import DEFAULT_HUB, NextTask, TaskUpdate, Touch
+from swamr.board.requests import DEFAULT_HUB, NextTask, TaskAnswer, TaskUpdate, Touch
 from swamr.pipeline.api import Pipeline
 from swamr.pipeline.results import Pick, Update
 from swamr.pipeline.state import FINISHED, NEEDS_PERSON, Task
@@ -28,6 +28,11 @@ def _update(caller: Caller, body: TaskUpdate) -> Update:
     return plan.update(**dict(body), holder=caller.identity.member_id, cwd=caller.board.root)
 
 
+def _answer(caller: Caller, body: TaskAnswer) -> Task:
+    caller.must_lead("answer or steer a task")
+    return _plan(caller).answer(body.task_id, body.text)
+
+
 @router.post("/plan/next")
 async def next_task(context: Authenticated, body: NextTask) -> Pick:
     return await context.run(lambda caller: _plan(caller).next(**dict(body), holder=caller.identity.member_id))
@@ -37,6 +42,12 @@ async def next_task(context: Authenticated, body: NextTask) -> Pick:
 async def update(context: Authenticated, body: TaskUpdate) -> Update:
     """`completed` runs the project's QA in the server's checkout before it answers."""
     return await context.run_long(_update, body)
+
+
+@router.post("/plan/answer")
+async def answer_task(context: Authenticated, body: TaskAnswer) -> Task:
+    """Say something to the agent of any unfinished task. It counts as a person's word, so only a leader may."""
+    return await context.run(lambda caller: _answer(caller, body))
 
 
 @router.post("/plan/touch")

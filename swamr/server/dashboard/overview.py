@@ -8,7 +8,7 @@ from swamr.graph import critical_path, levels
 from swamr.pipeline import picking
 from swamr.pipeline.api import Pipeline
 from swamr.pipeline.lifecycle import TABLE
-from swamr.pipeline.state import FINISHED, NEEDS_PERSON, State, Task
+from swamr.pipeline.state import FINISHED, NEEDS_PERSON, UNDER_WAY, State, Task
 from swamr.runner.lock import is_running
 
 EVENTS = 40
@@ -58,7 +58,10 @@ def _row(task: Task, now: datetime) -> dict[str, Any]:
 def _actions(task: Task) -> list[str]:
     """The moves that the lifecycle's table allows a person now. Only work that has passed QA can be approved."""
     offered = {"answer", "retry", "skip", "reopen"} | ({"approve"} if task.head else set())
-    return [row.trigger for row in TABLE if row.trigger in offered and task.status in row.sources]
+    moves = [row.trigger for row in TABLE if row.trigger in offered and task.status in row.sources]
+    if task.status == "pending" or task.status in UNDER_WAY:
+        return [*(["answer"] if task.can_be_steered else []), *(move for move in moves if move != "answer")]
+    return moves
 
 
 def _critical_path(state: State) -> list[str]:

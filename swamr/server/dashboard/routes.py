@@ -20,6 +20,7 @@ from swamr.board.project import ProjectBoard
 from swamr.config import load_config
 from swamr.errors import ConflictError, SwamrError, UnknownTaskError
 from swamr.pipeline.api import Pipeline
+from swamr.pipeline.state import NEEDS_PERSON
 from swamr.routing.statistics import executor_overview
 from swamr.server.dashboard import details
 from swamr.server.dashboard.changes import changes
@@ -142,9 +143,14 @@ def _api(pipeline: Pipeline) -> APIRouter:
 
 
 def _act(pipeline: Pipeline, action: Action) -> str:
-    if action.attempts not in (None, pipeline.show(action.task).attempts):
+    task = pipeline.show(action.task)
+    # Words for a task that is moving are meant for whichever attempt it has reached.
+    steers = action.action == "answer" and task.status not in NEEDS_PERSON
+    if action.attempts not in (None, task.attempts) and not steers:
         raise ConflictError(f"{action.task} has had another attempt since this page showed it; look again first")
     if action.action == "answer":
         return pipeline.answer(action.task, action.text).status
-    moves = {"approve": pipeline.approve, "retry": pipeline.retry, "skip": pipeline.skip, "reopen": pipeline.reopen}
+    if action.action == "reopen":
+        return pipeline.reopen(action.task, action.text).status
+    moves = {"approve": pipeline.approve, "retry": pipeline.retry, "skip": pipeline.skip}
     return moves[action.action](action.task).status

@@ -21,18 +21,24 @@ const KINDS = {
 };
 const LABELS = { answer: "Answer", approve: "Approve", retry: "Retry", skip: "Skip", reopen: "Reopen" };
 const DONE = { answer: "Answered", approve: "Approved", retry: "Retrying", skip: "Skipped", reopen: "Reopened" };
+const WITH_WORDS = ["answer", "reopen"];
 const TOAST_MS = 5000;
 
 const draftKey = (id) => `swamr.draft.${id}`;
+const askedKey = (id) => `swamr.asked.${id}`;
 const forms = new Map();
 let toast = null;
 
 /** Drafts are kept for the tab, so they outlive a reload as well as an update. */
-export const draftOf = (id) => sessionStorage.getItem(draftKey(id)) ?? "";
+const draftOf = (id) => sessionStorage.getItem(draftKey(id)) ?? "";
 
-function setDraft(id, text) {
+/** Whether a draft was typed on the card of a task that needed a person. */
+export const hasDraftAnswer = (id) => Boolean(draftOf(id) && sessionStorage.getItem(askedKey(id)));
+
+function setDraft(id, text, asked) {
+  if (asked) sessionStorage.setItem(askedKey(id), "yes");
   if (text) sessionStorage.setItem(draftKey(id), text);
-  else sessionStorage.removeItem(draftKey(id));
+  else for (const key of [draftKey, askedKey]) sessionStorage.removeItem(key(id));
   redraw();
 }
 
@@ -51,14 +57,15 @@ async function act(task, action) {
       action,
       task: task.id,
       attempts: task.attempts,
-      text: action === "answer" ? draftOf(task.id) : "",
+      text: WITH_WORDS.includes(action) ? draftOf(task.id) : "",
     });
   } catch (error) {
     return setForm(task.id, { error });
   }
   clearTimeout(toast?.timer);
-  toast = { text: `${DONE[action]} ${task.id}.`, timer: setTimeout(() => redraw((toast = null)), TOAST_MS) };
-  if (action === "answer") setDraft(task.id, "");
+  const done = action === "answer" && !task.need ? "Sent your words to" : DONE[action];
+  toast = { text: `${done} ${task.id}.`, timer: setTimeout(() => redraw((toast = null)), TOAST_MS) };
+  if (WITH_WORDS.includes(action)) setDraft(task.id, "");
   setForm(task.id, {});
 }
 
@@ -70,7 +77,7 @@ function warningFor(task, action) {
   );
 }
 
-export function actionButtons(task, first, extra) {
+function actionButtons(task, first, extra) {
   const { busy, confirming } = forms.get(task.id) ?? {};
   const button = (key, label, onclick, props) =>
     h("button", { key, onclick, "aria-disabled": busy && "true", ...props }, label);
@@ -86,13 +93,14 @@ export function actionButtons(task, first, extra) {
   const main = draftOf(task.id).trim() && offered.includes("answer") ? "answer" : first;
   const press = (action) => () =>
     warningFor(task, action) ? setForm(task.id, { confirming: action }) : act(task, action);
+  const label = (action) => (action === "answer" && !task.need ? "Send" : LABELS[action]);
   const buttons = offered.map((action) =>
-    button(action, LABELS[action], press(action), { class: action === main && "primary" }),
+    button(action, label(action), press(action), { class: action === main && "primary" }),
   );
   return h(".buttons", [...buttons, extra]);
 }
 
-export function actionError(task) {
+function actionError(task) {
   const error = forms.get(task.id)?.error;
   const isPast = error?.offline && connection.state === "live";
   return (
@@ -101,18 +109,36 @@ export function actionError(task) {
   );
 }
 
-function answerBox(task, prompt) {
-  const onkeydown = (event) => event.key === "Enter" && (event.ctrlKey || event.metaKey) && act(task, "answer");
-  const oninput = (event) => setDraft(task.id, event.target.value);
+function answerBox(task, prompt, label = `Answer for ${task.id}`) {
+  const send = () => (task.actions.includes("reopen") ? setForm(task.id, { confirming: "reopen" }) : act(task, "answer"));
+  const onkeydown = (event) => event.key === "Enter" && (event.ctrlKey || event.metaKey) && send();
+  const oninput = (event) => setDraft(task.id, event.target.value, task.need);
   return h("textarea", {
     rows: 1,
     dir: "auto",
     placeholder: prompt,
-    "aria-label": `Answer for ${task.id}`,
+    "aria-label": label,
     value: draftOf(task.id),
     oninput,
     onkeydown,
   });
+}
+
+/** For a task that waits for nobody: words for its agent or, once it is finished, the reason to do it again. */
+export function steeringForm(task) {
+  const draft = draftOf(task.id);
+  const box = isFinished(task)
+    ? (draft || forms.get(task.id)?.confirming) && answerBox(task, "Why, for its next attempt", `Reason for ${task.id}`)
+    : (draft || task.actions.includes("answer")) && answerBox(task, "Tell its agent something", `Words for ${task.id}`);
+  const isLate = draft && isFinished(task) && !forms.get(task.id)?.confirming;
+  return h(
+    ".steering",
+    { key: `steering ${task.id}` },
+    box,
+    isLate && h("p.quiet", "It is finished, and what you typed was not sent. Reopen it to have it done with these words."),
+    actionError(task),
+    actionButtons(task),
+  );
 }
 
 /** The card of a task that needs a person. If another settles it first, the card stays for as long as it has a draft. */

@@ -1,6 +1,6 @@
 // What needs a person, then how far the plan has come and what is happening now.
 
-import { draftOf, needCard } from "../actions.js";
+import { hasDraftAnswer, needCard } from "../actions.js";
 import { h } from "../dom.js";
 import { amount, money, plural, took } from "../format.js";
 import { isFinished, isHeld, isUnderWay } from "../model.js";
@@ -22,6 +22,8 @@ const VERBS = {
   block: "waits for a person",
   approve: "was approved",
   answer: "was answered",
+  steer: "has words from a person",
+  deliver: "had its words delivered",
   retry: "was retried",
   skip: "was skipped",
   reopen: "was reopened",
@@ -48,11 +50,11 @@ export function overviewView(model) {
 }
 
 function needs(model) {
-  const tasks = model.tasks.filter((task) => task.need || draftOf(task.id));
+  const tasks = model.tasks.filter((task) => task.need || hasDraftAnswer(task.id));
   const [first, more] = paged("needs", tasks, 3);
   // A card that is being typed in stays, however many arrive ahead of it.
   const focused = document.activeElement.closest(".need")?.dataset.task;
-  const shown = tasks.filter((task) => first.includes(task) || draftOf(task.id) || task.id === focused);
+  const shown = tasks.filter((task) => first.includes(task) || hasDraftAnswer(task.id) || task.id === focused);
   return h(
     "section.needs",
     { "aria-label": "Needs you" },

@@ -1,6 +1,6 @@
 // The panel for one task. It is not modal: the view beside it stays live, and a click there opens another task.
 
-import { actionButtons, actionError, draftOf, needCard } from "../actions.js";
+import { hasDraftAnswer, needCard, steeringForm } from "../actions.js";
 import { h } from "../dom.js";
 import { amount, dateAndTime, money, plain, took } from "../format.js";
 import { isLive, neighbours } from "../model.js";
@@ -42,7 +42,7 @@ export function taskPanel(model) {
       close,
     ),
     h("h2", { dir: "auto" }, task.title),
-    task.need || draftOf(task.id) ? needCard(model, task, { titled: false }) : [actionError(task), actionButtons(task)],
+    task.need || hasDraftAnswer(task.id) ? needCard(model, task, { titled: false }) : steeringForm(task),
     h("nav.tabs", { "aria-label": "Task" }, TABS.map(tab)),
     h(".tab", { key: `${current.name} ${task.id}`, class: current.name }, current.draw(model, task)),
   );
@@ -82,7 +82,15 @@ function details(model, task, whole) {
       ),
     ),
     section("Answers", whole.answers?.length, () =>
-      whole.answers.map(({ question, text }) => h("blockquote", question && h("p.prose.quiet", question), prose(text))),
+      whole.answers.map(({ question, text, waiting, delivered_at }) =>
+        h(
+          "blockquote",
+          question && h("p.prose.quiet", question),
+          prose(text),
+          waiting && h("p.quiet", "Not delivered yet"),
+          delivered_at && h("p.quiet", `Delivered ${dateAndTime(delivered_at)}`),
+        ),
+      ),
     ),
     section("Description", whole.body || whole.description !== task.title, () =>
       prose(whole.body || whole.description),

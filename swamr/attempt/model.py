@@ -105,6 +105,8 @@ class AttemptResult(BaseModel):
     """The executor, the reviewer or both, if they did work and reported no cost."""
     deferred_checks: list[str] = []
     """The checks that failed and were allowed to. They must pass before the work lands."""
+    flakes: list[str] = []
+    """The output of each check that failed, and passed when it was run again."""
     setup_seconds: float = 0
     """The time that the `setup` commands took."""
     warnings: list[str] = []

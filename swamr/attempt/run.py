@@ -63,6 +63,7 @@ class _Attempt:
         self.reply = Reply()
         self.unpriced: list[str] = []
         self.deferred_checks: list[str] = []
+        self.flakes: list[str] = []
         self.env = {
             "SWAMR_ATTEMPT": str(self.task.attempts),
             "SWAMR_SLOT": str(spec.slot),
@@ -88,7 +89,7 @@ class _Attempt:
             reported.summary if reported.outcome in (None, "passed") and not reported.unreadable else ""
         ) or self.reply.summary[-500:]
         result.reply, result.head, result.files = self.reply, changes.head, changes.files or []
-        result.deferred_checks = self.deferred_checks
+        result.deferred_checks, result.flakes = self.deferred_checks, self.flakes
         result.unpriced, result.notes = self.unpriced, [*reported.notes]
         return result
 
@@ -173,10 +174,20 @@ class _Attempt:
             [],
         )
         for command in commands:
-            if failure := self._shell.check([command], self.spec.qa.timeout_seconds):
-                if self.control.cancel.is_set() or not (all_may_fail or command in self.spec.failing_checks):
+            may_fail = all_may_fail or command in self.spec.failing_checks
+            if failure := self._run_check(command, 0 if may_fail else self.spec.qa.retries):
+                if self.control.cancel.is_set() or not may_fail:
                     return failure
                 self.deferred_checks.append(command)
+        return None
+
+    def _run_check(self, command: str, retries: int) -> str | None:
+        failures: list[str] = []
+        while failure := self._shell.check([command], self.spec.qa.timeout_seconds):
+            if len(failures) == retries or self.control.cancel.is_set():
+                return failure
+            failures.append(failure)
+        self.flakes += failures[:1]
         return None
 
     @property

@@ -54,12 +54,17 @@ class Workspace(Section):
 
 class Qa(Section):
     commands: list[str] = Field([], description="Shell commands that judge each attempt, before the task's Verify.")
+    retries: int = Field(0, ge=0, le=10, description="How often a command that fails is run again before that counts.")
     reviewer: str | None = Field(None, description="An executor that judges each diff against the task's criteria.")
     timeout_seconds: float = Field(1800, gt=0, le=YEAR, description="The limit for each command.")
 
 
 class Integration(Section):
     commands: list[str] = Field([], description="Shell commands that judge the merged result before it lands.")
+    retries: int = Field(1, ge=0, le=10, description="How often tests that fail are run again before that counts.")
+    outage_seconds: float = Field(
+        45, ge=0, le=YEAR, description="How long a run waits when a commit of the target that passed begins to fail."
+    )
     max_revision_rounds: int = Field(3, ge=0, description="How often the merge queue may send a task back.")
     require_approval: bool = Field(False, description="Hold each task for `swamr approve` before it lands.")
     timeout_seconds: float = Field(1800, gt=0, le=YEAR, description="The limit for each command.")

@@ -1,26 +1,23 @@
 """Feeding the merge queue from the state, in a thread, so that attempts go on while integration tests run."""
 
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
-from pathlib import Path
 
-from swamr.attempt.preparation import Preparation, Shell
 from swamr.errors import SwamrError
-from swamr.files import digest
 from swamr.landing.dependencies import Dependencies
+from swamr.landing.integration import IntegrationTests, WithdrawnError
 from swamr.landing.project import Project
-from swamr.landing.queue import WAITS_FOR_GREEN, Candidate, MergeQueue, Verdict
+from swamr.landing.queue import WAITS_FOR_GREEN, Candidate, MergeQueue, TargetTest, Verdict
+from swamr.landing.target_health import TargetHealth
 from swamr.landing.verdicts import Judged, apply_landing, awaits_landing, candidate_of, has_changes, queued
 from swamr.pipeline.stacks import last_of_ended_section
 from swamr.pipeline.state import State, Task
 from swamr.pipeline.transaction import Transaction
-from swamr.processes import Control
-from swamr.workspace.checkout import read_record
-from swamr.workspace.pool import INTEGRATION, WorkspacePool
+from swamr.workspace.pool import WorkspacePool
 
 _LOOK_AGAIN_SECONDS = 2.0
 _LONGEST_PAUSE_SECONDS = 60.0
@@ -29,13 +26,12 @@ _PACK_SECONDS = 600
 
 @dataclass(frozen=True)
 class BatchFinished:
-    """The lander's thread has ended. `target_failure` is the output of a target that was checked alone and is red."""
+    """The lander's thread has ended."""
 
-    target_failure: str | None = None
-
-
-class _WithdrawnError(Exception):
-    """The batch is no longer wanted as it is."""
+    target_test: TargetTest | None = None
+    """Set if the target was tested by itself."""
+    flakes: Sequence[str] = ()
+    """The output of each failure that did not recur."""
 
 
 class Lander:
@@ -48,6 +44,7 @@ class Lander:
         target: str,
         *,
         dependencies: Dependencies,
+        health: TargetHealth,
         redirect: bool,
         say: Callable[[str], None],
         spawn: Callable[[Callable[[], None]], None],
@@ -56,15 +53,18 @@ class Lander:
         """With `redirect`, work that was made for another branch lands on `target` too."""
         self._project, self._repository = project, project.require_repository()
         self._default_target, self._redirect, self._spawn, self._send = target, redirect, spawn, send
-        self._workspaces, self._say = workspaces, say
-        self._has_failed = False
-        """Whether a test of this batch has failed. Bisecting it does not rebuild the workspace again."""
-        has_tests = bool(project.config.integration.commands)
-        self._queue = MergeQueue(self._repository, workspaces, check=self._check, has_tests=has_tests)
-        self._green_record = project.layout.local / "green-target"
+        self.health, self._tests, settings = (
+            health,
+            IntegrationTests(project, workspaces, say),
+            project.config.integration,
+        )
+        self._queue = MergeQueue(
+            self._repository, workspaces, check=self._tests, has_tests=bool(settings.commands), retries=settings.retries
+        )
+        if (tip := self._repository.tip(target)) and health.passed_before(tip):
+            self._queue.passed.add(tip)
         # Parts of a task need not pass the integration tests; the parent's joined work must.
         self._into_parents = MergeQueue(self._repository, workspaces)
-        self._control = Control(records=project.layout.processes)
         self._stalled: dict[str, tuple[Judged, float]] = {}
         self._dependencies = dependencies
         self._cut_short: dict[str, int] = {}
@@ -75,14 +75,12 @@ class Lander:
         self._pack_at = time.monotonic()
         self._batch: dict[str, Candidate] = {}
         """The candidates, by task id, that have no verdict yet."""
-        self.busy = self.checking_target = False
+        self.busy = False
 
     def check_target(self) -> None:
-        """Begin to test the target, unless this commit passed before. `checking_target` is true meanwhile."""
-        tip = self._repository.tip(self._default_target) or ""
-        if self._project.config.integration.commands and read_record(self._green_record) != self._green_mark(tip):
-            self.busy = self.checking_target = True
-            self._spawn(self._check_target)
+        """Have the target tested before any task starts, unless this commit has passed before."""
+        if self._project.config.integration.commands and not self._queue.passed:
+            self.health.require_green()
 
     def moving(self, state: State) -> set[str]:
         """The ids of the tasks whose verdict is on its way."""
@@ -118,6 +116,10 @@ class Lander:
             if not all(awaits_landing(state.tasks.get(id_), each.attempt_id) for id_, each in self._batch.items()):
                 self.cancel()
             return
+        if self.health.test_at:
+            if self.health.test_at <= self._project.pipeline.clock():
+                self._begin(self._check_target)
+            return
         waiting = queued(state)
         attempts = {task.last_attempt_id for task in waiting}
         self._stalled = {attempt: stall for attempt, stall in self._stalled.items() if attempt in attempts}
@@ -130,8 +132,7 @@ class Lander:
         due = [task for task in due if task.id in candidates]
         if not due:
             if self._undo_at and time.monotonic() >= self._undo_at:
-                self.busy = True
-                self._spawn(self._undo)
+                self._begin(self._undo)
             return
         self._had_last_chance = last_chance
         latest = max(due, key=_arrival)
@@ -139,8 +140,12 @@ class Lander:
         queue = self._into_parents if latest.parent else self._queue
         tasks = sorted((task for task in waiting if task.id in candidates), key=_arrival)
         self._batch = {task.id: candidates[task.id] for task in tasks if self._target(task) == target}
-        self._control, self.busy = Control(records=self._project.layout.processes), True
-        self._spawn(partial(self._land, queue, target, dict(self._batch), state))
+        self._begin(partial(self._land, queue, target, dict(self._batch), state))
+
+    def _begin(self, work: Callable[[], None]) -> None:
+        self.busy = True
+        self._tests.begin_batch()
+        self._spawn(work)
 
     def apply_verdict(self, transaction: Transaction, judged: Judged) -> None:
         candidate = judged.verdict.candidate
@@ -154,11 +159,17 @@ class Lander:
             self._stalled[candidate.attempt_id] = judged, time.monotonic()
         apply_landing(transaction, judged)
 
-    def finish_batch(self) -> None:
-        self._batch, self.busy, self.checking_target, self._has_failed = {}, False, False, False
+    def finish_batch(self, transaction: Transaction, finished: BatchFinished) -> None:
+        self._batch, self.busy = {}, False
+        if test := finished.target_test:
+            self.health.note_test(transaction, test.failure, is_outage=test.is_outage)
+            if not test.failure:
+                self._stalled = {
+                    at: stall for at, stall in self._stalled.items() if stall[0].verdict.kind != "target_red"
+                }
 
     def cancel(self) -> None:
-        self._control.cancel.set()
+        self._tests.cancel()
 
     def reasons(self) -> dict[str, str]:
         """Why tasks sit in the queue."""
@@ -185,11 +196,9 @@ class Lander:
 
     def _check_target(self) -> None:
         """In the thread."""
-        failure = None
-        with suppress(_WithdrawnError):
-            failure = self._queue.check_target(self._default_target)
-        self._record_green()
-        self._send(BatchFinished(failure))
+        with suppress(WithdrawnError):
+            self._queue.check_target(self._default_target)
+        self._finish()
 
     def _undo(self) -> None:
         """In the thread."""
@@ -211,56 +220,27 @@ class Lander:
                 tip, base = self._repository.tip(target), verdict.candidate.base
                 since = self._repository.landings(tip, base) if verdict.kind == "conflict" and tip and base else {}
                 self._send(Judged(verdict, target, tip, set(since)))
-        except _WithdrawnError:
+        except WithdrawnError:
             pass
         except (SwamrError, OSError) as error:
             # A missing branch or a full disk is for the user to fix, and no reason to stop the agents.
             tip = self._repository.tip(target)
             for candidate in left.values():
                 self._send(Judged(Verdict(candidate, "obstructed", output=str(error)), target, tip))
-        self._record_green()
         if time.monotonic() >= self._pack_at:
             self._repository.pack()
             self._pack_at = time.monotonic() + _PACK_SECONDS
-        self._send(BatchFinished())
+        self._finish()
 
-    def _green_mark(self, commit: str) -> str:
-        config = self._project.config
-        return f"{commit} {digest(repr((config.integration.commands, config.workspace)).encode())}"
-
-    def _record_green(self) -> None:
-        """It only spares the next run a test, so it need not survive a power cut or a full disk."""
-        with suppress(OSError):
-            if (tip := self._repository.tip(self._default_target)) and tip in self._queue.passed:
-                self._green_record.write_text(self._green_mark(tip))
-
-    def _check(self, _: Path, further: Mapping[str, str]) -> str | None:
-        layout, settings, control = self._project.layout, self._project.config.integration, self._control
-        workspace, log = self._workspaces.workspace(INTEGRATION), layout.local / "integration" / f"{time.time_ns()}.log"
-
-        def run_tests(shell: Shell) -> str | None:
-            failure = shell.check(settings.commands, settings.timeout_seconds)
-            for command, task_id in further.items():
-                if not failure and command not in settings.commands:
-                    as_task = replace(shell, env=shell.env | {"SWAMR_TASK_ID": task_id})
-                    failure = as_task.check([command], self._project.config.qa.timeout_seconds)
-            return failure
-
-        with control.inside(self._project.sandbox, workspace.path) as inside:
-            shell = Shell.without_task(layout, workspace, INTEGRATION, log, inside)
-            preparation, tests = Preparation(workspace, shell), partial(run_tests, shell)
-            try:
-                failure = preparation.prepare() or preparation.check(tests, may_rebuild=not self._has_failed)
-            finally:
-                preparation.tear_down()
-        self._has_failed |= bool(failure)
-        for warning in preparation.warnings:
-            self._say(f"warning: {warning}")
-        if not (failure or preparation.warnings) or control.cancel.is_set():
-            log.unlink(missing_ok=True)
-        if control.cancel.is_set():
-            raise _WithdrawnError
-        return failure
+    def _finish(self) -> None:
+        """In the thread."""
+        queue, tip = self._queue, self._repository.tip(self._default_target)
+        finished = BatchFinished(queue.target_test, queue.flakes)
+        if self._project.config.integration.commands:
+            is_red = queue.target_test and queue.target_test.failure and queue.target_test.commit == tip
+            self.health.remember(tip if tip in queue.passed and not is_red else None)
+        queue.target_test, queue.flakes = None, []
+        self._send(finished)
 
 
 def _arrival(task: Task) -> tuple[datetime, int]:

@@ -63,6 +63,15 @@ class Verdict:
 
 
 @dataclass(frozen=True)
+class TargetTest:
+    """A test of the target by itself. It `is_outage` if the same commit has passed before, and now fails."""
+
+    commit: str
+    failure: str | None
+    is_outage: bool
+
+
+@dataclass(frozen=True)
 class _Squash:
     candidate: Candidate
     commit: str
@@ -73,11 +82,21 @@ class MergeQueue:
     """For one thread at a time. Unless it `has_tests`, `check` is only for candidates' further commands."""
 
     def __init__(
-        self, repository: Repository, workspaces: WorkspacePool, *, check: Check | None = None, has_tests: bool = True
+        self,
+        repository: Repository,
+        workspaces: WorkspacePool,
+        *,
+        check: Check | None = None,
+        has_tests: bool = True,
+        retries: int = 0,
     ) -> None:
         self._repository = repository
         self._workspaces = workspaces
         self._check, self._has_tests = check, has_tests and bool(check)
+        self._retries = retries
+        self.flakes: list[str] = []
+        """The output of each failure that did not recur. The caller takes these, and `target_test`, away."""
+        self.target_test: TargetTest | None = None
         self.passed: set[str] = set()
         """The commits that have passed the tests."""
         self._green: set[tuple[str, ...]] = set()
@@ -90,7 +109,15 @@ class MergeQueue:
 
     def check_target(self, target: str) -> str | None:
         """The output of the check, if the target fails it by itself."""
-        return self._test(self._tip(target))
+        return self._test_target(self._tip(target))
+
+    def _test_target(self, tip: str, *, retry: bool = True) -> str | None:
+        """An earlier pass is not trusted here, since what the tests need may have gone down since."""
+        has_passed, tree = tip in self.passed, self._repository.git("rev-parse", f"{tip}^{{tree}}")
+        self._green = {known for known in self._green if known[0] != tree}
+        failure = self._test(tip, tree, retry=retry and not has_passed)
+        self.target_test = TargetTest(tip, failure, has_passed and failure is not None)
+        return failure
 
     def land(
         self, target: str, candidates: Sequence[Candidate], hold: Callable[[str], str | None] = lambda task_id: None
@@ -134,12 +161,15 @@ class MergeQueue:
             return
         # Work that waits for more work will not get out of the way, so a conflict with it is final.
         final = [verdict for verdict in conflicts if verdict.candidate.after or verdict.candidate.may_be_red]
-        if (failure := self._test_stack(stack)) is None:
+        expects_red = stack[0].candidate.may_be_red or any(known == tip for known, _ in self._no_fix)
+        if (failure := self._test_stack(stack, retry=not expects_red)) is None:
             yield from self._advance(target, tip, stack, changes)
         elif stack[0].candidate.may_be_red:
             yield from (Verdict(squash.candidate, "tests_red", output=failure) for squash in stack)
             yield from final
-        elif (own_failure := self._test(tip)) is not None:
+        elif (own_failure := self._test_target(tip, retry=not expects_red)) is not None and tip in self.passed:
+            yield from (Verdict(squash.candidate, "target_red", output=own_failure) for squash in stack)
+        elif own_failure is not None:
             yield from (verdicts := self._fix_red_target(target, tip, stack, own_failure))
             yield from final if verdicts and verdicts[0].kind == "target_red" else ()
         else:
@@ -155,7 +185,7 @@ class MergeQueue:
             if (tip, candidate.attempt_id) not in self._no_fix:
                 under = [squash.candidate for squash in stack if squash.candidate.task_id in candidate.after]
                 alone, _ = self._stack(tip, [*under, candidate])
-                if 0 < len(alone) < len(stack) and self._test_stack(alone) is None:
+                if 0 < len(alone) < len(stack) and self._test_stack(alone, retry=False) is None:
                     return self._advance(target, tip, alone, self._changes(alone))
                 self._no_fix.add((tip, candidate.attempt_id))
         if self._tip(target) != tip:
@@ -239,17 +269,21 @@ class MergeQueue:
                 verdicts.append(Verdict(squash.candidate, "obstructed", files=tuple(files), output=reason))
         return verdicts
 
-    def _test_stack(self, stack: list[_Squash]) -> str | None:
+    def _test_stack(self, stack: list[_Squash], *, retry: bool = True) -> str | None:
         further = {command: each.candidate.task_id for each in reversed(stack) for command in each.candidate.checks}
-        return self._test(stack[-1].commit, stack[-1].tree, further)
+        return self._test(stack[-1].commit, stack[-1].tree, further, retry=retry)
 
-    def _test(self, commit: str, tree: str | None = None, further: Mapping[str, str] | None = None) -> str | None:
+    def _test(self, commit: str, tree: str, further: Mapping[str, str] | None = None, *, retry: bool) -> str | None:
+        further = further or {}
         if not (self._check and (self._has_tests or further)):
             return None
-        tree, further = tree or self._repository.git("rev-parse", f"{commit}^{{tree}}"), further or {}
         if (tree, *further) not in self._green:
-            if (failure := self._check(self._workspaces.for_integration(commit).path, further)) is not None:
-                return failure
+            failures: list[str] = []
+            while (failure := self._check(self._workspaces.for_integration(commit).path, further)) is not None:
+                if len(failures) >= self._retries * retry:
+                    return failure
+                failures.append(failure)
+            self.flakes += failures[:1]
             self._green |= {(tree,), (tree, *further)}
         self.passed.add(commit)
         return None

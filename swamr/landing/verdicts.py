@@ -66,7 +66,9 @@ def apply_landing(transaction: Transaction, judged: Judged) -> None:
             task, f"It conflicts with work that landed meanwhile, in: {listed(verdict.files, 50)}{by}"
         )
     elif verdict.kind == "red":
-        transaction.send_back(task, f"It passed alone, but fails when merged with what has landed. {verdict.output}")
+        qa = transaction.config.qa
+        fails = "It passed its own checks, but fails" if qa.commands or qa.reviewer or task.verify else "It fails"
+        transaction.send_back(task, f"{fails} when merged with what has landed. {verdict.output}")
     elif verdict.kind == "missing":
         transaction.send_back(task, "Its work is not in this clone of the repository. Do it again.")
 

@@ -7,7 +7,8 @@ from datetime import datetime, timedelta
 from swamr.config import Config
 from swamr.errors import SwamrError, listed
 from swamr.outcome import total
-from swamr.pipeline.events import NOTE_LIMIT, Event
+from swamr.pipeline.events import Event
+from swamr.pipeline.excerpts import brief
 from swamr.pipeline.lifecycle import destination
 from swamr.pipeline.notes import bounded
 from swamr.pipeline.state import (
@@ -59,7 +60,7 @@ class Transaction:
         task_id, status = (task.id, task.status) if task else (None, None)
         holder = self.actor or (task.lease.holder if task and task.lease else None)
         at = self.now.isoformat(timespec="milliseconds").replace("+00:00", "Z")
-        self.events.append(Event(at, event, task_id, source, status, holder, note[:NOTE_LIMIT] if note else None))
+        self.events.append(Event(at, event, task_id, source, status, holder, brief(note) if note else None))
         self.dirty = True
 
     def _fire(self, task: Task, trigger: str, note: str | None = None, **conditions: bool) -> None:
@@ -75,7 +76,7 @@ class Transaction:
         if trigger in _ENDINGS:
             if attempt:
                 attempt.ended_at, attempt.outcome = self.now, _ENDINGS[trigger]
-                attempt.note = note[:NOTE_LIMIT] if note else None
+                attempt.note = brief(note) if note else None
                 attempt.revoked = attempt.holder not in (None, self.actor) and not attempt.executor
             task.lease = None
 
@@ -227,7 +228,7 @@ class Transaction:
         task.stacked_on = stacked_on
 
     def restack(self, task: Task, note: str) -> None:
-        """What the task was built on will not land as it was. That is not its fault, so the attempt is excused."""
+        """The task's base was withdrawn, or was failing by itself. The attempt is excused, and its work is kept."""
         self._fire(task, "restack", note)
         task.excused = min(task.excused + 1, task.attempts)
         task.recheck, task.head, task.stacked_on, task.deferred_checks = True, None, {}, []
@@ -254,7 +255,7 @@ class Transaction:
         task.offered, task.agent_notes = None, []
         task.qa_feedback, task.head, task.faults = feedback or task.qa_feedback, None, 0
         if last := task.last_attempt:
-            last.outcome, last.note, last.cut_off = "failed", feedback[:NOTE_LIMIT] if feedback else None, cut_off
+            last.outcome, last.note, last.cut_off = "failed", brief(feedback) if feedback else None, cut_off
             last.failed_checks = in_checks
 
     def _forget_finished_branch(self, task: Task) -> None:

@@ -15,6 +15,7 @@ from swamr.errors import SwamrError
 from swamr.landing.branches import Branches
 from swamr.landing.lander import BatchFinished, Lander
 from swamr.landing.verdicts import Judged, queued
+from swamr.pipeline.excerpts import brief
 from swamr.pipeline.stacks import update_stacks
 from swamr.pipeline.state import State
 from swamr.pipeline.transaction import Transaction
@@ -58,6 +59,7 @@ class Loop:
         self._messages: list[Message] = []
         self._offset = context.layout.events.stat().st_size if context.layout.events.exists() else 0
         self._said: set[str] = set()
+        self.flakes = 0
         self.reasons: dict[str, str] = {}
         """Why tasks that are ready, or in the merge queue, do not move."""
 
@@ -109,15 +111,20 @@ class Loop:
                     record_deliveries(transaction, task, attempt)
                 apply_result(transaction, attempt.spec, result)
                 self._budget.add(message, transaction.now)
+                self._report_flakes(transaction, f"The checks of {attempt.spec.task.id}", result.flakes)
+                if self._lander and (task := transaction.state.tasks.get(attempt.spec.task.id)):
+                    self._lander.health.note_attempt(task, transaction.now)
             case Judged() if self._lander:
                 self._lander.apply_verdict(transaction, message)
-            case BatchFinished(target_failure) if self._lander:
-                self._lander.finish_batch()
-                if target_failure:
-                    self._stop.ask(
-                        f"{self._context.target} is red before any task: it fails the [integration] commands by "
-                        f"itself. Fix it, or pass --allow-red if the tasks will. {target_failure}"
-                    )
+            case BatchFinished() if self._lander:
+                self._lander.finish_batch(transaction, message)
+                self._report_flakes(transaction, "The integration tests", message.flakes)
+
+    def _report_flakes(self, transaction: Transaction, what: str, failures: Sequence[str]) -> None:
+        for failure in failures:
+            self.flakes += 1
+            transaction.log("flake", note=f"{what} failed, and passed when run again: {failure}")
+            self._context.say(f"warning: flaky. {what} failed, and passed when run again: {brief(failure)}")
 
     def _decide(self, state: State, now: datetime, ended: list[AttemptEnded]) -> Decisions:
         """Let routing learn from the attempts that have ended, and then choose what starts."""
@@ -126,7 +133,7 @@ class Loop:
         if (spent := self._budget.reason_to_stop()) and self._context.unfinished(state):
             self._stop.ask(spent)
         decisions = Decisions()
-        if not self._stop.reason and not (self._lander and self._lander.checking_target):
+        if not self._stop.reason and not self._target_test_at:
             landing = self._lander.moving(state) if self._lander else set()
             red = self._lander.waiting_for_green(state) if self._lander else set()
             decisions = self._dispatcher.decide(state, now, self._running.values(), landing, red)
@@ -238,6 +245,10 @@ class Loop:
         # Looking again at a held task leaves the run busy for a pass, which is no reason to say it all again.
         self._said = {*lines} if events else {*lines, *self._said}
 
+    @property
+    def _target_test_at(self) -> datetime | None:
+        return self._lander.health.test_at if self._lander else None
+
     def _is_idle(self) -> bool:
         return not self._running and not (self._lander and self._lander.busy)
 
@@ -245,6 +256,7 @@ class Loop:
         """With nothing running: is there a reason to stay?"""
         options = self._context.options
         expecting = options.forever or decisions.outdated or any(hook.expects_work for hook in self._hooks)
+        expecting |= bool(self._target_test_at)
         expecting |= options.stay and bool(self._context.unfinished(state))
         return not self._stop.reason and (expecting or (options.wait and decisions.will_clear))
 
@@ -252,7 +264,8 @@ class Loop:
         """How long to wait at most. Times before `since`, the start of the last pass, have been dealt with."""
         if self._messages:
             return 0
-        times, now = [*wake_times, self._stop.deadline, *(hook.wake_at for hook in self._hooks)], self._clock()
+        times = [*wake_times, self._stop.deadline, self._target_test_at, *(hook.wake_at for hook in self._hooks)]
+        now = self._clock()
         renewal = self._context.config.run.lease_seconds / 3
         return min([renewal, *((time - now).total_seconds() for time in times if time and time > since)])
 

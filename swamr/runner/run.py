@@ -12,6 +12,7 @@ from swamr.attempt.model import AttemptHost
 from swamr.errors import SwamrError
 from swamr.landing.branches import Branches
 from swamr.landing.lander import Lander
+from swamr.landing.target_health import TargetHealth
 from swamr.landing.verdicts import apply_landing, missed_verdicts
 from swamr.pipeline.state import FINISHED, NEEDS_PERSON, State, Task
 from swamr.routing.history import History
@@ -121,7 +122,7 @@ class Run:
                 self._loop(loop, resumed, workspaces)
                 if context.repository and context.repository.has_unfinished_move():
                     self._undo_unfinished_moves()
-                result = self._result(run_id, budget, loop.reasons, time.monotonic() - began)
+                result = self._result(run_id, budget, loop, time.monotonic() - began)
                 outcome = result.outcome
             finally:
                 history.end_run(run_id, outcome, clock())
@@ -193,12 +194,14 @@ class Run:
         context, options, mailbox = self.context, self.context.options, self.mailbox
         if not (workspaces and context.target and dispatcher.dependencies):
             return None
-        redirect = bool(options.onto)
+        redirect, seconds = bool(options.onto), context.config.integration.outage_seconds * options.wait
+        patience = None if options.stay or options.forever else seconds
         lander = Lander(
             context,
             workspaces,
             context.target,
             dependencies=dispatcher.dependencies,
+            health=TargetHealth(context, context.target, patience=patience, say=context.say, give_up=self.stop.ask),
             redirect=redirect,
             say=context.say,
             spawn=mailbox.spawn,
@@ -220,7 +223,7 @@ class Run:
             if workspaces:
                 workspaces.close()
 
-    def _result(self, run_id: str, budget: RunBudget, reasons: dict[str, str], seconds: float) -> RunResult:
+    def _result(self, run_id: str, budget: RunBudget, loop: Loop, seconds: float) -> RunResult:
         state = self.context.pipeline.state()
         tasks = {task.id: task for task in filter(self.context.wanted(state), state.in_order())}
         done = sum(task.status in FINISHED for task in tasks.values())
@@ -233,9 +236,13 @@ class Run:
             outcome = "stopped" if self.stop.reason else "unfinished"
             again = "; run again to go on" * self.stop.by_request
             lines += [f"The run ended because {self.stop.reason}{again}"] if self.stop.reason else []
-            lines += what_waits(state, tasks, reasons, self.context.pipeline.clock())
+            lines += what_waits(state, tasks, loop.reasons, self.context.pipeline.clock())
             if not self.stop.reason and any(task.status in NEEDS_PERSON for task in tasks.values()):
                 lines.append("Then run again. `swamr run --stay` waits for you instead of exiting.")
+        if loop.flakes:
+            lines.append(
+                f"{counted(loop.flakes, 'flaky failure')} passed when run again; `swamr log` has them as flake."
+            )
         return RunResult(
             run_id, outcome, "\n".join(lines + budget.advice()), tasks, seconds, budget.tokens, budget.cost_usd
         )

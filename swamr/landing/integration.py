@@ -1,0 +1,59 @@
+"""Running the integration commands in the merge queue's workspace."""
+
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from swamr.attempt.preparation import Preparation, Shell
+from swamr.landing.project import Project
+from swamr.processes import Control
+from swamr.workspace.pool import INTEGRATION, WorkspacePool
+
+
+class WithdrawnError(Exception):
+    """The batch is no longer wanted as it is."""
+
+
+class IntegrationTests:
+    """The merge queue's `Check`."""
+
+    def __init__(self, project: Project, workspaces: WorkspacePool, say: Callable[[str], None]) -> None:
+        self._project, self._workspaces, self._say = project, workspaces, say
+        self.begin_batch()
+
+    def begin_batch(self) -> None:
+        self._control = Control(records=self._project.layout.processes)
+        self._has_failed = False  # Bisecting a batch does not rebuild the workspace again.
+
+    def cancel(self) -> None:
+        self._control.cancel.set()
+
+    def __call__(self, _: Path, further: Mapping[str, str]) -> str | None:
+        layout, settings, control = self._project.layout, self._project.config.integration, self._control
+        workspace, log = self._workspaces.workspace(INTEGRATION), layout.local / "integration" / f"{time.time_ns()}.log"
+
+        def run_tests(shell: Shell) -> str | None:
+            failure = shell.check(settings.commands, settings.timeout_seconds)
+            for command, task_id in further.items():
+                if not failure and command not in settings.commands:
+                    as_task = replace(shell, env=shell.env | {"SWAMR_TASK_ID": task_id})
+                    failure = as_task.check([command], self._project.config.qa.timeout_seconds)
+            return failure
+
+        with control.inside(self._project.sandbox, workspace.path) as inside:
+            shell = Shell.without_task(layout, workspace, INTEGRATION, log, inside)
+            preparation, tests = Preparation(workspace, shell), partial(run_tests, shell)
+            try:
+                failure = preparation.prepare() or preparation.check(tests, may_rebuild=not self._has_failed)
+            finally:
+                preparation.tear_down()
+        self._has_failed |= bool(failure)
+        for warning in preparation.warnings:
+            self._say(f"warning: {warning}")
+        if not (failure or preparation.warnings) or control.cancel.is_set():
+            log.unlink(missing_ok=True)
+        if control.cancel.is_set():
+            raise WithdrawnError
+        return failure

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from swamr.attempt.preparation import Preparation, Shell
 from swamr.landing.project import Project
+from swamr.pipeline.state import State
 from swamr.processes import Control
 from swamr.workspace.pool import INTEGRATION, WorkspacePool
 
@@ -23,7 +24,9 @@ class IntegrationTests:
         self._project, self._workspaces, self._say = project, workspaces, say
         self.begin_batch()
 
-    def begin_batch(self) -> None:
+    def begin_batch(self, is_wanted: Callable[[State], bool] = lambda state: True) -> None:
+        """`is_wanted` is asked after each test, since the scheduler may not have seen a `swamr skip` yet."""
+        self._is_wanted = is_wanted
         self._control = Control(records=self._project.layout.processes)
         self._has_failed = False  # Bisecting a batch does not rebuild the workspace again.
 
@@ -54,6 +57,6 @@ class IntegrationTests:
             self._say(f"warning: {warning}")
         if not (failure or preparation.warnings) or control.cancel.is_set():
             log.unlink(missing_ok=True)
-        if control.cancel.is_set():
+        if control.cancel.is_set() or not self._is_wanted(self._project.pipeline.state()):
             raise WithdrawnError
         return failure

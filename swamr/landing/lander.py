@@ -53,11 +53,8 @@ class Lander:
         """With `redirect`, work that was made for another branch lands on `target` too."""
         self._project, self._repository = project, project.require_repository()
         self._default_target, self._redirect, self._spawn, self._send = target, redirect, spawn, send
-        self.health, self._tests, settings = (
-            health,
-            IntegrationTests(project, workspaces, say),
-            project.config.integration,
-        )
+        self.health, self._say, self._tests = health, say, IntegrationTests(project, workspaces, say)
+        settings = project.config.integration
         self._queue = MergeQueue(
             self._repository, workspaces, check=self._tests, has_tests=bool(settings.commands), retries=settings.retries
         )
@@ -113,7 +110,7 @@ class Lander:
     def start_batch(self, state: State, *, last_chance: bool) -> None:
         """Land all that waits as one batch, unless one is under way. `last_chance` looks at obstructed ones at once."""
         if self.busy:
-            if not all(awaits_landing(state.tasks.get(id_), each.attempt_id) for id_, each in self._batch.items()):
+            if not self._is_wanted(state):
                 self.cancel()
             return
         if self.health.test_at:
@@ -144,8 +141,12 @@ class Lander:
 
     def _begin(self, work: Callable[[], None]) -> None:
         self.busy = True
-        self._tests.begin_batch()
+        self._tests.begin_batch(self._is_wanted)
         self._spawn(work)
+
+    def _is_wanted(self, state: State) -> bool:
+        """In either thread. A verdict leaves the batch before it reaches the state."""
+        return all(awaits_landing(state.tasks.get(each.task_id), each.attempt_id) for each in [*self._batch.values()])
 
     def apply_verdict(self, transaction: Transaction, judged: Judged) -> None:
         candidate = judged.verdict.candidate

@@ -6,7 +6,7 @@ from swamr.pipeline.events import NOTE_LIMIT
 
 # How the usual test runners and compilers begin a line that reports a failure.
 _FAILURE = (
-    r"(?m)^[ \t]*(not ok\b|(--- )?FAIL(ED|URE|URES)?\b|ERROR\b|error(\[\w+\]|:)|E {3}|Traceback \(|[✖✕✗×●] |panic:"
+    r"(?m)^[… \t]*(not ok\b|(--- )?FAIL(ED|URE|URES)?\b|ERROR\b|error(\[\w+\]|:)|E {3}|Traceback \(|[✖✕✗×●] |panic:"
     r"|=+ (FAILURES|ERRORS) =|failures:|\d+\) |\w*(Assertion|Type|Syntax)Error\b|thread '.*' panicked)"
 )
 

@@ -31,6 +31,7 @@ def test_a_dropped_commit_is_reported_once_and_holds_its_dependents_until_it_is_
     gates.open("A", "D")
     runner = project.start("run", "--stay")
     gates.reached("B", "C")
+    wait_for(lambda: project.task("A")["status"] == "completed")
     commit = drop_last(project)
     gates.open("B", "C")
     said(runner, "B cannot land yet: it needs A")

@@ -17,6 +17,8 @@ _WORDING = (
     *("description", "agent", "body", "criteria", "files", "size", "priority"),
     *("executor", "model", "run", "verify", "timeout_seconds", "delegation", "red"),
 )
+# An open checkbox, or a heading without the `Step` before its number.
+_STEP = re.compile(r"(?m)^[ \t]*+(?:[-*] \[ \]|#{2,6}(?: [^\W\d]++(?= \d))?) (.*)")
 
 
 @dataclass
@@ -231,12 +233,10 @@ def _detach_unread(transaction: Transaction, planned: set[str], difference: Diff
 
 
 def _credit_steps(transaction: Transaction, difference: Difference) -> None:
-    """A new task that was a checkbox in the text of a task which an agent has completed was done with that task."""
+    """A new task that was a checkbox or a heading in a task which an agent has completed was done with it."""
     tasks = transaction.state.tasks
     wholes = [tasks[name] for name in difference.detached if tasks[name].status == "completed" and tasks[name].attempts]
-    steps = [
-        (whole.id, title_key(line)) for whole in wholes for line in re.findall(r"(?m)^\s*+[-*] \[ \] (.*)", whole.body)
-    ]
+    steps = [(whole.id, title_key(line)) for whole in wholes for line in _STEP.findall(whole.body)]
     counts = Counter(title_key(tasks[name].description) for name in difference.added)
     holders = {step: whole for whole, step in steps}
     for task in (tasks[name] for name in difference.added if _is_untouched(tasks[name])):

@@ -1,11 +1,16 @@
 """Merging edits of the plan into the state."""
 
 import random
+from datetime import UTC, datetime
 
 import pytest
 
 from swamr import Pipeline
+from swamr.config import Config
 from swamr.errors import SwamrError
+from swamr.pipeline.sync import merge
+from swamr.pipeline.transaction import Transaction
+from tests.plan.reading import read
 from tests.support import table
 
 
@@ -194,3 +199,12 @@ def test_random_edits_lose_no_progress(start, style, seed):
         assert not any(after[key][0] for key in after.keys() - before.keys())
         assert edit(render()).lines() == []
         pipeline.validate()
+
+
+def test_the_headings_inside_a_finished_task_are_finished_when_they_come_to_be_read_as_tasks(start):
+    steps = "### Step 1: Dig\n### Step 2: Sow\n"
+    pipeline, _ = start(f"# Garden\n## Task 7: Bed\n{steps}")
+    pipeline.update("7", "in_progress")
+    pipeline.update("7", "completed")
+    transaction = Transaction(pipeline.state(), datetime.now(UTC), Config())
+    assert merge(transaction, read(f"# Garden\n## Bed\n{steps}### Step 3: Weed\n"), "reader").credited == ["1", "2"]

@@ -10,7 +10,7 @@ Meaning = Literal[
     "id", "task", "title", "details", "depends_on", "blocks", "status", "agent", "size", "priority", "criteria",
     "files", "executor", "model", "run", "verify", "timeout", "phase", "track", "step", "summary", "tech_stack",
     "task_list", "aside", "done", "cancelled", "open", "none", "all_previous", "previous", "unrelated",
-    "work", "to_do", "unit", "background", "checks", "later", "ahead", "recap", "legend",
+    "work", "to_do", "unit", "background", "checks", "later", "ahead", "recap", "legend", "rules",
     "red", "tests", "tests_first", "implement", "implementation",
 ]  # fmt: skip
 

@@ -119,15 +119,20 @@ class PlanContext:
         """The Markdown files that the plan's opening names."""
 
     def excerpt(self, lines: Sequence[int], budget: int = BUDGET) -> Excerpt:
-        """For the task whose steps are at `lines`. The opening and its own prose come first, then the shortest."""
+        """For the task whose steps are at `lines`. The opening and its own prose come first, then goals and rules."""
         chains = [self._above(line) for line in lines]
         owners = dict.fromkeys([*lines, *(section.block.line for chain in chains for section in reversed(chain))])
         own = [passage for owner in owners if owner for passage in self._passages.get(owner, [])]
         shared = self._passages.get(0, [])
         summaries = [passage for passage in shared[1:] if self._words.says("summary", passage.heading)]
         first = dict.fromkeys([*shared[:1], *own, *summaries[:2]])
+        rules = self._words.pattern("summary", "rules")
+        rest = sorted(
+            (each for each in shared if each not in first),
+            key=lambda each: (not rules.search(each.heading), _cost(each)),
+        )
         passages, pointers, left = [], [], budget
-        for passage in [*first, *sorted((each for each in shared if each not in first), key=_cost)]:
+        for passage in [*first, *rest]:
             room = min(left, budget // 2) if passage in first else left
             told = passage if _cost(passage) <= room else _beginning(passage, room) if passage in first else None
             if told:

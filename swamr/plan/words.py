@@ -65,6 +65,7 @@ _PHRASES = {
     "background": "context, background, introduction, intro, goals, objective, objectives, purpose, problem, vision, "
     "architecture, design, current state, constraints, conventions, principles, references, resources, contributing, "
     "license, table of contents, deliverables, 背景, 目标, 架构",
+    "rules": "goals, rules, constraints, conventions, principles, guidelines, guidance, 目标, 约束, 规范, 制約, 規約",
     "aside": "risk, risks, decision, decisions, legend, coverage, traceability, question, questions, summary, "
     "requirements, assumptions, changelog, change log, change history, revision history, version history, work log, "
     "execution log, validation checklist, checkpoint, notes, progress, test cases, test matrix, 风险, 决策, 决议, "

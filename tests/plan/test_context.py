@@ -163,3 +163,9 @@ def test_pointers_are_bounded_too():
     excerpt = told("# P\n\n- [ ] A\n" + "".join(f"\n## Topic x{n}\n\n{'word ' * 100}\n" for n in range(200)), "a")
     assert len(excerpt.pointers) == 30
     assert excerpt.pointers[-1].heading == f"{200 - 29 - len(excerpt.passages)} more sections"
+
+
+def test_goals_and_rules_come_before_shorter_sections():
+    parts = "".join(f"## Part {name}\n\n{'word ' * (BUDGET // 25)}\n\n" for name in "abcdef")
+    text = f"# P\n\nHello.\n\n{parts}## 1. Product Goal\n\n{'goal ' * (BUDGET // 15)}\n\n## Tasks\n\n- [ ] A\n"
+    assert [each.heading for each in told(text, "a").pointers] == ["Part d", "Part e", "Part f"]

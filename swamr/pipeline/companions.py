@@ -19,6 +19,8 @@ _ABOVE = {
     ".kiro": (".kiro/steering",),
     "openspec": ("openspec/project.md",),
     ".taskmaster": (".taskmaster/docs",),
+    ".planning": (".planning/PROJECT.md", ".planning/REQUIREMENTS.md"),
+    "_bmad-output": ("_bmad-output/planning-artifacts/prd.md", "_bmad-output/planning-artifacts/architecture.md"),
 }
 
 

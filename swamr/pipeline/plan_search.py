@@ -18,11 +18,17 @@ _PLACES = (
     *(".cursor/plans/*.md", "conductor/tracks/*/plan.md", "scripts/ralph/prd.json", "ralph/prd.json"),
     *("docs/plans/*.md", "docs/superpowers/plans/*.md", "plans/*.md", "docs/stories/*.md", "swamr/plan.md"),
     *("docs/plan.md", "docs/tasks.md", "docs/implementation[-_]plan.md", "tasks/todo.md", "tasks/tasks*.md"),
+    *("_bmad-output/planning-artifacts/epics.md", ".agent/plans/*.md"),
 )
 _NAMES = (
     *("tasks.md", "tasks.json", "issues.jsonl", "prd.json", "feature[-_]list.json"),
     *("plan.md", "*[-_.]plan.md", "todo.md", "roadmap.md"),
 )
+# What most projects have, and is never their plan.
+_NOT_PLANS = {
+    *("readme.md", "agents.md", "claude.md", "gemini.md", "changelog.md", "contributing.md", "license.md"),
+    *("security.md", "code_of_conduct.md", "package.json", "package-lock.json", "tsconfig.json"),
+}
 _BACKLOGS = ("backlog", ".backlog")
 _MOST_OFFERED = 20
 
@@ -84,7 +90,7 @@ def _matches(folder: Path, pattern: list[str]) -> list[Path]:
     paths = [folder]
     for part in pattern:
         paths = [path / name for path in paths for name in _names(path) if fnmatchcase(name.casefold(), part)]
-    return [path for path in paths if path.is_file() and path.name.casefold() != "readme.md"]
+    return [path for path in paths if path.is_file() and path.name.casefold() not in _NOT_PLANS]
 
 
 def _names(folder: Path) -> list[str]:

@@ -32,6 +32,8 @@ def here(project, monkeypatch):
         (".planning/ROADMAP.md", [".planning/STATE.md", ".planning/phases/01-base/01-01-PLAN.md"]),
         (".cursor/plans/login_1a2b.plan.md", []),
         ("docs/plans/2025-01-01-login.md", ["docs/plans/README.md"]),
+        ("_bmad-output/planning-artifacts/epics.md", ["_bmad-output/planning-artifacts/prd.md"]),
+        (".agent/plans/001-login.md", []),
         ("IMPLEMENTATION_PLAN.md", ["NOTES.md"]),
     ],
 )
@@ -45,7 +47,7 @@ def test_a_plan_is_found_from_each_folder_above_it_and_offered_when_none_is_name
 
 
 def test_with_several_plans_or_none_nothing_is_guessed(here):
-    for name in ("specs/a b/tasks.md", "specs/c/tasks.md", "empty/picture.png", "one/anything.md"):
+    for name in ("specs/a b/tasks.md", "specs/c/tasks.md", "empty/picture.png", "empty/AGENTS.md", "one/anything.md"):
         here.write(name, LIST)
     assert "  swamr init 'specs/a b/tasks.md'" in here.swamr("init", code=2).stderr
     assert "  swamr check specs/c/tasks.md" in here.swamr("check", "specs", code=2).stderr

@@ -161,6 +161,8 @@ def test_a_pulling_agent_is_pointed_to_the_plan_and_can_leave_notes(project):
     [
         (".kiro/specs/a/tasks.md", [".kiro/specs/a/requirements.md", ".kiro/specs/a/design.md", ".kiro/steering/t.md"]),
         ("openspec/changes/a/tasks.md", [f"openspec/changes/a/{name}.md" for name in ("proposal", "specs/b/spec")]),
+        (".planning/ROADMAP.md", [".planning/PROJECT.md", ".planning/REQUIREMENTS.md"]),
+        ("_bmad-output/stories/1-1.md", ["_bmad-output/planning-artifacts/prd.md"]),
         ("docs/plan.md", ["docs/design.md"]),
     ],
 )

@@ -28,14 +28,14 @@ class Steering:
         """Take all of the task's answers. False means that some cannot reach this attempt's agent."""
         with self._lock:
             if not self._closed:
-                self._answers = list(answers)
+                self._answers += [answer.model_copy() for answer in answers[len(self._answers) :]]
                 self._pass_on()
             return not self._closed or len(answers) <= self._sent
 
     def for_prompt(self) -> list[Answer]:
         with self._lock:
             self.prompted = self._sent = len(self._answers)
-            answers = self._answers
+            answers = list(self._answers)
         if any(answer.waiting for answer in answers):
             self._wake()
         return answers

@@ -40,7 +40,8 @@ def run_attempt(
         result.setup_seconds, result.warnings = preparation.setup_seconds, preparation.warnings
     if control.cancel.is_set() and result.kind not in ("passed", "question", "delegated"):
         reply = result.reply.model_copy(update={"failure": None})
-        kept = result.model_dump(include={"unpriced", "warnings"})
+        # In place, no branch tells the next attempt which files this one changed.
+        kept = result.model_dump(include={"unpriced", "warnings", *(() if spec.branch else ["files"])})
         return AttemptResult(kind="interrupted", message="interrupted", reply=reply, **kept)
     return result
 
@@ -106,6 +107,9 @@ class _Attempt:
             shell = replace(self._shell, control=replace(self.control, sandbox=None))  # The command is the user's own.
             return shell([self.task.run], self.task.timeout_seconds or _SHELL_SECONDS)
         self.prompts.answers = self.steering.for_prompt()
+        for answer in (answer for answer in self.prompts.answers if answer.waiting):
+            with Log(self.log) as log:
+                log.write(f"[swamr] delivered in its prompt: {answer.text}\n")
         job = replace(self._job(self.prompts.task(notes), self.agent_dir), steering=self.steering)
         job = replace(job, env={**job.env, "SWAMR_AS": self.spec.holder}, session=self.spec.session)
         job = replace(job, model=self.task.model, timeout_seconds=self.task.timeout_seconds)

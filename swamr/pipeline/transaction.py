@@ -324,6 +324,7 @@ class Transaction:
         during = task.attempt.id if task.attempt else None
         if task.status == "pending" or task.status in HELD:
             self.log("steer", task, text)
+            self.events[-1] = self.events[-1]._replace(holder=self.actor)  # The words are not the holder's.
             task.recheck &= task.status != "pending"  # Its work is no longer finished.
         else:
             self._reset_retries(task, "answer", text)

@@ -1,6 +1,6 @@
 """What an attempt's result does to the state. No I/O."""
 
-from swamr.attempt.model import SHELL, AttemptResult, AttemptSpec, Child
+from swamr.attempt.model import AttemptResult, AttemptSpec, Child
 from swamr.errors import listed
 from swamr.pipeline.state import Task
 from swamr.pipeline.transaction import Transaction
@@ -34,7 +34,7 @@ def apply_result(transaction: Transaction, spec: AttemptSpec, result: AttemptRes
         return
     if result.head or result.files:
         transaction.record_files(task, result.files[:_MOST_FILES])
-    unheard = [] if spec.executor == SHELL else task.unheard
+    unheard = [] if task.run else task.unheard
     came_late = any(answer.during == spec.attempt_id for answer in unheard)
     if (unheard and result.kind in ("passed", "delegated")) or (came_late and result.kind == "interrupted"):
         transaction.release_for_words(task)

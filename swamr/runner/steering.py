@@ -1,6 +1,5 @@
 """Bringing a person's words to the attempts of a run, and recording when they arrived. No I/O."""
 
-from swamr.attempt.model import SHELL
 from swamr.pipeline.state import Task
 from swamr.pipeline.transaction import Transaction
 from swamr.runner.hooks import Running
@@ -9,7 +8,7 @@ from swamr.runner.hooks import Running
 def steer(transaction: Transaction, task: Task, attempt: Running) -> None:
     """For an attempt that still holds its task: pass on what is new, or else interrupt it."""
     record_deliveries(transaction, task, attempt)
-    if attempt.spec.executor != SHELL and not attempt.steering.tell(task.answers):
+    if not task.run and not attempt.steering.tell(task.answers):
         attempt.control.cancel.set()
 
 

@@ -12,7 +12,7 @@ from tests.support import require, wait_for
 pytestmark = [pytest.mark.external, pytest.mark.timeout(900)]
 
 # Its output is in no prompt, so the model has it only from the conversation.
-REMEMBER = "echo secret-$((6 * 7))"
+REMEMBER = "echo secret-00 | sed s/00/42/"
 WAIT = 'touch "$SWAMR_AGENT_DIR/reached"; until test -e "$SWAMR_AGENT_DIR/go"; do sleep 0.1; done'
 
 

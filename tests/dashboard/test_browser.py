@@ -95,6 +95,28 @@ def test_a_run_is_watched_and_a_question_is_answered_in_place(project, serve, pa
     expect(page.locator(".file .added")).to_have_text(["+made by A", "+Use SQLite"])
 
 
+def test_a_running_task_is_steered_from_its_page_and_reopened_with_a_reason(project, serve, page):
+    agent = """grep -o 'Use [A-Za-z]*' > choice.txt || { echo waiting; sleep 600; }"""
+    project.init(table("A | First | -"), "[run]\nmax_attempts = 1", agent).commit()
+    run = project.start("run")
+    page.goto(f"{serve().link}&task=A")
+    panel = page.locator(".panel")
+    wait_for(lambda: (log := project.path / "swamr/.local/tasks/A/attempt-1.log").exists() and log.read_text())
+    panel.get_by_role("textbox", name="Words for A").press_sequentially("Use SQLite")
+    expect(page.get_by_role("article")).to_have_count(0)
+    press(panel, "Send")
+    expect(panel.locator("blockquote")).to_contain_text(re.compile("Use SQLite.*Delivered"))
+    assert run.wait() == 0 and project.read("choice.txt") == "Use SQLite\n"
+
+    expect(panel.get_by_role("textbox")).to_have_count(0)
+    press(panel, "Reopen")
+    panel.get_by_role("textbox", name="Reason for A").fill("Use Postgres")
+    press(panel, "Reopen it")
+    expect(panel.locator("blockquote").last).to_contain_text("Use PostgresNot delivered yet")
+    project.swamr("run")
+    assert project.read("choice.txt") == "Use SQLite\nUse Postgres\n"
+
+
 def test_a_run_that_stays_goes_on_once_its_last_question_is_answered(project, serve, page):
     project.init(table("A | First | -"), agent="echo made > A.txt").commit()
     ask(project, "A", "Which database?")

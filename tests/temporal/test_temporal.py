@@ -317,3 +317,26 @@ def test_work_is_stacked_on_workers_and_checked_again_there_when_its_base_is_sen
     assert runner.wait() == 0, runner.output.read_text()
     assert calls.read_text().split() == ["A", "qa-A-one", "B", "qa-B-one", "A", "qa-A-one", "qa-B-one"]
     assert project.git("log", "-2", "--format=", "--name-only").split() == ["B.txt", "A.txt"]
+
+
+@pytest.mark.external
+@pytest.mark.parametrize("coordinator", ["alive", "killed"])
+def test_words_reach_an_agent_on_a_worker_which_goes_on_with_its_work(project, cluster, tmp_path, coordinator):
+    project.init(ONE, "[run]\nmax_attempts = 1").commit()
+    agent = f"""
+        echo '{{"session_id": "talk-1"}}' > "$SWAMR_AGENT_DIR/usage.json"
+        echo "[$SWAMR_SESSION]" >> half.txt
+        grep -o 'Use blue' > colour.txt || {{ touch {tmp_path}/reached; sleep 600; }}
+    """
+    cluster.worker("one", agent)
+    run = project.start("run", *cluster.options)
+    wait_for((tmp_path / "reached").exists)
+    if coordinator == "killed":
+        run.kill()
+        run.wait()
+    project.swamr("answer", "A", "Use blue")
+    if coordinator == "killed":
+        run = project.start("run", *cluster.options)
+    assert run.wait() == 0, run.output.read_text()
+    assert (project.read("colour.txt"), project.read("half.txt").split()) == ("Use blue\n", ["[]", "[talk-1]"])
+    assert project.swamr("log", "A").stdout.count("in its prompt: Use blue") == 1

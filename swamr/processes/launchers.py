@@ -15,8 +15,8 @@ TMP = Path("/tmp")
 def bubblewrap(rules: Rules, temporary: Path, empty: Path, needed: Iterable[Path], *, network: bool) -> list[str]:
     """`temporary` takes the place of /tmp. Of the real one, only the entries that hold something `needed` are seen.
 
-    The file `empty` covers each hidden file. /dev/null could not be opened there, which a reader of ~/.netrc may not
-    survive.
+    `empty` holds the `file` and the `folder` that cover what is hidden. /dev/null could not be opened in a file's
+    place, which a reader of ~/.netrc may not survive.
 
     There is no --die-with-parent: a command that is stopped would lose its time to tidy up, and `Tree` ends it anyway.
     """
@@ -29,6 +29,7 @@ def bubblewrap(rules: Rules, temporary: Path, empty: Path, needed: Iterable[Path
     for entry in sorted({path.parts[2] for path in needed if path.parts[:2] == TMP.parts and path != TMP}):
         words += ["--ro-bind-try", f"{TMP}/{entry}", f"{TMP}/{entry}"]
     last: list[str] = []
+    names = [str(path) for path in rules]
     for path, access in rules.items():
         if access == "write":
             words += ["--dev-bind" if path.is_relative_to("/dev") else "--bind", str(path), str(path)]
@@ -36,11 +37,14 @@ def bubblewrap(rules: Rules, temporary: Path, empty: Path, needed: Iterable[Path
             # Each mount takes time, and this one is needed only where another has covered it.
             if path != TMP and any(rules.get(parent, "read") != "read" for parent in path.parents):
                 words += ["--ro-bind", str(path), str(path)]
-        elif path.is_dir():
+        elif not path.is_dir():
+            words += ["--ro-bind", str(empty / "file"), str(path)]
+        elif any(other.startswith(f"{path}/") for other in names):
+            # It needs room for the mount points inside it.
             words += ["--tmpfs", str(path)]
             last += ["--remount-ro", str(path)]
         else:
-            words += ["--ro-bind", str(empty), str(path)]
+            words += ["--ro-bind", str(empty / "folder"), str(path)]
     return [*words, *last, "--"]
 
 

@@ -23,7 +23,6 @@ from swamr.layout import Layout
 from swamr.processes import launchers, places
 from swamr.processes.launchers import Access, Rules
 
-_EMPTY = "empty"
 _READ_ONLY = re.compile(r"read-only file ?system|\bEROFS\b", re.IGNORECASE)
 _OFFLINE = re.compile(
     r"name resolution|resolve host|network is unreachable|connection refused|EAI_AGAIN|ENETUNREACH|ECONNREFUSED",
@@ -79,7 +78,8 @@ class Sandbox:
         with tempfile.TemporaryDirectory(prefix="swamr-sandbox-", ignore_cleanup_errors=True) as scratch:
             temporary = Path(scratch, "tmp").resolve()
             temporary.mkdir(mode=0o700)
-            temporary.with_name(_EMPTY).touch(mode=0o600)
+            Path(scratch, "folder").mkdir(mode=0o700)
+            Path(scratch, "file").touch(mode=0o600)
             opened = replace(
                 self.with_folders([*places.caches(os.environ), *map(self._named, self.config.writable), *folders]),
                 workspace=workspace,
@@ -116,9 +116,7 @@ class Sandbox:
             return [launcher, *launchers.seatbelt(rules, self.temporary, network=self.network), *command], env
         named = [*command, *os.get_exec_path(env), sys.prefix, __file__, env.get("HOME", "")]
         needed = [*rules, *(Path(name).resolve() for name in named if name.startswith("/") and os.path.exists(name))]  # noqa: PTH110
-        words = launchers.bubblewrap(
-            rules, self.temporary, self.temporary.with_name(_EMPTY), needed, network=self.network
-        )
+        words = launchers.bubblewrap(rules, self.temporary, self.temporary.parent, needed, network=self.network)
         return [launcher, *words, *command], env | {"TMPDIR": str(launchers.TMP)}
 
     def explain(self, output: str) -> str:
@@ -155,7 +153,7 @@ class Sandbox:
             if os.path.exists(path)  # noqa: PTH110 - Path.exists raises for a folder that we may not enter.
         }
         rules.pop(Path(os.devnull), None)  # A variable names it to turn a cache or a file of keys off.
-        return dict(sorted(rules.items()))
+        return dict(sorted(rules.items(), key=lambda rule: rule[0].parts))
 
     def _launcher(self) -> str:
         """It runs outside, so it is never looked for in the workspace."""

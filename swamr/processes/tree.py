@@ -87,10 +87,11 @@ class Tree:
         living = self.survey()
         count = len(living)
         _send(living, signal.SIGTERM)
-        deadline = time.monotonic() + GRACE_SECONDS
-        # These are not our children, so nothing tells us when they are gone.
+        deadline, pause = time.monotonic() + GRACE_SECONDS, 0.001
+        # These are not our children, so nothing tells us when they are gone. A sandbox's first process goes at once.
         while living and time.monotonic() < deadline + GRACE_SECONDS:
-            time.sleep(0.02)
+            time.sleep(pause)
+            pause = min(2 * pause, 0.02)
             living = self.survey()
             if time.monotonic() > deadline:
                 _send(living, signal.SIGKILL)

@@ -48,7 +48,7 @@ def test_every_stage_writes_only_where_it_should_and_reads_no_key(project):
     keys = [put(home / name) for name in [*names, "diary/today"]]
     closed = [project.path / "plan.md", project.path / "new", project.path / ".git/config", swamr / "state.json"]
     closed += [swamr / "config.toml", swamr / ".local/new", home / ".gitconfig", home / "new", home / ".ssh/new"]
-    closed.append(home / ".git-credentials")
+    closed += [home / ".git-credentials", home / "diary/new"]
     keys.append(swamr / ".local/board/operator-token")
     project.write(
         "probe.sh",
@@ -59,7 +59,7 @@ def test_every_stage_writes_only_where_it_should_and_reads_no_key(project):
         done
         if cat {" ".join(map(str, keys))} /proc/[0-9]*/environ | grep -a "a fake"; then exit 1; fi
         test "$KEPT_TOKEN $GH_TOKEN" = "kept kept"
-        touch here.log "$(mktemp)" /tmp/fixed ~/.cache/pip/wheel
+        touch ~/diary/open/a here.log "$(mktemp)" /tmp/fixed ~/.cache/pip/wheel
         test "$(wc -c < ~/.git-credentials)" = 0
         git log -1 --oneline > /dev/null
         echo $1 >> ~/extra/stages
@@ -67,7 +67,7 @@ def test_every_stage_writes_only_where_it_should_and_reads_no_key(project):
     )
     project.write(".gitignore", "*.log\n")
     config = f"""
-        {ON}writable = ["~/extra"]
+        {ON}writable = ["~/extra", "~/diary/open"]
         hidden = ["~/diary"]
         keep_env = ["GH_*"]
         [workspace]

@@ -78,12 +78,16 @@ class Preparation:
     def check(self, run_checks: Callable[[], str | None], *, may_rebuild: bool = True) -> str | None:
         """Run checks on committed work, which may have changed what is to be installed. Return the failure."""
         failure = None
-        if self._workspace.needs_install():
+        if damaged := self._workspace.damaged():
+            self._note(
+                f"{damaged} is not as `install` left it, so that runs again; if it may change, list it in `keep`"
+            )
+        if damaged or self._workspace.needs_install():
             self.tear_down()
             self._workspace.reset(self._workspace.position)
             failure = self.prepare()
         failure = failure or run_checks()
-        if failure and may_rebuild and not self._stopped and self._workspace.may_be_broken():
+        if failure and may_rebuild and not self._stopped and self._workspace.is_warm and self._config.keep:
             return self._rebuild() or run_checks()
         return failure
 
@@ -108,9 +112,12 @@ class Preparation:
         self.setup_seconds += time.monotonic() - began
         return failure
 
-    def _rebuild(self) -> str | None:
+    def _note(self, text: str) -> None:
         with Log(self._shell.log) as log:
-            log.write("[swamr] this workspace has been used before, so it is rebuilt in case that is the cause\n")
+            log.write(f"[swamr] {text}\n")
+
+    def _rebuild(self) -> str | None:
+        self._note("this workspace has been used before, so it is rebuilt in case that is the cause")
         self.tear_down()
         self._workspace.rebuild()
         return self.install() or self._set_up()

@@ -102,6 +102,8 @@ class _CloneDir:
     def collect(self) -> Changes:
         task = self._spec.task
         snapshot = self._work.commit(f"{task.id}, attempt {task.attempts}: {headline(task.description, 60)}")
+        if self.preparation:
+            self.preparation.warnings += map(_printable_name, snapshot.warnings)
         files = self._in_project(snapshot.files)
         unresolved = self._in_project(snapshot.unresolved)
         violation = (

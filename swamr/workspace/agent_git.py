@@ -5,6 +5,7 @@ config or hook that an agent leaves there is ever run by swamr.
 """
 
 import os
+import re
 import shlex
 import shutil
 from collections.abc import Collection
@@ -67,6 +68,9 @@ class AgentGit:
                 path.write_bytes(data)
         if not position.shared:
             (folder / "hooks" / "pre-push").chmod(0o755)
+        elif (repository.common_dir / "reftable").is_dir():  # HEAD is then kept in a table, which only git can write.
+            (folder / "reftable").mkdir()
+            repository.git.at(folder.parent, folder)("symbolic-ref", "HEAD", head.removeprefix("ref: "))
         for path in source.filter_files:
             (shutil.copytree if path.is_dir() else shutil.copy2)(path, folder / path.name)
 
@@ -84,6 +88,17 @@ class AgentGit:
         if not config.is_symlink() and "hookspath" in read_record(config).casefold():
             with config.open("ab") as file:
                 file.write(config_file([("core.hooksPath", ".git/hooks")]))
+
+    def exclude(self, lines: bytes) -> None:
+        file = self._entry / "info" / "exclude"
+        if lines and self.is_ours and file.resolve() == file:
+            file.parent.mkdir(exist_ok=True)
+            with file.open("ab") as output:
+                output.write(lines)
+
+    def excludes(self) -> bytes:
+        file = self._entry / "info" / "exclude"
+        return file.read_bytes() if file.is_file() and not file.is_symlink() else b""
 
     def environment(self) -> dict[str, str]:
         """With this, `git config --global` changes a copy."""
@@ -122,11 +137,32 @@ class AgentGit:
         lines = self._reflog("HEAD")
         return bool(lines) and all(line.partition("\t")[2].startswith("commit: ") for line in lines)
 
-    def moved_branches(self) -> dict[str, str]:
-        """The branches that the agent made or moved. Only those have a reflog."""
-        logs = self.folder / "logs" / "refs" / "heads"
+    def switched_to(self) -> str | None:
+        """The commit to which the agent last checked out or reset, if it made only plain commits from there.
+
+        A commit that HEAD had reached before in another way, as by a merge, is the agent's own choice and does not count.
+        """
+        moves = [(*line.split(" ")[:2], line.partition("\t")[2]) for line in self._reflog("HEAD") if " " in line]
+        for old, new, action in reversed(moves):
+            if old != new and not action.startswith("commit: "):
+                ways = (way for _, reached, way in moves if reached == new)
+                jumped = all(way.startswith(("checkout: ", "reset: ")) for way in ways)
+                return new if jumped and HASH.fullmatch(new) else None
+        return None
+
+    def left_commits(self) -> dict[str, str]:
+        """By name, the branches that the agent made or moved, and the detached commits that it moved away from."""
+        logs = self.folder / "logs" / "refs" / "heads"  # Only such branches have a reflog.
         names = (str(path.relative_to(logs)) for path in logs.rglob("*") if path.is_file())
-        return {name: tip for name in names if (tip := self.resolve(f"refs/heads/{name}"))}
+        found = {f"branch-{name}": tip for name in names if (tip := self.resolve(f"refs/heads/{name}"))}
+        left = re.findall(rf"\tcheckout: moving from ({HASH.pattern}) to ", "\n".join(self._reflog("HEAD")))
+        return found | {f"commit-{commit[:12]}": commit for commit in left}
+
+    def worktrees(self) -> list[Path]:
+        """The further worktrees that the agent added. Each must link back, so no other folder can be passed off."""
+        links = {entry: entry / read_record(entry / "gitdir") for entry in self._entry.glob("worktrees/*")}
+        folders = {entry: link.parent.resolve() for entry, link in links.items() if link.is_file()}
+        return [folder for entry, folder in folders.items() if AgentGit(folder).folder.resolve() == entry]
 
     def stashes(self) -> list[str]:
         return [words[1] for line in self._reflog("refs/stash") if HASH.fullmatch((words := [*line.split(), ""])[1])]

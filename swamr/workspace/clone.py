@@ -28,7 +28,7 @@ class Clone:
     def __init__(self, source: Source, path: Path, own_dir: Path) -> None:
         self.source, self.path, self.own_dir = source, path, own_dir
         self.agent_git = AgentGit(path)
-        self.index = own_dir / "index"
+        self.index, self._excludes = own_dir / "index", own_dir / "excludes"
         self._may_have_links = True
         self._submodules: dict[str, Clone] = {}
 
@@ -44,7 +44,11 @@ class Clone:
         for path in self.source.filter_files:
             delete(folder / path.name)
             (folder / path.name).symlink_to(path)
-        git = replace(repository.git.at(self.path, folder), settings=_SETTINGS)
+        if not self._excludes.exists():
+            self._excludes.write_bytes(self.source.excludes)
+        git = replace(
+            repository.git.at(self.path, folder), settings=(*_SETTINGS, f"core.excludesFile={self._excludes}")
+        )
         return git.with_env(GIT_CONFIG_GLOBAL=str(folder / "settings"), GIT_CONFIG_NOSYSTEM="1")
 
     def check_out(self, position: Position, paths: Collection[str] = (), patterns: Sequence[str] = ()) -> None:
@@ -52,9 +56,10 @@ class Clone:
         if self.path.is_symlink():
             self.path.unlink()
         self.path.mkdir(parents=True, exist_ok=True)
+        is_used = any(self.path.iterdir())
         self.git("read-tree", "--reset", "-u", position.commit)
-        kept = [*patterns, *("/" + re.sub(r"[][*?\\ ]", r"\\\g<0>", path) for path in paths)]
-        self.git("clean", "-ffdxq", *(f"--exclude={pattern}" for pattern in kept))
+        if is_used:
+            self.git("clean", "-ffdxq", *(f"--exclude={pattern}" for pattern in [*patterns, *map(pattern_for, paths)]))
         links, self._submodules = self.links(), {}
         for name, commit in links.items():
             if name in paths:
@@ -68,6 +73,21 @@ class Clone:
                 (self.path / name).mkdir()
         # `git submodule update`, as an install command, keeps the submodules' repositories there.
         self.agent_git.write(self.source, position, self.index, ["modules"] if links.keys() & paths else [])
+
+    def ignore(self, patterns: Sequence[str]) -> None:
+        """Have both git folders ignore these, besides what the user ignores."""
+        lines = os.fsencode("".join(f"\n{pattern}\n" for pattern in patterns))
+        self._set_excludes(self.source.excludes + lines)
+        self.agent_git.exclude(lines)
+
+    def adopt_excludes(self) -> None:
+        """What the agent has told its git to ignore is no part of its work."""
+        if self._excludes.exists() and (lines := self.agent_git.excludes()):
+            self._set_excludes(self._excludes.read_bytes() + b"\n" + lines)
+
+    def _set_excludes(self, lines: bytes) -> None:
+        if self._excludes.read_bytes() != lines:
+            self._excludes.write_bytes(lines)
 
     def links(self) -> dict[str, str]:
         """The submodules in the index, each with its commit."""
@@ -103,6 +123,11 @@ class Clone:
             folders = [self.source.objects, *filter(Path.is_dir, objects)]
             Path(name, "info", "alternates").write_bytes(b"".join(bytes(folder) + b"\n" for folder in folders))
             yield git.with_env(GIT_OBJECT_DIRECTORY=name).with_index(Path(name, "index"))
+
+
+def pattern_for(path: str) -> str:
+    """The gitignore pattern that matches this very path."""
+    return "/" + re.sub(r"[][*?\\ ]", r"\\\g<0>", path)
 
 
 def links_in(git: Git) -> dict[str, str]:

@@ -2,18 +2,16 @@
 
 import json
 import os
-import stat
 from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from swamr.files import delete, write_atomic
+from swamr.workspace.stamps import Stamp, is_unchanged, stamp_of
 
 # Python writes these on first use, and checks each against its source.
 _CACHE = "__pycache__"
-
-Stamp = list[int]
 
 
 @dataclass(frozen=True)
@@ -22,10 +20,14 @@ class Installed:
     """A digest of the commands and the files that they read."""
     roots: list[str]
     stamps: dict[str, Stamp]
+    """Of each file. A folder is listed with a slash at its end, and has no stamp."""
 
     @classmethod
     def survey(cls, tree: Path, inputs: str, roots: Collection[str], is_kept: Callable[[str], bool]) -> "Installed":
-        return cls(inputs, sorted(roots), dict(_walk(tree, roots, is_kept)))
+        names = _walk(tree, roots, is_kept)
+        return cls(
+            inputs, sorted(roots), {name: [] if name[-1] == "/" else stamp_of(f"{tree}/{name}") for name in names}
+        )
 
     @classmethod
     def load(cls, path: Path) -> "Installed | None":
@@ -36,31 +38,34 @@ class Installed:
     def save(self, path: Path) -> None:
         write_atomic(path, json.dumps(vars(self)).encode())
 
-    def is_intact(self, tree: Path, is_kept: Callable[[str], bool], *, remove_additions: bool = False) -> bool:
-        """Whether no installed file has been changed or removed. Files that were added do not count."""
-        unchanged = 0
-        for name, stamp in _walk(tree, self.roots, is_kept):
-            if name in self.stamps:
-                unchanged += stamp == self.stamps[name]
-            elif remove_additions:
-                delete(tree / name)
-        return unchanged == len(self.stamps)
+    def folders(self) -> list[str]:
+        """The roots that are folders with something in them."""
+        parents = {name.rstrip("/").rpartition("/")[0] for name in self.stamps}
+        return [root for root in self.roots if root in parents]
+
+    def damaged(self, tree: Path, is_kept: Callable[[str], bool], *, remove_additions: bool = False) -> str | None:
+        """An installed file that has been changed or removed, if there is one. Files that were added do not count."""
+        missing = set(self.stamps)
+        for name in _walk(tree, self.roots, is_kept):
+            if name not in self.stamps:
+                if remove_additions:
+                    delete(tree / name)
+            elif name[-1] == "/" or is_unchanged(f"{tree}/{name}", self.stamps[name]):
+                missing.remove(name)
+        return min(missing, default=None)
 
 
-def _walk(tree: Path, roots: Collection[str], is_kept: Callable[[str], bool]) -> Iterator[tuple[str, Stamp]]:
+def _walk(tree: Path, roots: Collection[str], is_kept: Callable[[str], bool]) -> Iterator[str]:
     """A folder is listed after it is yielded, so the caller may remove it. `keep` paths may change freely."""
     # A task may have put a link in place of a folder above a root, and what lies behind that link is not ours.
-    names = [root for root in roots if (tree / root).parent.resolve() == (tree / root).parent]
-    while names:
-        name = names.pop()
-        path = f"{tree}/{name}"
+    paths = [tree / root for root in roots if (tree / root).parent.resolve() == (tree / root).parent]
+    entries: list[tuple[str, Path | os.DirEntry[str]]] = [(str(p.relative_to(tree)), p) for p in paths]
+    while entries:
+        name, entry = entries.pop()
         with suppress(FileNotFoundError, NotADirectoryError, PermissionError):
-            found = os.lstat(path)
-            if not stat.S_ISDIR(found.st_mode):
-                # A virtual environment breaks when the interpreter that it links to is removed.
-                dangling = stat.S_ISLNK(found.st_mode) and not os.path.exists(path)  # noqa: PTH110
+            if entry.is_symlink() or not entry.is_dir():
                 if not is_kept(name):
-                    yield name, [found.st_size, found.st_mtime_ns, found.st_mode, int(dangling)]
+                    yield name
             elif not (name.endswith(_CACHE) or is_kept(f"{name}/")):
-                yield name, []
-                names += (f"{name}/{entry}" for entry in os.listdir(path))  # noqa: PTH208 (a Path for each is slow)
+                yield f"{name}/"
+                entries += ((f"{name}/{inner.name}", inner) for inner in os.scandir(entry))

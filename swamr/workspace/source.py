@@ -3,6 +3,7 @@
 import os
 import re
 import time
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
@@ -53,6 +54,18 @@ class Source:
         folders = dict.fromkeys([self.repository.common_dir, self.repository.git_dir]) if commands else ()
         entries = {path.name: path for folder in folders for path in folder.iterdir()}
         return [path for name, path in entries.items() if name in commands and name not in _NEVER_COPIED]
+
+    @cached_property
+    def excludes(self) -> bytes:
+        """The patterns that the user ignores in every repository."""
+        usual = Path(os.environ.get("XDG_CONFIG_HOME") or "~/.config", "git", "ignore")
+        name = {key: value for _, key, value in self._settings}.get("core.excludesfile", usual)
+        with suppress(OSError):
+            return (self.repository.root / os.path.expanduser(name)).read_bytes()  # noqa: PTH111
+        return b""
+
+    def forget_refs(self) -> None:
+        self._refs = None
 
     def refs(self) -> dict[str, str]:
         """Branches, tags and remote branches, each with its hash or with `ref: ` and the ref that it stands for.

@@ -2,9 +2,10 @@
 
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
+from swamr.workspace import set_aside
 from swamr.workspace.agent_git import AgentGit
 from swamr.workspace.clone import Clone, links_in, uncommitted
 from swamr.workspace.git import Git
@@ -16,6 +17,8 @@ class SubmoduleWork:
 
     commit: str | None
     patch: str = ""
+    aside: dict[str, str] = field(default_factory=dict)
+    """Patches, by name, of what was left in its stash or on its other branches."""
 
 
 def uncommitted_in(clone: Clone, name: str) -> list[str]:
@@ -50,8 +53,12 @@ def work_in(
         base = commit if commit and has_base else git("mktree")
         prefixes = (f"--src-prefix=a/{prefix}", f"--dst-prefix=b/{prefix}")
         patch = git.run("diff-index", "--cached", "--patch", "--binary", *prefixes, base, "--")[1]
-    inner = (work_in(clone, f"{name}/{link}", at, not_work, f"{prefix}{link}/") for link, at in links.items())
-    return SubmoduleWork(commit, patch + "".join(work.patch for work in inner))
+    aside = set_aside.patches(clone.submodule(name) or clone, agent_git, [head]) if head else {}
+    aside = {f"{name}-{key}": text for key, text in aside.items()}
+    for link, at in links.items():
+        inner = work_in(clone, f"{name}/{link}", at, not_work, f"{prefix}{link}/")
+        patch, aside = patch + inner.patch, aside | inner.aside
+    return SubmoduleWork(commit, patch, aside)
 
 
 def _is_published(git: Git, head: str, tips: list[str | None]) -> bool:

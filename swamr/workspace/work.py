@@ -9,11 +9,11 @@ import json
 import os
 import re
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field, replace
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
-from swamr.files import digest, safe_name, write_atomic
+from swamr.files import delete, digest, safe_name, write_atomic
 from swamr.workspace import submodules
 from swamr.workspace.agent_git import AgentGit
 from swamr.workspace.agent_history import AgentHistory
@@ -21,6 +21,7 @@ from swamr.workspace.checkout import read_record
 from swamr.workspace.clone import GITLINK, uncommitted
 from swamr.workspace.git import Git, GitError, within
 from swamr.workspace.messages import work_message
+from swamr.workspace.stamps import Stamp, is_unchanged, stamp_of
 from swamr.workspace.workspace import Workspace
 
 RECORD = "work.json"
@@ -36,6 +37,7 @@ class Snapshot:
     unresolved: tuple[str, ...]
     in_submodules: dict[str, Path] = field(default_factory=dict)
     """Each submodule with work that cannot land, and the patch that keeps that work."""
+    warnings: tuple[str, ...] = ()
 
 
 @dataclass
@@ -49,7 +51,7 @@ class RecoveryRecord:
     copied: list[str]
     patches: str
     """The folder for work that the commit cannot hold."""
-    left_by_setup: dict[str, list[int]] = field(default_factory=dict)
+    left_by_setup: dict[str, Stamp] = field(default_factory=dict)
 
 
 class Work:
@@ -57,6 +59,7 @@ class Work:
         self.workspace, self.path, self.conflicts = workspace, workspace.path, tuple(record.conflicts)
         self._repository = workspace.clone.source.repository
         self._record, self._record_file = record, workspace.own_dir / RECORD
+        self._warnings: list[str] = []
 
     @property
     def _git(self) -> Git:
@@ -73,7 +76,8 @@ class Work:
         yield
         clone = self.workspace.clone
         inner = [path for name in self._present(clone.links()) for path in submodules.uncommitted_in(clone, name)]
-        self._record.left_by_setup = {path.rstrip("/"): self._stamp(path) for path in uncommitted(self._git) + inner}
+        left = (path.rstrip("/") for path in uncommitted(self._git) + inner)
+        self._record.left_by_setup = {path: stamp_of(f"{self.path}/{path}") for path in left}
         clone.agent_git.restore_hooks()
         self.mark_in_progress()
 
@@ -86,20 +90,30 @@ class Work:
             self._git("read-tree", "--reset", "-u", record.start)
         tip = repository.tip(record.branch)
         history = AgentHistory(self.workspace.clone, record.branch, record.start, record.base, tip)
-        for name, patch in history.set_aside().items():
-            self._keep(name, patch)
+        self._set_aside(history.set_aside())
+        self._remove_worktrees()
+        self.workspace.clone.adopt_excludes()
+        history.restore_sparse()
         staged = history.staged()
         suspects = {*record.conflicts, *staged["U"], *history.restore_left_behind(self._add_all)}
         changes, in_submodules = self._stage(added=staged["A"], removed=staged["D"])
+        self._remove_inner_repositories(changes)
+        if history.left_out:
+            self._warnings.append(
+                f"its agent switched to {history.left_out[:12]}, which is not on the task's branch; "
+                "only what it changed from there is taken as its work"
+            )
         head = parent = tip if tip and repository.contains(tip, record.start) else record.start
         if changes or suspects or parent != record.base:
             text = work_message(message, self._marked(suspects))
             head = repository.commit_tree(self._git("write-tree"), [parent], text)
         if head != tip:
-            (repository.common_dir / f"refs/heads/{record.branch}.lock").unlink(missing_ok=True)
+            with suppress(FileNotFoundError, NotADirectoryError):  # With a reftable, refs/heads is a file.
+                (repository.common_dir / f"refs/heads/{record.branch}.lock").unlink()
             repository.git("update-ref", "-m", "swamr: work", f"refs/heads/{record.branch}", head, tip or "")
         self._record_file.unlink(missing_ok=True)
-        return Snapshot(head, tuple(changes), tuple(self._marked(suspects & changes.keys())), in_submodules)
+        unresolved = tuple(self._marked(suspects & changes.keys()))
+        return Snapshot(head, tuple(changes), unresolved, in_submodules, tuple(self._warnings))
 
     def show_commit(self, head: str) -> None:
         """Have git in the workspace show the work as committed, which is how the checks expect to find it."""
@@ -112,13 +126,33 @@ class Work:
         """Commit work that was never committed. What came after a commit is left out."""
         if self._record_file.exists():
             self.commit("Keep the work of an interrupted attempt")
+        if self.workspace.position.shared:  # Later tasks must see the tags that it made.
+            self.workspace.clone.source.forget_refs()
+
+    def _set_aside(self, patches: dict[str, str]) -> None:
+        if kept := [str(self._keep(name, patch)) for name, patch in patches.items()]:
+            self._warnings.append(f"work that its agent left outside its files will not land; see {', '.join(kept)}")
+
+    def _remove_worktrees(self) -> None:
+        """One inside the clone would land as a copy of the project, and one beside it would be in the next task's way."""
+        for folder in self.workspace.clone.agent_git.worktrees():
+            if folder.is_relative_to(self.path) or folder.parent == self.path.parent:
+                delete(folder)
+
+    def _remove_inner_repositories(self, changes: dict[str, str]) -> None:
+        """Neither `git add` nor `git clean` notices a `git init` in a tracked folder, so the next task would find it."""
+        folders = {folder for path in changes for folder in PurePosixPath(path).parents}
+        for folder in {*folders, PurePosixPath(self.workspace.rules.subfolder)} - {PurePosixPath()}:
+            place = self.path / folder
+            if os.path.lexists(place / ".git") and place.resolve() == place and changes.get(str(folder)) != GITLINK:
+                AgentGit(place).remove()
 
     def _stage(self, added: list[str], removed: list[str]) -> tuple[dict[str, str], dict[str, Path]]:
         """Make the index hold the work. Return the changes, and the submodules whose work is set aside."""
         record = self._record
         # The agent's own index counts only for ignored files, which it may have made git track or forget.
         self._update_index("--force-remove", [path for path in removed if os.path.lexists(self.path / path)])
-        setup_artifacts = {path for path, stamp in record.left_by_setup.items() if stamp == self._stamp(path)}
+        setup_artifacts = {p for p, stamp in record.left_by_setup.items() if is_unchanged(f"{self.path}/{p}", stamp)}
         links = self._present(self.workspace.clone.links())
         self._add_all(self._git)
         changes = self._changes()
@@ -161,6 +195,7 @@ class Work:
         set_aside = {}
         for name, recorded in links.items():
             work = submodules.work_in(self.workspace.clone, name, recorded, not_work)
+            self._set_aside(work.aside)
             if work.patch:
                 set_aside[name] = self._keep(f"submodule-{name}", work.patch)
             if not work.commit:
@@ -200,13 +235,6 @@ class Work:
 
     def _marked(self, paths: Collection[str]) -> list[str]:
         return sorted(p for p in paths if (self.path / p).is_file() and _MARKER.search((self.path / p).read_bytes()))
-
-    def _stamp(self, path: str) -> list[int]:
-        try:
-            found = (self.path / path).lstat()
-        except OSError:
-            return []
-        return [found.st_size, found.st_mtime_ns, found.st_mode]
 
 
 def _new_links(changes: dict[str, str], known: Collection[str]) -> list[str]:

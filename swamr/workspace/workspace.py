@@ -15,7 +15,7 @@ from pathspec import GitIgnoreSpec
 from swamr.config.run import Workspace as WorkspaceConfig
 from swamr.files import delete
 from swamr.workspace.agent_git import Position
-from swamr.workspace.clone import Clone
+from swamr.workspace.clone import Clone, pattern_for
 from swamr.workspace.git import GitError, within
 from swamr.workspace.installed import Installed
 from swamr.workspace.source import Source
@@ -66,6 +66,7 @@ class Workspace:
         self.copied: list[str] = []
         self.is_warm = False
         """Whether it holds anything from an earlier use."""
+        self._known_inputs: tuple[str, str] | None = None
         self._installed: Installed | None = None
         self._installed_file = self.own_dir / "installed.json"
 
@@ -75,8 +76,8 @@ class Workspace:
         installed, self._installed = Installed.load(self._installed_file), None
         try:
             if self.rules.config.install and installed:
-                intact = installed.is_intact(self.path, self.rules.is_kept, remove_additions=True)
-                self._installed = installed if intact else None
+                damaged = installed.damaged(self.path, self.rules.is_kept, remove_additions=True)
+                self._installed = None if damaged else installed
             self.is_warm = bool(self.rules.keep) and self.clone.index.exists()
             self._check_out()
             if self._installed and self.needs_install():
@@ -96,10 +97,9 @@ class Workspace:
         delete(self.path)
         self.clone, self._installed, self.is_warm = Clone(self._source, self.path, self.own_dir), None, False
 
-    def may_be_broken(self) -> bool:
-        """Whether a failure here might be the doing of what an earlier use left, and not of the commit."""
-        damaged = self._installed and not self._installed.is_intact(self.path, self.rules.is_kept)
-        return self.is_warm and bool(self.rules.keep or damaged)
+    def damaged(self) -> str | None:
+        """An installed file that is no longer as `install` left it."""
+        return self._installed.damaged(self.path, self.rules.is_kept) if self._installed else None
 
     def needs_install(self) -> bool:
         return bool(self.rules.config.install) and not (self._installed and self._installed.inputs == self._inputs())
@@ -107,28 +107,46 @@ class Workspace:
     @contextmanager
     def installing(self) -> Iterator[None]:
         """Run the install commands in this block, straight after `reset`, and raise if they fail."""
-        inputs, before = self._inputs(), self.clone.untracked()
+        inputs = self._inputs()
         yield
-        self._installed = Installed.survey(self.path, inputs, self.clone.untracked() - before, self.rules.is_kept)
+        # A folder that was there before holds only `keep` paths and copied files, and `install` may have filled it.
+        roots = self.clone.untracked() - {*self.copied}
+        self._installed = Installed.survey(self.path, inputs, roots, self._is_not_installed)
         self._installed.save(self._installed_file)
+        self._ignore_what_stays()
+
+    def _is_not_installed(self, name: str) -> bool:
+        return name in self.copied or self.rules.is_kept(name)
 
     def _check_out(self) -> None:
         if not self._installed:
             self._installed_file.unlink(missing_ok=True)
         self.clone.check_out(self.position, self._installed.roots if self._installed else (), self.rules.keep)
         self._copy_files()
+        self._ignore_what_stays()
+
+    def _ignore_what_stays(self) -> None:
+        """Where the project does not ignore its `.venv`, that is still no part of any task's work."""
+        folders = self._installed.folders() if self._installed else []
+        self.clone.ignore([*self.rules.keep, *map(pattern_for, folders)])
 
     def _inputs(self) -> str:
-        config, subfolder = self.rules.config, self.rules.subfolder
-        if config.install_inputs is None:
-            globs = [*(f"**/{name}" for name in _MANIFESTS), *self.clone.links()]
-        else:
-            globs = [posixpath.normpath(f"{at}/{glob}") for glob in config.install_inputs for at in (".", subfolder)]
-        entries = self.clone.git("ls-files", "--stage", "--", *(f":(glob){glob}" for glob in globs)) if globs else ""
-        digest = hashlib.sha256(os.fsencode(repr((config.install, str(self.path), entries))))
+        digest = hashlib.sha256(os.fsencode(repr((self.rules.config.install, str(self.path), self._tracked_inputs()))))
         for name in self.copied:
             digest.update((self._source.repository.root / name).read_bytes())
         return digest.hexdigest()
+
+    def _tracked_inputs(self) -> str:
+        """Matching the globs against every file is slow in a large repository, so it is done once for a commit."""
+        config, subfolder, commit = self.rules.config, self.rules.subfolder, self.position.commit
+        if not self._known_inputs or self._known_inputs[0] != commit:
+            if config.install_inputs is None:
+                globs = [*(f"**/{name}" for name in _MANIFESTS), *self.clone.links()]
+            else:
+                globs = [posixpath.normpath(f"{at}/{g}") for g in config.install_inputs for at in (".", subfolder)]
+            pathspecs = (f":(glob){glob}" for glob in globs)
+            self._known_inputs = commit, self.clone.git("ls-files", "--stage", "--", *pathspecs) if globs else ""
+        return self._known_inputs[1]
 
     def _copy_files(self) -> None:
         repository, globs = self._source.repository, [f":(glob){glob}" for glob in self.rules.config.copy_files]

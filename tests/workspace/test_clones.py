@@ -34,13 +34,22 @@ def test_no_file_leaks_into_the_next_task_of_a_slot(site):
         "rm -rf .git; echo a > a.txt; echo b > b.txt",
         "rm -rf .git; git init -q; echo a > a.txt; echo b > b.txt",
         'echo a > a.txt; echo b > b.txt; touch "$(git rev-parse --git-dir)/index.lock"',
+        "git switch -q wip; echo a > a.txt; git add .; git commit -qm mine; echo b > b.txt",
+        "echo a > a.txt; git add .; git commit -qm mine; git switch -qc fix wip; echo b > b.txt",
+        "git reset -q --hard wip; echo a > a.txt; git stash -qu; git stash pop -q; echo b > b.txt",
+        "echo a > a.txt; git reset -q --soft wip; echo b > b.txt",
+        "git switch -q --orphan pages; echo a > a.txt; git add a.txt; git commit -qm mine; echo b > b.txt",
+        "git sparse-checkout set --no-cone /later.txt; echo a > a.txt; echo b > b.txt",
+        "git worktree add -q .worktrees/wip wip; echo a > a.txt; echo b > b.txt",
+        "echo junk >> .git/info/exclude; touch junk; echo a > a.txt; echo b > b.txt",
         "git bisect start; echo a > a.txt; echo b > b.txt",
         "echo a > a.txt; echo b > b.txt; echo '[]' > swamr/state.json; git add .; git commit -qm mine",
         "echo a > a.txt; echo b > b.txt; rm swamr/state.json; mkdir swamr/.local; echo x > swamr/.local/x",
     ],
 )
 def test_the_work_is_committed_whatever_the_agent_did_with_git(site, script):
-    site.sh("echo later > later.txt; git add .; git commit -qm Later; git branch develop; echo mine > draft.txt")
+    site.sh("echo later > later.txt; git add .; git commit -qm Later; git branch develop")
+    site.sh("git switch -qc wip; touch wip.txt; git add .; git commit -qm Wip; git switch -q main; touch draft.txt")
     before = site.git("rev-parse", "main", "develop")
     snapshot = site.attempt(script)
     assert (snapshot.files, snapshot.unresolved) == (("a.txt", "b.txt"), ())
@@ -50,6 +59,41 @@ def test_the_work_is_committed_whatever_the_agent_did_with_git(site, script):
     assert site.git("status", "--porcelain") == "?? draft.txt"
     assert set(site.repository.checkouts()) == {"main"}
     assert site.attempt("echo c > c.txt", "B").files == ("c.txt",)
+
+
+def test_only_a_merge_makes_another_branch_part_of_the_work(site):
+    site.sh("git switch -qc wip; touch wip.txt; git add .; git commit -qm Wip; git switch -q main")
+    merged = site.attempt("git merge -q wip; git switch -q main; git switch -q -")
+    assert (merged.files, merged.warnings) == (("wip.txt",), ())
+    (warning,) = site.attempt("git switch -q wip", "B").warnings
+    assert site.git("rev-parse", "--short=12", "wip") in warning
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "git switch -q --detach; echo kept > a; git add a; git commit -qm Mine; git switch -q -",
+        "git worktree add -q -b side ../side; echo kept > ../side/a",
+        "git worktree add -q --detach side; cd side; echo kept > a; git add a; git commit -qm Mine",
+        "echo kept > a; git stash -qu",
+    ],
+)
+def test_work_outside_the_files_is_kept_as_a_patch_with_a_warning(site, script):
+    snapshot = site.attempt(script)
+    (patch,) = site.patches.iterdir()
+    site.git("apply", patch)
+    assert (snapshot.files, site.project.read("a")) == ((), "kept\n") and str(patch) in snapshot.warnings[0]
+    assert not list(site.workspaces.folder.rglob("side/a"))
+
+
+def test_a_repository_made_in_a_tracked_folder_does_not_reach_the_next_task(site):
+    assert site.attempt("cd swamr; git init -q; touch a").files == ("swamr/a",)
+    site.attempt("test ! -e swamr/.git", "B")
+
+
+def test_what_the_user_ignores_everywhere_is_no_work(site):
+    site.sh("mkdir -p ~/.config/git; echo '*.swp' > ~/.config/git/ignore")
+    assert site.attempt("touch a a.swp").files == ("a",)
 
 
 @pytest.mark.parametrize("then", ["true", "git add .; git commit -qm inner"])

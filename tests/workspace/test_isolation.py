@@ -118,6 +118,13 @@ def test_a_run_command_keeps_its_reach_into_the_repository(project):
     assert (project.git("show", "v2:version"), project.read("notes")) == ("2", "x\n")
 
 
+def test_the_next_task_sees_the_tag_that_a_run_command_made(project):
+    needs = {"A": [], "B": ["A"], "C": ["B"]}
+    prepare(project, needs, run={"B": "`git tag v1`"}, verify={"C": "`git describe --tags`"})
+    project.swamr("run")
+    assert project.task("C")["attempts"] == 1
+
+
 def test_checks_see_the_work_as_a_commit_on_the_tasks_branch(project):
     check = 'test -z "$(git status --porcelain)" && test "$(git diff --name-only main...HEAD)" = A.txt'
     prepare(project, independent("A"), config=f"[qa]\ncommands = [{json.dumps(check)}]")

@@ -1,6 +1,7 @@
 """Repositories as real projects have them: submodules, filters, and shallow, partial and sparse clones."""
 
 import shutil
+import subprocess
 
 import pytest
 
@@ -67,6 +68,25 @@ def test_work_inside_a_submodule_fails_with_the_reason_and_is_kept(project, lib,
     assert project.git("-C", f"vendor/{where}", "status", "--short") == ""
     project.git("-C", f"vendor/{where}", "apply", patch)
     assert project.git("-C", f"vendor/{where}", "status", "--short") != ""
+
+
+def test_work_left_on_a_branch_of_a_submodule_is_kept_and_named(project, lib):
+    inside = "git switch -qc fix; echo fix >> lib.txt; git commit -qam Fix; git checkout -q -"
+    project.configure(agent=f"{ONE_FILE}; cd vendor/lib; {inside}")
+    warnings = project.swamr("run", "--only", "A").stderr
+    (patch,) = project.path.glob("swamr/.local/tasks/A/.agent/set-aside/*.patch")
+    assert str(patch) in warnings and "+fix" in patch.read_text()
+
+
+@pytest.mark.parametrize("option", ["--ref-format=reftable", "--object-format=sha256"])
+def test_other_formats_of_repository(project, option):
+    if subprocess.run(["git", "init", "-q", option], cwd=project.path, capture_output=True).returncode:
+        pytest.skip(f"this git has no {option}")
+    agent = f"{ONE_FILE}; git stash -qu && git stash pop -q && git add -A && git commit -qm Mine"
+    release = "`touch B.txt && git add -A && git commit -qm Release && git tag v1`"
+    prepare(project, {"A": [], "B": ["A"]}, agent, ONE_TRY, run={"B": release}, verify={"B": "`git show HEAD:B.txt`"})
+    project.swamr("run")
+    assert (landed(project), project.git("ls-tree", "--name-only", "v1", "A.txt")) == (["A", "B"], "A.txt")
 
 
 def test_a_move_to_a_commit_that_the_remote_has_lands_and_later_tasks_get_it(project, lib):

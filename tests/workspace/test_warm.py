@@ -60,6 +60,7 @@ def test_named_inputs_replace_the_usual_ones(start, notes):
         ("touch x.tmp deps/extra; mkdir -p deps/more/deep", 1),
         ("echo patched >> deps/from", 2),
         ("rm deps/from", 2),
+        ("cp deps/from x.tmp; mv x.tmp deps/from", 1),
         ("mv deps $HOME/elsewhere; ln -s $HOME/elsewhere deps; echo deps >> .gitignore", 2),
     ],
 )
@@ -79,12 +80,29 @@ def test_keep_paths_stay_and_may_change(start, notes):
     assert (project.read("seen").split(), notes()) == (["A", "B", "C", "x", "x", "x"], ["install"])
 
 
-def test_what_install_makes_is_not_committed_even_if_git_does_not_ignore_it(start):
-    project = start(
-        CHAIN, f"test -e vendor/x && {ONE_FILE}", install=["mkdir vendor; touch vendor/x; echo 2 >> package.json"]
-    )
+def test_a_kept_path_inside_an_installed_folder_does_not_hide_the_next_install(start, notes):
+    agent = f"test -e deps/from && mkdir -p deps/.cache && touch deps/.cache/x && echo two > package.json && {ONE_FILE}"
+    install = ["echo install >> NOTES; mkdir -p deps; touch deps/from"]
+    project = start(CHAIN, agent, "[run]\nmax_attempts = 1", install=install, keep=["deps/.cache"])
+    project.swamr("run")
+    assert len(notes()) == 2
+
+
+def test_checks_do_not_pass_on_installed_files_that_the_agent_patched(start):
+    more = '[qa]\ncommands = ["grep patched deps/from"]\n[run]\nmax_attempts = 1'
+    project = start(independent("A"), f"echo patched > deps/from; {ONE_FILE}", more)
+    project.swamr("run", code=1)
+    assert "deps/from is not as `install` left it" in project.swamr("logs", "A").stdout
+
+
+def test_what_stays_is_not_committed_even_if_git_does_not_ignore_it(start, notes):
+    agent = f"test -e vendor/x && mkdir -p out && touch vendor/new out/x && {ONE_FILE} && "
+    agent += "git stash -qu && git stash pop -q && git add -A && git commit -qm Mine"
+    install = ["echo install >> NOTES; mkdir vendor; touch vendor/x lock; echo 2 >> package.json"]
+    project = start(CHAIN, agent, install=install, keep=["out/"])
     project.swamr("run")
     assert project.git("diff", "--name-only", "main~3", "main").split() == ["A.txt", "B.txt", "C.txt"]
+    assert notes() == ["install"]
 
 
 def test_installs_start_side_by_side_for_as_many_slots_as_the_graph_can_use(start, notes):

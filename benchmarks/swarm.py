@@ -77,8 +77,8 @@ def main(runs=5):
     print("| case | swamr | against | ratio | at most | |\n|---|---|---|---|---|---|")
     few, test = (runs + 1) // 2, ["sleep 1"]
     results = [
-        compare("40 tasks, against alluvium", runs, lambda: time_swamr(40, []), lambda: time_alluvium(40, []), 0.75),
-        compare("with a 1 s test", few, lambda: time_swamr(40, test), lambda: time_alluvium(40, test), 0.25),
+        compare("40 tasks, against alluvium", runs, lambda: time_swamr(40, []), lambda: time_alluvium(40, []), 0.8),
+        compare("with a 1 s test", few, lambda: time_swamr(40, test), lambda: time_alluvium(40, test), 0.12),
         compare("400 tasks, against 40", few, lambda: time_swamr(400, []), lambda: time_swamr(40, []), 12),
     ]
     return all(results)

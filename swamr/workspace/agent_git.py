@@ -140,7 +140,7 @@ class AgentGit:
     def switched_to(self) -> str | None:
         """The commit to which the agent last checked out or reset, if it made only plain commits from there.
 
-        A commit that HEAD had reached before in another way, as by a merge, is the agent's own choice and does not count.
+        A commit that HEAD had reached in another way, as by a merge, is the agent's own choice and does not count.
         """
         moves = [(*line.split(" ")[:2], line.partition("\t")[2]) for line in self._reflog("HEAD") if " " in line]
         for old, new, action in reversed(moves):

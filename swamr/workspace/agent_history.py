@@ -64,7 +64,7 @@ class AgentHistory:
                 return []
             add_all(view.git)
             files = merged = view.commit_tree(view.git("write-tree"), [self._head], "The files\n")
-            conflicts = []
+            conflicts: list[str] = []
             if self.left_out:
                 onto = self._start if view.contains(self._own_tip, self.left_out) else self._own_tip
                 tree, conflicts = view.replay(self.left_out, files, onto)

@@ -14,16 +14,16 @@ _PATCH = ("--patch", "--binary")
 def patches(clone: Clone, agent_git: AgentGit, taken: list[str]) -> dict[str, str]:
     """That work, by name. The commits in `taken` are accounted for, and so is all that the user's repository has."""
     tips = {name: tip for name, tip in agent_git.left_commits().items() if tip not in taken}
-    stashes, worktrees, found = agent_git.stashes(), agent_git.worktrees(), {}
-    objects = agent_git.common / "objects"
+    stashes = agent_git.stashes()
+    found: dict[str, str] = {}
     if tips or stashes:
-        with clone.scratch(objects) as git:
+        with clone.scratch(agent_git.common / "objects") as git:
             found |= dict(_of_stashes(git, stashes))
             for name, tip in tips.items():
                 with suppress(GitError):
                     if not (clone.source.repository.has_commit(tip) or tip in agent_git.remote_tips()):
                         found[name] = git.run("diff-tree", *_PATCH, git("merge-base", tip, *taken), tip)[1]
-    for folder in worktrees:
+    for folder in agent_git.worktrees():
         found[f"worktree-{folder.name}"] = _of_worktree(clone, folder, taken)
     return {name: patch for name, patch in found.items() if patch}
 

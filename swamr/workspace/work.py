@@ -134,13 +134,13 @@ class Work:
             self._warnings.append(f"work that its agent left outside its files will not land; see {', '.join(kept)}")
 
     def _remove_worktrees(self) -> None:
-        """One inside the clone would land as a copy of the project, and one beside it would be in the next task's way."""
+        """One inside the clone would land as a copy of the project, and one beside it would hinder the next task."""
         for folder in self.workspace.clone.agent_git.worktrees():
             if folder.is_relative_to(self.path) or folder.parent == self.path.parent:
                 delete(folder)
 
     def _remove_inner_repositories(self, changes: dict[str, str]) -> None:
-        """Neither `git add` nor `git clean` notices a `git init` in a tracked folder, so the next task would find it."""
+        """Neither `git add` nor `git clean` notices a `git init` in a tracked folder, and it must not stay."""
         folders = {folder for path in changes for folder in PurePosixPath(path).parents}
         for folder in {*folders, PurePosixPath(self.workspace.rules.subfolder)} - {PurePosixPath()}:
             place = self.path / folder

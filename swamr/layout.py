@@ -64,7 +64,7 @@ class Layout:
     def callers_root(self) -> Path:
         """The project's root in the current directory's checkout, which may be another worktree or clone."""
         here, root = Path.cwd(), self.root
-        top, own_top = _git_top(here), _git_top(root)
+        top, own_top = git_top(here), git_top(root)
         if top and own_top and top != own_top and (top / root.relative_to(own_top)).is_dir():
             return top / root.relative_to(own_top)
         return root if here.is_relative_to(root) and top == own_top else here
@@ -130,19 +130,19 @@ def name_in_project(path: Path, root: Path) -> Path | None:
     return next((place.relative_to(root) for place in candidates if place.is_relative_to(root)), None)
 
 
-def _git_top(folder: Path) -> Path | None:
+def git_top(folder: Path) -> Path | None:
     return next((place for place in (folder, *folder.parents) if (place / ".git").exists()), None)
 
 
 def _same_places_in_main_worktree(above: list[Path]) -> list[Path]:
     """In a linked worktree or a private clone, the main checkout's counterparts of the folders from here to the top."""
-    top = _git_top(above[0])
-    if top is None or not (main := _main_checkout(top)):
+    top = git_top(above[0])
+    if top is None or not (main := main_checkout(top)):
         return []
     return [main / place.relative_to(top) for place in above[: above.index(top) + 1]]
 
 
-def _main_checkout(top: Path) -> Path | None:
+def main_checkout(top: Path) -> Path | None:
     entry = top / ".git"
     if (entry / ORIGIN_FILE).is_file():
         return Path(os.fsdecode((entry / ORIGIN_FILE).read_bytes()))

@@ -27,6 +27,8 @@ def confined(spec: AttemptSpec, host: AttemptHost, control: processes.Control) -
     # Other links in a dropped item's folder are the user's.
     handed_back = [] if spec.task_dir else [task_dir]
     handed_back += [agent_dir, *(agent_dir / name for name in ("review", "effects", "logs", PATCHES))]
+    if host.repository and workspace != host.root:
+        control = control.away_from(host.repository.root, workspace)
     with control.inside(host.sandbox, workspace, task_dir, agent_dir, handed_back=handed_back) as inside:
         yield inside
 

@@ -15,8 +15,8 @@ from swamr.cli.run import Temporal
 from swamr.config import Config, load_config
 from swamr.errors import SwamrError
 from swamr.files import MIB
-from swamr.layout import Layout
-from swamr.onboarding.checks import Finding, check_executor, check_sandbox
+from swamr.layout import Layout, git_top
+from swamr.onboarding.checks import Finding, check_environment, check_executor, check_sandbox
 from swamr.pipeline.api import Pipeline
 from swamr.routing.breaker import Breaker
 from swamr.routing.history import History
@@ -67,6 +67,15 @@ def _workspaces(patient: Patient) -> Iterator[Finding]:
         yield Finding("workspaces", "warning", "a run was killed with work in them; `swamr run` takes that work up")
 
 
+def _environment(patient: Patient) -> Iterator[Finding]:
+    from swamr.workspace import locations
+
+    workspace = patient.config.workspace
+    if checkout := git_top((patient.layout.root / (workspace.repository or "")).resolve()):
+        folder = locations.folder_of(patient.layout, workspace.root)
+        yield from check_environment(checkout, folder, installs=bool(workspace.install or workspace.setup))
+
+
 def _state(patient: Patient) -> Iterator[Finding]:
     layout = patient.layout
     if not layout.state.exists() and not layout.local.exists():
@@ -105,6 +114,7 @@ CHECKS: dict[str, Callable[[Patient], Iterator[Finding]]] = {
     "config": _config,
     "git": _git,
     "workspaces": _workspaces,
+    "environment": _environment,
     "state": _state,
     "sandbox": lambda patient: check_sandbox(patient.config.sandbox, patient.layout),
     "executors": _executors,

@@ -45,7 +45,7 @@ class IntegrationTests:
                     failure = as_task.check([command], self._project.config.qa.timeout_seconds)
             return failure
 
-        with control.inside(self._project.sandbox, workspace.path) as inside:
+        with self._project.control_in(workspace, control) as inside:
             shell = Shell.without_task(layout, workspace, INTEGRATION, log, inside)
             preparation, tests = Preparation(workspace, shell), partial(run_tests, shell)
             try:

@@ -2,18 +2,19 @@
 
 import os
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from functools import cached_property
 from pathlib import Path
 
 from swamr.errors import SwamrError
 from swamr.pipeline.api import Pipeline
 from swamr.pipeline.state import State
-from swamr.processes import Sandbox
+from swamr.processes import Control, Sandbox
 from swamr.workspace import linked_worktrees, locations
 from swamr.workspace.pool import WorkspacePool
 from swamr.workspace.repository import Repository
 from swamr.workspace.source import Source
-from swamr.workspace.workspace import Rules
+from swamr.workspace.workspace import Rules, Workspace
 
 
 class Project:
@@ -49,6 +50,10 @@ class Project:
         if plan := self.pipeline.state().plan:
             kept.append(self.layout.root / plan.path)
         return Sandbox.of(self.config.sandbox, self.layout, *kept)
+
+    def control_in(self, workspace: Workspace, control: Control) -> AbstractContextManager[Control]:
+        """The control for commands that run in a workspace outside any attempt."""
+        return control.away_from(self.require_repository().root, workspace.path).inside(self.sandbox, workspace.path)
 
     def choose_target(self, onto: str | None) -> str:
         if target := onto or self.require_repository().current_branch():

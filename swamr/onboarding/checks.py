@@ -1,5 +1,6 @@
 """Whether an executor could work now, found out without calling a model."""
 
+import os
 import re
 import shutil
 import sys
@@ -16,6 +17,7 @@ from swamr.agents.registry import warnings
 from swamr.config.sandbox import SandboxConfig
 from swamr.errors import SwamrError
 from swamr.layout import Layout
+from swamr.processes.redirect import SEARCH_PATHS, Redirect
 from swamr.routing.breaker import Breaker
 
 VERSION_SECONDS = 60
@@ -40,6 +42,27 @@ def check_sandbox(config: SandboxConfig, layout: Layout) -> Iterator[Finding]:
     elif not found:
         yield Finding("sandbox", "ok", "off, so agents and checks run as you; [sandbox] enabled = true confines them")
     yield from (Finding("sandbox", "warning", warning) for warning in found)
+
+
+def check_environment(checkout: Path, workspace: Path, *, installs: bool) -> Iterator[Finding]:
+    """What in this shell leads into the checkout, and what a run does about it."""
+    redirect, found = Redirect(checkout, workspace), []
+    fix = "; give each workspace its own with [workspace] install, which `swamr init --auto-config` sets"
+    sites = {site: place for place, site in redirect.editable_installs(os.environ).items() if redirect.is_source(place)}
+    for site, place in sites.items():
+        message = f"{site} has an editable install of {place}; in a run, Python imports the workspace's files instead"
+        if not installs:
+            message += f". That environment lacks what a task adds or builds{fix}"
+        found.append(Finding("environment", "ok" if installs else "warning", message))
+    for name in SEARCH_PATHS:
+        for place in dict.fromkeys(redirect.entries(os.environ.get(name, ""))):
+            message = f"{name} has {place}, inside the checkout; in a run, the workspace's folder "
+            if redirect.is_source(place):
+                found.append(Finding("environment", "ok", f"{message}takes its place"))
+            else:
+                message += "comes first, and yours supplies what that lacks" + ("" if installs else fix)
+                found.append(Finding("environment", "ok" if installs else "warning", message))
+    yield from found or [Finding("environment", "ok", "no search path or Python environment leads into the checkout")]
 
 
 def check_executor(executor: Executor, breaker: Breaker, now: datetime) -> Iterator[Finding]:

@@ -8,7 +8,7 @@ from pathlib import Path
 from swamr import processes
 from swamr.config.sandbox import SandboxConfig
 from swamr.files import MIB
-from swamr.layout import Layout
+from swamr.layout import Layout, git_top, main_checkout
 from swamr.pipeline.excerpts import excerpt
 
 FEEDBACK_LIMIT = 4000
@@ -49,8 +49,11 @@ def in_callers_checkout(config: SandboxConfig, layout: Layout, cwd: Path) -> Ite
     """The control for the QA of `swamr update`. A sandbox that does not start is an error, and no failure of QA."""
     if sandbox := processes.Sandbox.of(config, layout, cwd / ".git"):
         processes.probe(sandbox)
-    with processes.Control().inside(sandbox, cwd) as control:
-        yield control.for_checks()
+    control = processes.Control()
+    if (callers := git_top(cwd)) and (checkout := main_checkout(callers)):
+        control = control.away_from(checkout, callers)
+    with control.inside(sandbox, cwd) as inside:
+        yield inside.for_checks()
 
 
 def feedback(verdict: str, output: str, log: Path) -> str:

@@ -15,6 +15,7 @@ from typing import Any, Literal, NamedTuple, Self
 
 from swamr.files import MIB
 from swamr.processes.log import TAIL_LIMIT, Log
+from swamr.processes.redirect import Redirect
 from swamr.processes.sandbox import Sandbox
 from swamr.processes.tree import Tree
 
@@ -61,6 +62,11 @@ class Control:
     cancel: Cancel = field(default_factory=Cancel)
     records: Path | None = None
     sandbox: Sandbox | None = None
+    redirect: Redirect | None = None
+
+    def away_from(self, checkout: Path, workspace: Path) -> Self:
+        """This control, for commands that must find the project's code in `workspace` and not in `checkout`."""
+        return replace(self, redirect=Redirect(checkout.resolve(), workspace.resolve()))
 
     @contextmanager
     def inside(
@@ -89,6 +95,8 @@ class Start(NamedTuple):
 @contextmanager
 def starting(command: Sequence[str], cwd: Path, env: Mapping[str, str], control: Control) -> Iterator[Start]:
     """Every agent and every check starts through here. Leaving the block ends all that the command started."""
+    if control.redirect:
+        command, env = control.redirect.apply(command, env)
     if sandbox := control.sandbox:
         command, env = sandbox.wrap(command, cwd, env)
     try:

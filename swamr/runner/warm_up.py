@@ -37,5 +37,5 @@ class WarmUp(RunHook):
         log = layout.local / "install" / f"{workspace.path.name}.log"
         if workspace.needs_install():
             log.unlink(missing_ok=True)
-            with self._control.inside(self._context.sandbox, workspace.path) as inside:
+            with self._context.control_in(workspace, self._control) as inside:
                 Preparation(workspace, Shell.without_task(layout, workspace, slot, log, inside)).install()

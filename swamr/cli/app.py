@@ -45,6 +45,7 @@ _PANELS = {
         "diff": "branches:diff",
         "approve": "tasks:approve",
         "land": "branches:land",
+        "revert": "branches:revert",
         "clean": "branches:clean",
         "daemon": "daemon:daemon",
         "drop": "daemon:drop",

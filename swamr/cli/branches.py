@@ -1,16 +1,28 @@
-"""`swamr diff`, `land` and `clean`."""
+"""`swamr diff`, `land`, `revert` and `clean`."""
 
 import sys
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from swamr.cli.common import Dir, Holder, TaskId, say, show
+from swamr.cli.common import (
+    Dir,
+    Holder,
+    Json,
+    Reason,
+    ReasonOption,
+    TaskId,
+    one_reason,
+    say,
+    show,
+    show_json,
+    up_to_date,
+)
 from swamr.cli.run import Onto, perform
-from swamr.errors import ConflictError
+from swamr.errors import ConflictError, listed
 from swamr.pipeline.api import Pipeline
 from swamr.pipeline.picking import waits_for
-from swamr.pipeline.state import NEEDS_PERSON, Task
+from swamr.pipeline.state import NEEDS_PERSON, UNDER_WAY, Task
 
 if TYPE_CHECKING:
     from swamr.runner.context import Options
@@ -67,20 +79,73 @@ def land(
     raise typer.Exit(1)
 
 
+def revert(
+    task_id: TaskId,
+    reason: Reason = None,
+    reason_option: ReasonOption = None,
+    as_json: Json = False,
+    folder: Dir = None,
+) -> None:
+    """Take a landed task out with a new commit, through the merge queue, and reopen it.
+
+    If later work conflicts with that, or the integration tests then fail, nothing changes.
+    """
+    from swamr.landing.project import Project
+    from swamr.landing.reverts import affected, request_revert
+    from swamr.runner.context import Options
+
+    pipeline = up_to_date(folder)
+    asked = request_revert(Project(pipeline), task_id, one_reason(reason, reason_option))
+    _run_or_wait(pipeline, Options.for_revert(asked), asked)
+    state = pipeline.state()
+    task, dependents = state.task(task_id), affected(state, asked)
+    commit = _reverting_commit(pipeline, asked)
+    if as_json:
+        ids = [each.id for each in dependents]
+        show_json({"task": task.model_dump(mode="json"), "reverted_by": commit, "dependents": ids})
+    elif commit:
+        show(f"{task.id} was reverted on {asked.target} by {commit[:8]}, and is to be done again.")
+        groups = {
+            "Built on it, and still landed": [each.id for each in dependents if each.status == "completed"],
+            "Begun on it, and held until it is done again": [
+                each.id for each in dependents if each.status in UNDER_WAY
+            ],
+            "Waiting for it": [each.id for each in dependents if each.status not in ("completed", *UNDER_WAY)],
+        }
+        for label, ids in groups.items():
+            if ids:
+                show(f"{label}: {listed(ids, 20)}")
+    else:
+        refused = task.revert and task.revert.refused
+        show(f"{task.id} was not reverted. {refused or 'The run ended first; the next one does it.'}")
+    if not commit:
+        raise typer.Exit(1)
+
+
+def _reverting_commit(pipeline: Pipeline, asked: Task) -> str | None:
+    """From git, since a live run may have done the task again already."""
+    from swamr.landing.project import Project
+
+    assert asked.revert
+    return Project(pipeline).require_repository().landed(asked.target or "", [asked.revert.id]).get(asked.revert.id)
+
+
 def _run_or_wait(pipeline: Pipeline, options: "Options", task: Task) -> str:
-    """Let the live run land the submitted commit. If there is none, or it ends first, run and return the summary."""
+    """Let the live run land the task's commit. If there is none, or it ends first, run and return the summary."""
     from swamr.runner.lock import is_running
 
     while True:
         try:
             return perform(pipeline, options)[0].summary
         except ConflictError:
-            say(f"Waiting for the run that is under way to check and land {task.id}.")
+            what = "revert" if task.is_being_reverted else "check and land"
+            say(f"Waiting for the run that is under way to {what} {task.id}.")
         import watchfiles
 
         for _ in watchfiles.watch(pipeline.layout.dir, recursive=False, rust_timeout=500, yield_on_timeout=True):
             task = pipeline.show(task.id)
-            if task.status in NEEDS_PERSON or not (task.offered or task.status == "integrating"):
+            is_queued = task.offered or task.status == "integrating" or task.is_being_reverted
+            if task.status in NEEDS_PERSON or not is_queued:
                 return ""
             if not is_running(pipeline.layout):
                 break

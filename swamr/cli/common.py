@@ -4,9 +4,14 @@ import json
 import re
 import sys
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
+
+from swamr.errors import SwamrError
+
+if TYPE_CHECKING:
+    from swamr.pipeline.api import Pipeline
 
 Dir = Annotated[
     Path | None,
@@ -21,8 +26,26 @@ GrainOption = Annotated[
     typer.Option(help="With section, each phase or numbered group is one task.", show_default="as before, or task"),
 ]
 TaskId = Annotated[str, typer.Argument(metavar="ID", help="The task's id.", show_default=False)]
+Reason = Annotated[str | None, typer.Argument(help="Why; it goes into the task's next prompt.")]
+ReasonOption = Annotated[str | None, typer.Option("--reason", metavar="TEXT", help="The same, by name.")]
 
 _CONTROL = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+
+
+def up_to_date(folder: Path | None) -> "Pipeline":
+    """The project, once its state follows any `git revert` of a task's commit."""
+    from swamr.landing.reverts import notice_reverts
+    from swamr.pipeline.api import Pipeline
+
+    for line in notice_reverts(pipeline := Pipeline(folder)):
+        say(line)
+    return pipeline
+
+
+def one_reason(argument: str | None, option: str | None) -> str | None:
+    if argument and option:
+        raise SwamrError("there are two reasons; give one, in quotes")
+    return argument or option
 
 
 def printable(text: str) -> str:

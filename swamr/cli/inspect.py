@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from swamr.cli.common import Dir, Json, TaskId, say, show, show_json
+from swamr.cli.common import Dir, Json, TaskId, say, show, show_json, up_to_date
 from swamr.errors import listed
 from swamr.graph import MOST_DIRECT
 from swamr.pipeline.api import Pipeline
@@ -29,7 +29,7 @@ def status(
     """Show progress by phase, what is under way, what is next, and what waits on what."""
     from swamr.inbox.folders import folder_counts
 
-    pipeline = Pipeline(folder)
+    pipeline = up_to_date(folder)
     if run_id:
         from swamr.cli.routing import show_run
 
@@ -135,7 +135,7 @@ def show_task(
     folder: Dir = None,
 ) -> None:
     """Show everything about one task, including its attempts."""
-    pipeline = Pipeline(folder)
+    pipeline = up_to_date(folder)
     if prompt:
         _show_prompt(pipeline, task_id, as_json)
         return
@@ -165,6 +165,7 @@ def show_task(
         "Output files": ", ".join(task.output_files),
         "Branch": task.branch,
         "Commit": task.commit,
+        "Revert": task.revert,
         "Completed": task.completed_at and f"{task.completed_at:%Y-%m-%d %H:%M:%S %Z}",
         "QA feedback": task.qa_feedback,
         "Log": log if log.exists() else None,

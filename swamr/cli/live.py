@@ -24,7 +24,8 @@ if TYPE_CHECKING:
 _MOST_SLOTS = 24
 _STYLES = {"completed": "green", "failed": "yellow", "escalated": "red", "blocked": "magenta", "skipped": "dim"}
 _VERBS = {"release": "released", "delegate": "delegated to", "add": "added", "answer": "answered", "retry": "retried"}
-_VERBS |= {"steer": "has words from a person"}
+_VERBS |= {"steer": "has words from a person", "revert": "is to be reverted", "keep": "was not reverted"}
+_VERBS |= {"reopen": "reopened"}
 
 
 def seconds_per_size(state: State) -> float | None:

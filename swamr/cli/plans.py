@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from swamr.cli.choosing import choose_plan, rewrite_hint
-from swamr.cli.common import Dir, GrainOption, Json, TaskId, say, show, show_json
+from swamr.cli.common import Dir, GrainOption, Json, TaskId, say, show, show_json, up_to_date
 from swamr.errors import SwamrError, listed
 from swamr.layout import Layout
 from swamr.pipeline.api import Pipeline
@@ -133,7 +133,7 @@ def sync(
     """Merge the edited plan into the state. Attempts, feedback, and finished or running work all stay."""
     from swamr.pipeline import plan_file
 
-    pipeline = Pipeline(folder)
+    pipeline = Pipeline(folder) if dry_run else up_to_date(folder)
     loaded = pipeline.sync(dry_run=dry_run, write_back=write_back, order=order)
     written = loaded.written_back
     for problem in loaded.plan.diagnostics:
@@ -155,7 +155,7 @@ def sync(
 
 def why(task_id: TaskId, as_json: Json = False, folder: Dir = None) -> None:
     """Explain what a task waits for, and where each of its dependencies came from."""
-    pipeline = Pipeline(folder)
+    pipeline = up_to_date(folder)
     explanation = explain(pipeline.state(), task_id, pipeline.clock())
     if as_json:
         show_json(asdict(explanation))

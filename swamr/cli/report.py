@@ -6,9 +6,8 @@ from typing import Annotated, Literal
 
 import typer
 
-from swamr.cli.common import Dir, printable, say
+from swamr.cli.common import Dir, printable, say, up_to_date
 from swamr.errors import SwamrError
-from swamr.pipeline.api import Pipeline
 
 _SUFFIXES = {".json": "json", ".xml": "junit", ".html": "html", ".htm": "html"}
 
@@ -26,7 +25,7 @@ def report(
     """Report progress for a job summary, a pull request, a test viewer or a browser. It needs only state.json."""
     from swamr.report.formats import FORMATS, summarise
 
-    pipeline = Pipeline(folder)
+    pipeline = up_to_date(folder)
     state = pipeline.state()
     inputs = [pipeline.layout.state, pipeline.layout.config]
     inputs += [pipeline.layout.root / state.plan.path] if state.plan else []

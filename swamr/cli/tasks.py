@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from swamr.cli.common import Dir, Json, TaskId, show, show_json
+from swamr.cli.common import Dir, Json, Reason, ReasonOption, TaskId, one_reason, show, show_json
 from swamr.cli.pull import Server, open_project
 from swamr.errors import SwamrError
 from swamr.pipeline.api import Pipeline
@@ -108,20 +108,18 @@ def skip(task_id: TaskId, as_json: Json = False, folder: Dir = None) -> None:
 
 def reopen(
     task_id: TaskId,
-    reason: Annotated[str | None, typer.Argument(help="Why; it goes into the task's next prompt.")] = None,
-    reason_option: Annotated[str | None, typer.Option("--reason", metavar="TEXT", help="The same, by name.")] = None,
+    reason: Reason = None,
+    reason_option: ReasonOption = None,
     as_json: Json = False,
     folder: Dir = None,
 ) -> None:
     """Make a completed or skipped task pending, so that it is done again.
 
-    A commit that has already landed stays where it is. The task gets a new set of attempts.
+    The task gets a new set of attempts. What it has landed stays, unless you use `swamr revert` instead.
 
     For a task that is failed, escalated or blocked, use `swamr retry` or `swamr answer`.
     """
-    if reason and reason_option:
-        raise SwamrError("there are two reasons; give one, in quotes")
-    _tell(Pipeline(folder).reopen(task_id, reason or reason_option), as_json)
+    _tell(Pipeline(folder).reopen(task_id, one_reason(reason, reason_option)), as_json)
 
 
 def approve(task_id: TaskId, as_json: Json = False, folder: Dir = None) -> None:

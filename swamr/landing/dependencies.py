@@ -63,7 +63,7 @@ class Dependencies:
             needs = [state.tasks[need] for need in state.needs(task)]
             self._look_for(state, [need for need in needs if need.commit and not need.parent])
             for need in needs:
-                if need.status not in FINISHED and self._is_lost(need):
+                if need.status not in FINISHED and ((need.revert and need.revert.commit) or self._is_lost(need)):
                     return f"needs {need.id}, whose work is no longer on {self._target} and is to be done again"
             seen = set(state.needs(task))
             for need in needs if self._lost else ():  # The list grows by what each one needs in turn.

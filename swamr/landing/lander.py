@@ -12,6 +12,7 @@ from swamr.landing.dependencies import Dependencies
 from swamr.landing.integration import IntegrationTests, WithdrawnError
 from swamr.landing.project import Project
 from swamr.landing.queue import WAITS_FOR_GREEN, Candidate, MergeQueue, TargetTest, Verdict
+from swamr.landing.reverts import requested, revert_candidate
 from swamr.landing.target_health import TargetHealth
 from swamr.landing.verdicts import Judged, apply_landing, awaits_landing, candidate_of, has_changes, queued
 from swamr.pipeline.stacks import last_of_ended_section
@@ -113,6 +114,10 @@ class Lander:
             if not self._is_wanted(state):
                 self.cancel()
             return
+        if task := next(iter(requested(state)), None):  # Also on a red target, which it may be meant to fix.
+            self._batch = {task.id: revert_candidate(task)}
+            self._begin(partial(self._land, self._queue, task.target or "", dict(self._batch), state))
+            return
         if self.health.test_at:
             if self.health.test_at <= self._project.pipeline.clock():
                 self._begin(self._check_target)
@@ -156,7 +161,7 @@ class Lander:
         if judged.verdict.cut_short:
             self._cut_short[candidate.attempt_id] = cut_short + 1
             self._undo_at = time.monotonic() + _LOOK_AGAIN_SECONDS
-        if judged.verdict.kind in ("obstructed", *WAITS_FOR_GREEN):
+        if judged.verdict.kind in ("obstructed", *WAITS_FOR_GREEN) and not candidate.reverts:
             self._stalled[candidate.attempt_id] = judged, time.monotonic()
         apply_landing(transaction, judged)
 
@@ -213,7 +218,8 @@ class Lander:
         """In the thread."""
 
         def hold(task_id: str) -> str | None:
-            return self._dependencies.lost(state, state.tasks[task_id]) if target == self._default_target else None
+            applies = target == self._default_target and not left[task_id].reverts
+            return self._dependencies.lost(state, state.tasks[task_id]) if applies else None
 
         try:
             for verdict in queue.land(target, list(left.values()), hold):

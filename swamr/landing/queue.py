@@ -15,7 +15,7 @@ from typing import Literal
 from swamr.errors import SwamrError, listed
 from swamr.workspace.fast_forward import CutShortError, FastForward, Move
 from swamr.workspace.git import GitError
-from swamr.workspace.messages import one_line, squash_message
+from swamr.workspace.messages import one_line, revert_message, squash_message
 from swamr.workspace.pool import WorkspacePool
 from swamr.workspace.repository import Repository
 
@@ -44,6 +44,8 @@ class Candidate:
     """It has tests that were written first, or is built on such, so a failure is not yet its fault."""
     checks: tuple[str, ...] = ()
     """Further commands that must pass before it lands."""
+    reverts: bool = False
+    """`head` has landed, and is to be taken out. `attempt_id` is then the request's id, and `summary` the reason."""
 
 
 @dataclass(frozen=True)
@@ -214,8 +216,8 @@ class MergeQueue:
             top = stack[-1].commit if stack else tip
             tree, files = self._merge(tip, top, candidate)
             if not files:
-                message = squash_message(candidate.task_id, candidate.attempt_id, candidate.title, candidate.summary)
-                stack.append(_Squash(candidate, self._repository.commit_tree(tree, [top], message), tree))
+                commit = self._repository.commit_tree(tree, [top], self._message(candidate))
+                stack.append(_Squash(candidate, commit, tree))
                 left_out.remove(candidate.task_id)
             else:
                 conflicts.append(Verdict(candidate, "conflict", files=tuple(files)))
@@ -223,9 +225,18 @@ class MergeQueue:
                     break
         return stack, conflicts
 
+    def _message(self, candidate: Candidate) -> str:
+        if candidate.reverts:
+            subject = self._repository.git("rev-list", "-1", "--no-commit-header", "--format=%s", candidate.head, "--")
+            return revert_message(candidate.head, candidate.attempt_id, subject, candidate.summary)
+        return squash_message(candidate.task_id, candidate.attempt_id, candidate.title, candidate.summary)
+
     def _merge(self, tip: str, top: str, candidate: Candidate) -> tuple[str, list[str]]:
         """A plain merge would bring back, under the task's name, any commit that the user has dropped meanwhile."""
         base, head = candidate.base, candidate.head
+        if candidate.reverts:
+            undone = self._repository.commit_tree(f"{head}^^{{tree}}", [head], "Undo\n")
+            return self._repository.replay(head, undone, top)
         if base and base not in self._known_ancestors(tip) and self._repository.base_was_rewritten(base, head, tip):
             return self._repository.replay(base, head, top)
         return self._repository.merge(top, head)

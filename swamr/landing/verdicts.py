@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from swamr.errors import listed
 from swamr.landing.queue import Candidate, Verdict
+from swamr.landing.reverts import apply_revert
 from swamr.pipeline.stacks import red_bases
 from swamr.pipeline.state import UNDER_WAY, State, Task
 from swamr.pipeline.transaction import Transaction
@@ -46,6 +47,8 @@ def candidate_of(state: State, task: Task) -> Candidate:
 
 
 def awaits_landing(task: Task | None, attempt_id: str) -> bool:
+    if task and task.revert and task.revert.id == attempt_id:
+        return task.is_being_reverted
     return bool(task and task.status == "integrating" and task.last_attempt_id == attempt_id)
 
 
@@ -54,7 +57,9 @@ def apply_landing(transaction: Transaction, judged: Judged) -> None:
     task = transaction.state.tasks.get(candidate.task_id)
     if not task:
         return
-    if not awaits_landing(task, candidate.attempt_id):
+    if candidate.reverts:
+        apply_revert(transaction, verdict, _collided_with(transaction.state, judged))
+    elif not awaits_landing(task, candidate.attempt_id):
         if verdict.kind == "landed" and task.status not in UNDER_WAY:
             transaction.landed_late(task, verdict.commit, judged.target, candidate.head)
     elif verdict.kind == "landed":

@@ -247,6 +247,16 @@ class Pipeline:
         reason = _optional_text("the reason", reason)
         return self._move(task_id, lambda transaction, task: transaction.reopen(task, reason=reason))
 
+    def _request_revert(self, task_id: str, attempt_id: str, commit: str, reason: str | None) -> Task:
+        """`swamr.landing.reverts` has found the commit that this attempt landed."""
+
+        def request(transaction: Transaction, task: Task) -> None:
+            if (task.status, task.last_attempt_id) != ("completed", attempt_id):
+                raise ConflictError(f"{task_id} has just changed, and is {task.status}; look at it again")
+            transaction.request_revert(task, commit, _optional_text("the reason", reason))
+
+        return self._move(task_id, request)
+
     def sync(self, *, dry_run: bool = False, write_back: bool = False, order: "Order | None" = None) -> "Loaded":
         """Merge the edited plan into the state. With `write_back`, also tick what is completed in the plan's file."""
         from swamr.pipeline import plan_file

@@ -110,6 +110,21 @@ class Flag(Record):
         return self.text + " (approved)" * self.approved
 
 
+class Revert(Record):
+    """A request to take a task's landed commit out again, or the fact that it was."""
+
+    id: str = Field(description="The Swamr-Attempt trailer of the reverting commit, if swamr makes it.")
+    of: str = Field(description="The commit to take out.")
+    reason: str | None = sparse("The person's words.")
+    commit: str | None = sparse("The commit that took it out.")
+    refused: str | None = sparse("Why the merge queue did not land it.")
+
+    def __str__(self) -> str:
+        if self.commit:
+            return f"done by {self.commit}"
+        return f"refused. {self.refused}" if self.refused else "asked for; the merge queue of a run lands it"
+
+
 class Task(Record):
     id: str = Field("", description="A copy of the task's key.")
     description: str
@@ -168,6 +183,7 @@ class Task(Record):
     deferred_checks: list[str] = sparse("Checks that fail on tests written first, and must pass before it lands.", list)
     flags: list[Flag] = sparse("What the guards noticed in its latest work.", list)
     commit: str | None = sparse("The commit that landed it.")
+    revert: Revert | None = sparse("The latest revert of its work. It is dropped when the task finishes again.")
     tokens: int | None = sparse("The sum over its attempts, where known.")
     cost_usd: float | None = sparse("The sum over its attempts, where known.")
     unpriced: int = sparse("Attempts by an agent that reported no cost.", 0)
@@ -201,6 +217,10 @@ class Task(Record):
     def is_queued(self) -> bool:
         """Whether its work has passed QA and is waiting to land, or to be approved."""
         return bool(self.head) and (self.status == "integrating" or self.blocked_on == "approval")
+
+    @property
+    def is_being_reverted(self) -> bool:
+        return bool(self.revert and not (self.revert.commit or self.revert.refused) and self.status == "completed")
 
     @property
     def in_a_run(self) -> bool:

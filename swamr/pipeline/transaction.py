@@ -23,6 +23,7 @@ from swamr.pipeline.state import (
     Ending,
     Lease,
     Phase,
+    Revert,
     State,
     Task,
 )
@@ -71,7 +72,7 @@ class Transaction:
         self.log(trigger, task, note, source)
         task.blocked_on = task.blocked_reason = None
         if task.status in FINISHED:
-            task.stacked_on, task.recheck, task.deferred_checks = {}, False, []
+            task.stacked_on, task.recheck, task.deferred_checks, task.revert = {}, False, [], None
         task.completed_at = self.now.replace(microsecond=0) if task.status == "completed" else None
         if trigger in _ENDINGS:
             if attempt:
@@ -237,11 +238,11 @@ class Transaction:
         self._fire(task, "land", commit)
         task.commit, task.target = commit, target
 
-    def landed_late(self, task: Task, commit: str, target: str, head: str) -> None:
+    def landed_late(self, task: Task, commit: str, target: str, head: str, note: str = "it had already landed") -> None:
         """A person withdrew the task a moment too late. Git owns what has landed, so the state follows it."""
         steered = task.status == "pending" and task.unheard
         if task.status != "completed":
-            self._fire(task, "landed_late", "it had already landed")
+            self._fire(task, "landed_late", note)
         task.commit, task.target, task.head, self.dirty = commit, target, head or None, True
         if steered:
             self.reopen(task, "a person's words came as it landed")
@@ -363,6 +364,30 @@ class Transaction:
         self._reset_retries(task, "reopen", reason or note)
         if reason:
             task.answers.append(Answer(text=reason, waiting=not task.run))
+
+    def request_revert(self, task: Task, commit: str, reason: str | None) -> None:
+        if not task.is_being_reverted:
+            task.revert = Revert(id=os.urandom(8).hex(), of=commit, reason=reason)
+            self.log("revert", task, reason or "a person asked for it")
+
+    def refuse_revert(self, task: Task, why: str) -> None:
+        if task.revert:
+            task.revert.refused = why
+            self.log("keep", task, why)
+
+    def reverted(self, task: Task, commit: str) -> None:
+        """Its work is off the target. With no word from the person, doing it again would only land the same again."""
+        asked = task.revert if task.revert and not task.revert.refused else None
+        task.revert = (asked or Revert(id="", of=task.commit or "")).model_copy(update={"commit": commit})
+        if task.status != "completed":
+            self.dirty = True
+            return
+        told = f"The earlier work on this task, commit {task.revert.of[:12]}, was reverted by {commit[:12]}."
+        if asked:
+            self.reopen(task, reason=f"{told} {asked.reason or ''}".strip())
+        else:
+            self.reopen(task, f"reverted by {commit[:8]}")
+            self.block(task, "question", f"{told} What should be different when it is done again?")
 
     def _reset_retries(self, task: Task, trigger: str, note: str | None) -> None:
         self._fire(task, trigger, note)

@@ -44,6 +44,10 @@ class Options:
     temporal: str | None = None
     remote: str | None = None
 
+    @classmethod
+    def for_revert(cls, task: Task) -> "Options":
+        return cls(only=[task.id], onto=task.target, agents=False, wait=False)
+
 
 class Context(Project):
     def __init__(self, pipeline: Pipeline, options: Options, say: Callable[[str], None]) -> None:

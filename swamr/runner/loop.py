@@ -14,6 +14,7 @@ from swamr.attempt.model import Stage
 from swamr.errors import SwamrError
 from swamr.landing.branches import Branches
 from swamr.landing.lander import BatchFinished, Lander
+from swamr.landing.reverts import RevertWatch
 from swamr.landing.verdicts import Judged, queued
 from swamr.pipeline.excerpts import brief
 from swamr.pipeline.stacks import update_stacks
@@ -55,6 +56,7 @@ class Loop:
         self._context, self._clock, self._mailbox, self._stop = context, context.pipeline.clock, mailbox, stop
         self._dispatcher, self._backend, self._lander = dispatcher, backend, lander
         self._budget, self._recorder, self._hooks = budget, recorder, hooks
+        self._reverts = RevertWatch(context, context.target) if context.target else None
         self._running: dict[str, Running] = {}
         self._messages: list[Message] = []
         self._offset = context.layout.events.stat().st_size if context.layout.events.exists() else 0
@@ -68,6 +70,8 @@ class Loop:
             for attempt in resumed:
                 self._launch(attempt)
             while True:
+                for line in self._reverts.news() if self._reverts else ():
+                    self._context.say(line)
                 state, now, ended = self._record()
                 decisions = self._decide(state, now, ended)
                 state = self._claim(state, decisions)

@@ -12,6 +12,7 @@ from swamr.attempt.model import AttemptHost
 from swamr.errors import SwamrError
 from swamr.landing.branches import Branches
 from swamr.landing.lander import Lander
+from swamr.landing.reverts import notice_reverts
 from swamr.landing.target_health import TargetHealth
 from swamr.landing.verdicts import apply_landing, missed_verdicts
 from swamr.pipeline.state import FINISHED, NEEDS_PERSON, State, Task
@@ -162,7 +163,9 @@ class Run:
                 context.say(
                     f"{judged.verdict.candidate.task_id} had already landed on {judged.target} as {commit[:8]}."
                 )
-        state = transaction.state
+        for line in notice_reverts(context.pipeline, context):
+            context.say(line)
+        state = context.pipeline.state()
         if workspaces:
             Branches(context).delete_unused(state)
         return [attempt_of(context, state, task) for task in state.tasks.values() if task.in_a_run]

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 
 SUMMARY_LIMIT = 4000
 STACK_TRAILER = "Swamr-Stack: "
+REVERTS = "This reverts commit "
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
@@ -13,6 +14,13 @@ def squash_message(task_id: str, attempt_id: str, title: str, summary: str) -> s
     subject = _prose(one_line(f"{task_id}: {title}"))[:200]
     trailers = f"Swamr-Task: {one_line(task_id)}\nSwamr-Attempt: {one_line(attempt_id)}\n"
     return "\n\n".join(filter(None, [subject, _prose(summary[:SUMMARY_LIMIT]), trailers]))
+
+
+def revert_message(commit: str, request_id: str, title: str, reason: str) -> str:
+    """In git's own form, which forges and changelog tools know. With no task trailer, since it is no task's work."""
+    subject = f'Revert "{_prose(one_line(title))[:200]}"'
+    parts = [subject, f"{REVERTS}{commit}.", _prose(reason[:SUMMARY_LIMIT]), f"Swamr-Attempt: {request_id}\n"]
+    return "\n\n".join(filter(None, parts))
 
 
 def attempts_in(message: str) -> list[str]:
@@ -43,6 +51,6 @@ def one_line(text: str) -> str:
 
 
 def _prose(text: str) -> str:
-    """Defuse our trailers, and the lines at which git stops looking for trailers."""
+    """Defuse our trailers, the mark of a revert, and the lines at which git stops looking for trailers."""
     text = re.sub(r"(?i)(swamr)-(task|attempt|conflicts|stack)(?=\s*:)", r"\1 \2", _CONTROL.sub("", text).strip())
-    return re.sub(r"(?m)^(?=---|. -+ >8)", " ", text)
+    return re.sub(rf"(?m)^(?=---|. -+ >8|{REVERTS})", " ", text)

@@ -163,6 +163,31 @@ def test_approvals_and_escalations_are_settled_in_place(project, serve, page):
     expect_status(page, "C", "pending")
 
 
+def test_a_landed_task_is_reverted_with_a_reason_and_a_refusal_is_shown(project, serve, page):
+    tests = '[integration]\ncommands = ["test -e A.txt -o ! -e C.txt"]'
+    project.init(PLAN, tests, agent="touch $SWAMR_TASK_ID.txt").commit()
+    project.swamr("run")
+    page.goto(serve().link)
+    page.locator(".chips a[href$='task=A']").click()
+    press(page, "Revert")
+    expect(page.get_by_text("These depend on it: C.")).to_be_visible()
+    press(page, "Revert it")
+    expect(page.locator(".panel")).to_contain_text("It was not reverted. The integration tests fail without its work.")
+
+    page.get_by_role("link", name="Close").click()
+    page.locator(".chips a[href$='task=C']").click()
+    press(page, "Revert")
+    page.get_by_label("Reason for C").fill("Too slow.")
+    press(page, "Revert it")
+    expect_status(page, "C", "pending")
+    assert project.git("ls-files", "*.txt").split() == ["A.txt", "B.txt"]
+    assert project.task("C")["answers"][0]["text"].endswith("Too slow.")
+
+    project.git("revert", "--no-edit", project.task("B")["commit"])
+    page.reload()
+    expect(page.get_by_role("article", name="Question: B")).to_contain_text("was reverted by")
+
+
 def test_an_open_breaker_says_why_and_for_how_long(project, serve, page):
     project.init(PLAN, "cooldown_seconds = 3000", agent="echo 'Error: it broke' >&2; exit 1")
     project.swamr("run", "--no-wait", code=1)

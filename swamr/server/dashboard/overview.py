@@ -47,6 +47,8 @@ def _row(task: Task, now: datetime) -> dict[str, Any]:
         "lease_ran_out": bool(task.lease and not task.holder_at(now)),
         "actions": _actions(task),
     }
+    if task.revert and task.status == "completed":
+        row["revert"] = {"refused": task.revert.refused}
     if task.status in NEEDS_PERSON:
         escalated = task.status == "escalated"
         kind = "escalation" if escalated else task.blocked_on or "question"
@@ -61,6 +63,8 @@ def _actions(task: Task) -> list[str]:
     moves = [row.trigger for row in TABLE if row.trigger in offered and task.status in row.sources]
     if task.status == "pending" or task.status in UNDER_WAY:
         return [*(["answer"] if task.can_be_steered else []), *(move for move in moves if move != "answer")]
+    if task.status == "completed" and task.commit and not task.parent:
+        return [] if task.is_being_reverted else [*moves, "revert"]
     return moves
 
 

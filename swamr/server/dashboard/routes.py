@@ -25,6 +25,7 @@ from swamr.routing.statistics import executor_overview
 from swamr.server.dashboard import details
 from swamr.server.dashboard.changes import changes
 from swamr.server.dashboard.overview import overview
+from swamr.server.dashboard.reverts import Reverts
 
 POSTS = 200
 
@@ -44,7 +45,7 @@ _HEADERS = {
 
 
 class Action(BaseModel):
-    action: Literal["answer", "approve", "retry", "skip", "reopen"]
+    action: Literal["answer", "approve", "retry", "skip", "reopen", "revert"]
     task: str
     text: str = ""
     attempts: int | None = None
@@ -97,11 +98,12 @@ def dashboard_router(pipeline: Pipeline, token: str) -> APIRouter:
 
 def _api(pipeline: Pipeline) -> APIRouter:
     layout = pipeline.layout
-    board = cache(lambda: ProjectBoard(pipeline))
+    board, reverts = cache(lambda: ProjectBoard(pipeline)), Reverts(pipeline)
 
     @asynccontextmanager
     async def lifespan(_: object) -> AsyncIterator[None]:
         yield
+        reverts.close()
         if board.cache_info().currsize:
             board().close()
 
@@ -133,16 +135,16 @@ def _api(pipeline: Pipeline) -> APIRouter:
 
     @api.get("/changes")
     def get_changes() -> Response:
-        return EventSourceResponse(changes(layout), sep="\n")
+        return EventSourceResponse(changes(pipeline), sep="\n")
 
     @api.post("/actions")
     def post_action(action: Action) -> Response:
-        return JSONResponse({"status": _act(pipeline, action)})
+        return JSONResponse({"status": _act(pipeline, reverts, action)})
 
     return api
 
 
-def _act(pipeline: Pipeline, action: Action) -> str:
+def _act(pipeline: Pipeline, reverts: Reverts, action: Action) -> str:
     task = pipeline.show(action.task)
     # Words for a task that is moving are meant for whichever attempt it has reached.
     steers = action.action == "answer" and task.status not in NEEDS_PERSON
@@ -152,5 +154,7 @@ def _act(pipeline: Pipeline, action: Action) -> str:
         return pipeline.answer(action.task, action.text).status
     if action.action == "reopen":
         return pipeline.reopen(action.task, action.text).status
+    if action.action == "revert":
+        return reverts.start(action.task, action.text).status
     moves = {"approve": pipeline.approve, "retry": pipeline.retry, "skip": pipeline.skip}
     return moves[action.action](action.task).status

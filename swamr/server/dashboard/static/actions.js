@@ -19,9 +19,17 @@ const KINDS = {
   held: { label: "Held back", first: "retry", hint: "Change that there and run `swamr sync`, or retry to start it." },
   setup: { label: "Cannot start", first: "retry", hint: "Fix that, then retry." },
 };
-const LABELS = { answer: "Answer", approve: "Approve", retry: "Retry", skip: "Skip", reopen: "Reopen" };
-const DONE = { answer: "Answered", approve: "Approved", retry: "Retrying", skip: "Skipped", reopen: "Reopened" };
-const WITH_WORDS = ["answer", "reopen"];
+const LABELS = { answer: "Answer", approve: "Approve", retry: "Retry", skip: "Skip", reopen: "Reopen", revert: "Revert" };
+const DONE = {
+  answer: "Answered",
+  approve: "Approved",
+  retry: "Retrying",
+  skip: "Skipped",
+  reopen: "Reopened",
+  revert: "Reverting",
+};
+const WITH_WORDS = ["answer", "reopen", "revert"];
+const NAMED = 20;
 const TOAST_MS = 5000;
 
 const draftKey = (id) => `swamr.draft.${id}`;
@@ -72,6 +80,7 @@ async function act(task, action) {
 /** What an action would set off, for those that a slip of the hand should not. */
 function warningFor(task, action) {
   if (action === "reopen") return "It will be done again; what has landed stays.";
+  if (action === "revert") return "A new commit takes its work out, if the tests pass, and it will be done again.";
   return (
     action === "skip" && `${isUnderWay(task) ? "Its attempt stops, and its" : "Its"} dependents go ahead without it.`
   );
@@ -110,7 +119,8 @@ function actionError(task) {
 }
 
 function answerBox(task, prompt, label = `Answer for ${task.id}`) {
-  const send = () => (task.actions.includes("reopen") ? setForm(task.id, { confirming: "reopen" }) : act(task, "answer"));
+  const confirming = forms.get(task.id)?.confirming ?? "reopen";
+  const send = () => (isFinished(task) ? setForm(task.id, { confirming }) : act(task, "answer"));
   const onkeydown = (event) => event.key === "Enter" && (event.ctrlKey || event.metaKey) && send();
   const oninput = (event) => setDraft(task.id, event.target.value, task.need);
   return h("textarea", {
@@ -125,7 +135,7 @@ function answerBox(task, prompt, label = `Answer for ${task.id}`) {
 }
 
 /** For a task that waits for nobody: words for its agent or, once it is finished, the reason to do it again. */
-export function steeringForm(task) {
+export function steeringForm(model, task) {
   const draft = draftOf(task.id);
   const box = isFinished(task)
     ? (draft || forms.get(task.id)?.confirming) && answerBox(task, "Why, for its next attempt", `Reason for ${task.id}`)
@@ -136,9 +146,22 @@ export function steeringForm(task) {
     { key: `steering ${task.id}` },
     box,
     isLate && h("p.quiet", "It is finished, and what you typed was not sent. Reopen it to have it done with these words."),
+    revertNotice(model, task),
     actionError(task),
     actionButtons(task),
   );
+}
+
+/** Before a revert, the tasks that it affects; then how it is going. */
+function revertNotice(model, task) {
+  if (forms.get(task.id)?.confirming === "revert") {
+    const affected = [...reach(model, task.id, "dependents")].filter((id) => !model.byId.get(id).isBarrier);
+    const more = affected.length > NAMED ? ` and ${affected.length - NAMED} more` : "";
+    return affected.length > 0 && h("p.quiet", `These depend on it: ${affected.slice(0, NAMED).join(", ")}${more}.`);
+  }
+  if (task.revert?.refused) return h("pre.output", `It was not reverted. ${plain(task.revert.refused)}`);
+  const when = model.running ? "is in the merge queue" : "waits for the next run";
+  return task.revert && h("p.quiet", `Its revert ${when}.`);
 }
 
 /** The card of a task that needs a person. If another settles it first, the card stays for as long as it has a draft. */

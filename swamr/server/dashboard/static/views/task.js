@@ -42,7 +42,7 @@ export function taskPanel(model) {
       close,
     ),
     h("h2", { dir: "auto" }, task.title),
-    task.need || hasDraftAnswer(task.id) ? needCard(model, task, { titled: false }) : steeringForm(task),
+    task.need || hasDraftAnswer(task.id) ? needCard(model, task, { titled: false }) : steeringForm(model, task),
     h("nav.tabs", { "aria-label": "Task" }, TABS.map(tab)),
     h(".tab", { key: `${current.name} ${task.id}`, class: current.name }, current.draw(model, task)),
   );

@@ -37,7 +37,9 @@ class Stacking:
         queued = (task for task in state.tasks.values() if task.is_queued)
         layers = [Layer(task.id, task.base, task.head) for task in queued if task.base and task.head]
         if config.run.start_after == "submitted":
-            layers += [layer for layer in submitted if state.tasks[layer.task_id].status == "verifying"]
+            # Only its QA shows which checks a red task leaves failing, and what is built on it must be told those.
+            in_qa = {task.id for task in state.tasks.values() if task.status == "verifying" and not task.red}
+            layers += [layer for layer in submitted if layer.task_id in in_qa]
         tasks = {layer: state.tasks[layer.task_id] for layer in layers}
         self._layers = {
             task.id: layer

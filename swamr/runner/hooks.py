@@ -74,3 +74,7 @@ class LocalBackend(RunHook):
     ) -> AttemptResult:
         """Block until the attempt has ended, and its branch is in our repository. Each call has a thread of its own."""
         return run_attempt(spec, self.host, control, on_stage, steering)
+
+    def submitted(self, spec: AttemptSpec) -> str | None:
+        """The commit of an attempt's work in QA, if our repository has it. Asked at each stage "checking"."""
+        return self.host.repository.tip(spec.branch) if self.host.repository and spec.branch else None

@@ -176,8 +176,7 @@ class Loop:
         def on_stage(stage: Stage) -> None:
             attempt.stage = stage
             if stage == "checking":
-                if attempt.spec.branch and not self._backend.remote:
-                    attempt.submitted = self._context.require_repository().tip(attempt.spec.branch)
+                attempt.submitted = self._backend.submitted(attempt.spec)
                 self._mailbox.send(ChecksStarted(attempt))
 
         result = self._backend.attempt(attempt.spec, attempt.control, on_stage, attempt.steering)

@@ -32,6 +32,7 @@ from swamr.temporal import service
 from swamr.temporal.bundle import THE_LOG, Assignment, GitTransport, SandboxedAssignment, files_in
 from swamr.temporal.service import RPC_TIMEOUT
 from swamr.temporal.workflow import AttemptWorkflow, Heartbeat, WorkflowInput, queue_of
+from swamr.workspace.repository import HASH
 
 T = TypeVar("T")
 Handle = WorkflowHandle[Any, str]
@@ -68,12 +69,13 @@ class TemporalBackend(LocalBackend):
         self._alive: set[str] = set()
         self._sweeper, self._sweep_due = ThreadPoolExecutor(1), float("inf")
         self._unserved: set[str] = set()
+        self._submitted: dict[str, str] = {}
         self._down = False
 
     def attempt(
         self, spec: AttemptSpec, control: Control, on_stage: Callable[[Stage], None], steering: Steering
     ) -> AttemptResult:
-        if spec.executor == EXTERNAL_BRANCH and not spec.task.recheck:
+        if not _goes_to_worker(spec):
             return super().attempt(spec, control, on_stage, steering)
 
         def pass_on(stage: Stage) -> None:
@@ -93,6 +95,11 @@ class TemporalBackend(LocalBackend):
             return AttemptResult(kind="interrupted", message=f"its worker was lost ({error})")
         except (SwamrError, OSError, RPCError, ValidationError) as error:
             return AttemptResult(kind="setup", message=str(error))
+        finally:
+            self._submitted.pop(spec.attempt_id, None)
+
+    def submitted(self, spec: AttemptSpec) -> str | None:
+        return self._submitted.get(spec.attempt_id) if _goes_to_worker(spec) else super().submitted(spec)
 
     async def _run_workflow(self, spec: AttemptSpec, control: Control, on_stage: Callable[[Stage], None]) -> str | None:
         """The commit that holds the result, or None if the attempt was cancelled without one."""
@@ -177,7 +184,9 @@ class TemporalBackend(LocalBackend):
                 if pending and (details := pending[0].heartbeat_details.payloads):
                     (heartbeat,) = await self._client.data_converter.decode(details, [Heartbeat])
                     _append(log, heartbeat)
-                    if heartbeat.stage != seen.stage:
+                    if heartbeat.submitted != seen.submitted:
+                        await self._fetch_submitted(spec, heartbeat.submitted)
+                    if (heartbeat.stage, heartbeat.submitted) != (seen.stage, seen.submitted):
                         on_stage(cast(Stage, heartbeat.stage))
                     seen = heartbeat
                     self._unserved.discard(_served_as(spec))
@@ -185,6 +194,16 @@ class TemporalBackend(LocalBackend):
                     await self._note_workers(_served_as(spec))
             except RPCError as error:
                 self._note_reach(error)
+
+    async def _fetch_submitted(self, spec: AttemptSpec, commit: str) -> None:
+        try:
+            await asyncio.to_thread(self._transport.fetch, f"{self._prefix}{spec.attempt_id}/submitted")
+            is_hash = bool(HASH.fullmatch(commit))
+            is_here = is_hash and await asyncio.to_thread(self._repository.has_commit, commit)
+        except SwamrError as error:
+            self._context.say(f"warning: later tasks must wait for the QA of {spec.task.id}: {error}")
+        else:
+            self._submitted |= {spec.attempt_id: commit} if is_here else {}
 
     async def _note_workers(self, executor: str) -> None:
         if not await service.workers(self._client, executor) and executor not in self._unserved:
@@ -212,7 +231,9 @@ class TemporalBackend(LocalBackend):
         sandbox = self._context.config.sandbox
         message = SandboxedAssignment(needs_sandbox=sandbox, assignment=assignment) if sandbox.enabled else assignment
         commit = self._transport.send(f"{ref}/in", message, [spec.base, head], files)
-        return WorkflowInput(f"{ref}/in", commit, f"{ref}/out", self._context.config.run.worker_timeout_seconds)
+        run = self._context.config.run
+        submitted_ref = f"{ref}/submitted" if run.start_after == "submitted" else ""
+        return WorkflowInput(f"{ref}/in", commit, f"{ref}/out", run.worker_timeout_seconds, submitted_ref)
 
     def _fetch_result(self, spec: AttemptSpec, commit: str) -> AttemptResult:
         """Only the commit that the workflow returned is opened, whatever a worker that was cut off pushes later."""
@@ -256,6 +277,10 @@ class TemporalBackend(LocalBackend):
             self._transport.delete([ref for ref in refs if ref.split("/")[-2] not in self._alive])
         except SwamrError as error:
             self._context.say(f"warning: the next run will remove swamr's refs from the remote: {error}")
+
+
+def _goes_to_worker(spec: AttemptSpec) -> bool:
+    return spec.executor != EXTERNAL_BRANCH or spec.task.recheck
 
 
 def _served_as(spec: AttemptSpec) -> str:

@@ -83,6 +83,10 @@ class GitTransport:
             self._pushes(refspec)
         return commit
 
+    def share(self, commit: str, ref: str) -> None:
+        """Push code alone, with no bundle around it."""
+        self._pushes(f"+{commit}:{ref}")
+
     def fetch(self, ref: str, keep_as: str = "") -> None:
         """`keep_as` is a local ref, by which git knows next time what it need not fetch."""
         self._fetches(f"+{ref}:{keep_as}" if keep_as else ref)

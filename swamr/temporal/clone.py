@@ -3,6 +3,7 @@
 import os
 import shutil
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
@@ -36,6 +37,7 @@ class RemoteAttempt:
         self.control = processes.Control(records=records)
         self.stage: Stage = "queued"
         self.log: Path | None = None
+        self.submitted = ""
         self.cut_off = False
         """Temporal has given the attempt up, so nobody will read its result."""
 
@@ -46,7 +48,7 @@ class RemoteAttempt:
                 tail = file.read(_TAIL_BYTES)
         except FileNotFoundError:
             start, tail = 0, b""
-        return Heartbeat(self.stage, start + len(tail), tail.decode("latin-1"))
+        return Heartbeat(self.stage, start + len(tail), tail.decode("latin-1"), self.submitted)
 
 
 def check_workdir(workdir: Path) -> None:
@@ -125,13 +127,14 @@ class Clone:
                 self._workspaces(rules),
                 sandbox,
             )
-            result = run_attempt(
-                spec,
-                host,
-                remote_attempt.control,
-                lambda stage: setattr(remote_attempt, "stage", stage),
-                Steering(spec.task.answers),
-            )
+            with ThreadPoolExecutor(1) as beside_qa:
+
+                def on_stage(stage: Stage) -> None:
+                    remote_attempt.stage = stage
+                    if stage == "checking" and workflow_input.submitted_ref:
+                        beside_qa.submit(self._submit, remote_attempt, branch)
+
+                result = run_attempt(spec, host, remote_attempt.control, on_stage, Steering(spec.task.answers))
             if remote_attempt.cut_off:
                 raise SwamrError(f"{spec.task.id} was cut off; its work stays on {branch} in {repository.root}")
             files = {name: path for name, path in files_in(task_dir).items() if came.get(name) != _stamp(path)}
@@ -153,6 +156,14 @@ class Clone:
         own, asked = self._sandbox.config, order.needs_sandbox
         stricter = {"network": own.network and asked.network, "hidden": [*own.hidden, *asked.hidden]}
         return order.assignment, replace(self._sandbox, config=own.model_copy(update=stricter))
+
+    def _submit(self, remote_attempt: RemoteAttempt, branch: str) -> None:
+        try:
+            head = self._repository.resolve(f"refs/heads/{branch}")
+            self._transport.share(head, remote_attempt.workflow_input.submitted_ref)
+            remote_attempt.submitted = head
+        except SwamrError as error:
+            self._say(f"warning: later tasks must wait for the QA of {branch}, which could not be pushed: {error}")
 
     def _fetch(self, workflow_input: WorkflowInput, slot: int) -> None:
         try:

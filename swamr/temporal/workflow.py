@@ -17,6 +17,8 @@ class WorkflowInput:
     inbound_commit: str
     outbound_ref: str
     heartbeat_seconds: float
+    submitted_ref: str = ""
+    """Where to put the work as it enters QA, if later tasks may start on it then."""
 
 
 @dataclass
@@ -26,6 +28,8 @@ class Heartbeat:
     stage: str = "set-up"
     size: int = 0
     tail: str = ""
+    submitted: str = ""
+    """The commit of the work that is in QA, once the remote has it."""
 
 
 def queue_of(executor: str) -> str:

@@ -116,3 +116,10 @@ def test_a_run_command_in_the_section_waits_until_the_tests_have_landed(project,
     project.swamr("add", "Release", "--phase", "2", "--depends-on", "T004", "--run", "git cat-file -e main:two")
     project.swamr("run")
     assert len(calls(project)) == 5
+
+
+def test_with_submitted_nothing_starts_on_tests_before_their_checks_are_known_to_fail(project, start):
+    start(more='[run]\nstart_after = "submitted"\nmax_attempts = 1\n')
+    project.swamr("run")
+    assert sorted(calls(project)) == ["T001", "T002", "T003", "T004", "T005"]
+    assert "test_one.sh, test_two.sh were written first" in (project.path.home() / "prompt-T003").read_text()

@@ -340,3 +340,23 @@ def test_words_reach_an_agent_on_a_worker_which_goes_on_with_its_work(project, c
     assert run.wait() == 0, run.output.read_text()
     assert (project.read("colour.txt"), project.read("half.txt").split()) == ("Use blue\n", ["[]", "[talk-1]"])
     assert project.swamr("log", "A").stdout.count("in its prompt: Use blue") == 1
+
+
+@pytest.mark.external
+def test_with_submitted_a_task_starts_on_work_that_is_in_qa_on_another_worker(project, cluster, tmp_path):
+    go = tmp_path / "go"
+    config = f"""
+        [run]
+        start_after = "submitted"
+        [qa]
+        commands = ["test $SWAMR_TASK_ID = B || until [ -e {go} ]; do sleep 0.05; done"]
+    """
+    project.init(table("A | First | —", "B | Second | A"), config).commit()
+    for name in ("one", "two"):
+        cluster.worker(name, "touch $SWAMR_TASK_ID.txt; test -e A.txt")
+    runner = project.start("run", *cluster.options)
+    wait_for(lambda: project.statuses() == {"A": "verifying", "B": "integrating"})
+    go.touch()
+    assert runner.wait() == 0, runner.output.read_text()
+    assert project.git("log", "-2", "--format=", "--name-only").split() == ["B.txt", "A.txt"]
+    assert project.task("B")["attempts"] == 1

@@ -6,6 +6,9 @@ from typing import Literal, TypeVar
 Outcome = Literal["passed", "failed", "question", "delegated", "provider", "setup", "interrupted"]
 """Only `failed` counts towards `max_attempts`. `provider` and `setup` are failures that are not the work's."""
 
+Step = Literal["install", "setup", "agent", "qa", "integration"]
+"""What is timed, for forecasts."""
+
 Amount = TypeVar("Amount", int, float)
 
 

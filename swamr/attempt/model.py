@@ -11,7 +11,7 @@ from swamr.agents.job import Reply
 from swamr.attempt.task_context import TaskContext
 from swamr.config.run import Qa, Workspace
 from swamr.layout import Layout
-from swamr.outcome import Outcome
+from swamr.outcome import Outcome, Step
 from swamr.pipeline.results import Produced
 from swamr.pipeline.state import Project, Task
 from swamr.processes import Sandbox
@@ -109,4 +109,6 @@ class AttemptResult(BaseModel):
     """The output of each check that failed, and passed when it was run again."""
     setup_seconds: float = 0
     """The time that the `setup` commands took."""
+    timings: dict[Step, float] = {}
+    """The seconds of the steps that ran to their end."""
     warnings: list[str] = []

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from swamr.layout import Layout
+from swamr.outcome import Step
 from swamr.pipeline.qa import first_failure
 from swamr.processes import Cancel, Control, Log, inherited_environment
 from swamr.workspace.workspace import Workspace
@@ -57,6 +58,8 @@ class Preparation:
         self._workspace, self._config, self._shell = workspace, workspace.rules.config, shell
         self._is_set_up = False
         self.setup_seconds = 0.0
+        self.timings: dict[Step, float] = {}
+        """How long the install and the set-up took when they last passed."""
         self.warnings: list[str] = []
 
     def prepare(self) -> str | None:
@@ -67,12 +70,14 @@ class Preparation:
     def install(self) -> str | None:
         if not self._workspace.needs_install():
             return None
+        began = time.monotonic()
         try:
             with self._workspace.installing():
                 if failure := self._shell(self._config.install, self._config.timeout_seconds):
                     raise _InstallError(failure)
         except _InstallError as error:
             return str(error)
+        self.timings["install"] = time.monotonic() - began
         return None
 
     def check(self, run_checks: Callable[[], str | None], *, may_rebuild: bool = True) -> str | None:
@@ -109,7 +114,9 @@ class Preparation:
     def _set_up(self) -> str | None:
         began, self._is_set_up = time.monotonic(), True
         failure = self._shell(self._config.setup, self._config.timeout_seconds)
-        self.setup_seconds += time.monotonic() - began
+        self.setup_seconds += (took := time.monotonic() - began)
+        if self._config.setup and not failure:
+            self.timings["setup"] = took
         return failure
 
     def _note(self, text: str) -> None:

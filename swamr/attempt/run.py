@@ -1,6 +1,7 @@
 """One attempt, from a spec to a result: set-up, the agent, the commit, QA. It never sees the state."""
 
 import shutil
+import time
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -38,6 +39,7 @@ def run_attempt(
         return AttemptResult(kind="setup", message=str(error).encode(errors="replace").decode())
     if preparation := workdir.preparation:
         result.setup_seconds, result.warnings = preparation.setup_seconds, preparation.warnings
+        result.timings |= preparation.timings
     if control.cancel.is_set() and result.kind not in ("passed", "question", "delegated"):
         reply = result.reply.model_copy(update={"failure": None})
         # In place, no branch tells the next attempt which files this one changed.
@@ -82,10 +84,14 @@ class _Attempt:
         if broken and not self.task.output_files:
             return AttemptResult(kind="setup", message=f"The set-up failed: {broken}")
         self.on_stage("working")
+        began = time.monotonic()
         failure = self._work([f"The set-up fails on your branch; fix that first. {broken}"] if broken else [])
         changes = self.workdir.collect()
         reported = result_file.read(self.agent_dir)
+        submitted = time.monotonic()
         result = self._before_qa(failure, reported, changes) or self._qa(changes)
+        if result.kind == "passed" and self.spec.executor != EXTERNAL_BRANCH:
+            result.timings = {"agent": submitted - began, "qa": time.monotonic() - submitted}
         result.summary = (
             reported.summary if reported.outcome in (None, "passed") and not reported.unreadable else ""
         ) or self.reply.summary[-500:]

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from swamr.attempt.preparation import Preparation, Shell
 from swamr.landing.project import Project
+from swamr.outcome import Step
 from swamr.pipeline.state import State
 from swamr.processes import Control
 from swamr.workspace.pool import INTEGRATION, WorkspacePool
@@ -20,8 +21,14 @@ class WithdrawnError(Exception):
 class IntegrationTests:
     """The merge queue's `Check`."""
 
-    def __init__(self, project: Project, workspaces: WorkspacePool, say: Callable[[str], None]) -> None:
-        self._project, self._workspaces, self._say = project, workspaces, say
+    def __init__(
+        self,
+        project: Project,
+        workspaces: WorkspacePool,
+        say: Callable[[str], None],
+        note_timings: Callable[[Mapping[Step, float]], None],
+    ) -> None:
+        self._project, self._workspaces, self._say, self._note_timings = project, workspaces, say, note_timings
         self.begin_batch()
 
     def begin_batch(self, is_wanted: Callable[[State], bool] = lambda state: True) -> None:
@@ -38,7 +45,10 @@ class IntegrationTests:
         workspace, log = self._workspaces.workspace(INTEGRATION), layout.local / "integration" / f"{time.time_ns()}.log"
 
         def run_tests(shell: Shell) -> str | None:
+            began = time.monotonic()
             failure = shell.check(settings.commands, settings.timeout_seconds)
+            if settings.commands and not failure:
+                self._note_timings({"integration": time.monotonic() - began})
             for command, task_id in further.items():
                 if not failure and command not in settings.commands:
                     as_task = replace(shell, env=shell.env | {"SWAMR_TASK_ID": task_id})
@@ -52,6 +62,7 @@ class IntegrationTests:
                 failure = preparation.prepare() or preparation.check(tests, may_rebuild=not self._has_failed)
             finally:
                 preparation.tear_down()
+        self._note_timings(preparation.timings)
         self._has_failed |= bool(failure)
         for warning in preparation.warnings:
             self._say(f"warning: {warning}")

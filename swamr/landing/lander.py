@@ -1,7 +1,7 @@
 """Feeding the merge queue from the state, in a thread, so that attempts go on while integration tests run."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
@@ -15,6 +15,7 @@ from swamr.landing.queue import WAITS_FOR_GREEN, Candidate, MergeQueue, TargetTe
 from swamr.landing.reverts import requested, revert_candidate
 from swamr.landing.target_health import TargetHealth
 from swamr.landing.verdicts import Judged, apply_landing, awaits_landing, candidate_of, has_changes, queued
+from swamr.outcome import Step
 from swamr.pipeline.stacks import last_of_ended_section
 from swamr.pipeline.state import State, Task
 from swamr.pipeline.transaction import Transaction
@@ -50,16 +51,17 @@ class Lander:
         say: Callable[[str], None],
         spawn: Callable[[Callable[[], None]], None],
         send: Callable[[Judged | BatchFinished], None],
+        note_timings: Callable[[Mapping[Step, float]], None],
     ) -> None:
         """With `redirect`, work that was made for another branch lands on `target` too."""
         self._project, self._repository = project, project.require_repository()
         self._default_target, self._redirect, self._spawn, self._send = target, redirect, spawn, send
-        self.health, self._say, self._tests = health, say, IntegrationTests(project, workspaces, say)
+        self.health, self._say, self._tests = health, say, IntegrationTests(project, workspaces, say, note_timings)
         settings = project.config.integration
         self._queue = MergeQueue(
             self._repository, workspaces, check=self._tests, has_tests=bool(settings.commands), retries=settings.retries
         )
-        if (tip := self._repository.tip(target)) and health.passed_before(tip):
+        if (tip := self._repository.tip(target)) and project.is_known_green(target):
             self._queue.passed.add(tip)
         # Parts of a task need not pass the integration tests; the parent's joined work must.
         self._into_parents = MergeQueue(self._repository, workspaces)
@@ -245,7 +247,7 @@ class Lander:
         finished = BatchFinished(queue.target_test, queue.flakes)
         if self._project.config.integration.commands:
             is_red = queue.target_test and queue.target_test.failure and queue.target_test.commit == tip
-            self.health.remember(tip if tip in queue.passed and not is_red else None)
+            self._project.record_green(tip if tip in queue.passed and not is_red else None)
         queue.target_test, queue.flakes = None, []
         self._send(finished)
 

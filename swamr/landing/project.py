@@ -2,15 +2,17 @@
 
 import os
 from collections.abc import Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from functools import cached_property
 from pathlib import Path
 
 from swamr.errors import SwamrError
+from swamr.files import digest
 from swamr.pipeline.api import Pipeline
 from swamr.pipeline.state import State
 from swamr.processes import Control, Sandbox
 from swamr.workspace import linked_worktrees, locations
+from swamr.workspace.checkout import read_record
 from swamr.workspace.pool import WorkspacePool
 from swamr.workspace.repository import Repository
 from swamr.workspace.source import Source
@@ -54,6 +56,22 @@ class Project:
     def control_in(self, workspace: Workspace, control: Control) -> AbstractContextManager[Control]:
         """The control for commands that run in a workspace outside any attempt."""
         return control.away_from(self.require_repository().root, workspace.path).inside(self.sandbox, workspace.path)
+
+    def is_known_green(self, target: str) -> bool:
+        """Whether the target's tip has passed the integration commands, as they are now configured."""
+        return read_record(self._green_record) == self._green_mark(self.require_repository().tip(target) or "")
+
+    def record_green(self, commit: str | None) -> None:
+        """None forgets it. This only spares the next run a test, so it need not survive a power cut or a full disk."""
+        with suppress(OSError):
+            self._green_record.write_text(self._green_mark(commit) if commit else "")
+
+    @property
+    def _green_record(self) -> Path:
+        return self.layout.local / "green-target"
+
+    def _green_mark(self, commit: str) -> str:
+        return f"{commit} {digest(repr((self.config.integration.commands, self.config.workspace)).encode())}"
 
     def choose_target(self, onto: str | None) -> str:
         if target := onto or self.require_repository().current_branch():

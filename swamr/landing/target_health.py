@@ -5,15 +5,12 @@ That is an outage. Nothing starts or lands during one, and no task is blamed for
 """
 
 from collections.abc import Callable
-from contextlib import suppress
 from datetime import datetime, timedelta
 
-from swamr.files import digest
 from swamr.landing.project import Project
 from swamr.pipeline.stacks import failed_its_checks
 from swamr.pipeline.state import Task
 from swamr.pipeline.transaction import Transaction
-from swamr.workspace.checkout import read_record
 
 _LONGEST_PAUSE = timedelta(seconds=60)
 
@@ -30,11 +27,7 @@ class TargetHealth:
         say: Callable[[str], None],
         give_up: Callable[[str], None],
     ) -> None:
-        self._config, self._clock, self._record = (
-            project.config,
-            project.pipeline.clock,
-            project.layout.local / "green-target",
-        )
+        self._config, self._clock = project.config, project.pipeline.clock
         self._target, self._patience, self._say, self._give_up = target, patience, say, give_up
         self.test_at: datetime | None = None
         """When the target is to be tested. Until it has been, nothing starts."""
@@ -42,14 +35,6 @@ class TargetHealth:
         self._outage_began: datetime | None = None
         self._suspects: list[tuple[str, str]] = []
         """The tasks and attempts that have failed their checks since anything last passed."""
-
-    def passed_before(self, commit: str) -> bool:
-        return read_record(self._record) == self._mark(commit)
-
-    def remember(self, green_commit: str | None) -> None:
-        """This only spares the next run a test, so it need not survive a power cut or a full disk."""
-        with suppress(OSError):
-            self._record.write_text(self._mark(green_commit) if green_commit else "")
 
     def require_green(self) -> None:
         """Test the target before any task starts, and end the run if it fails."""
@@ -103,6 +88,3 @@ class TargetHealth:
             task = transaction.state.tasks.get(task_id)
             if task and task.last_attempt_id == attempt_id and failed_its_checks(task):
                 transaction.restack(task, f"{self._target} was failing the same tests by itself")
-
-    def _mark(self, commit: str) -> str:
-        return f"{commit} {digest(repr((self._config.integration.commands, self._config.workspace)).encode())}"

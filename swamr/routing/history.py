@@ -7,18 +7,20 @@ import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Any, Self
+from typing import Any, Self, get_args
 
 from swamr.agents.job import Failure
 from swamr.errors import SwamrError
 from swamr.layout import Layout
-from swamr.outcome import Outcome
+from swamr.outcome import Outcome, Step
 from swamr.routing.breaker import Breaker
 from swamr.routing.scoring import Past
 from swamr.routing.traits import Routable, traits
 
 # Routing reads only this many of an executor's attempts, so a choice costs the same after a year as after a day.
 WINDOW = 100
+# Few enough to follow a test suite as it grows.
+_TIMINGS = 20
 
 # One script for each version of the schema. Append; never edit.
 _MIGRATIONS = [
@@ -40,7 +42,11 @@ _MIGRATIONS = [
     CREATE INDEX IF NOT EXISTS delegating ON attempts (task) WHERE children > 0;
     CREATE TABLE IF NOT EXISTS breakers (executor TEXT PRIMARY KEY, breaker TEXT NOT NULL);
     CREATE TABLE IF NOT EXISTS breaker_changes (at TEXT NOT NULL, executor TEXT NOT NULL, state TEXT NOT NULL);
+    """,
     """
+    CREATE TABLE IF NOT EXISTS timings (seq INTEGER PRIMARY KEY, step TEXT NOT NULL, seconds REAL NOT NULL);
+    CREATE INDEX IF NOT EXISTS by_step ON timings (step, seq);
+    """,
 ]
 
 
@@ -152,6 +158,15 @@ class History:
             Past(judged.get(outcome), datetime.fromisoformat(ended), tier, role, frozenset(json.loads(files)))
             for outcome, ended, tier, role, files in rows
         ]
+
+    def add_timing(self, step: Step, seconds: float) -> None:
+        """An agent's time is for one unit of size."""
+        self._write("INSERT INTO timings (step, seconds) VALUES (?, ?)", step, seconds)
+
+    def timings(self) -> dict[Step, float]:
+        """The mean of the latest times of each step that has any."""
+        latest = f"SELECT avg(seconds) FROM (SELECT * FROM timings WHERE step = ? ORDER BY seq DESC LIMIT {_TIMINGS})"
+        return {step: rows[0][0] for step in get_args(Step) if (rows := self.query(latest, step)) and rows[0][0]}
 
     def breakers(self) -> dict[str, Breaker]:
         return {name: Breaker.model_validate_json(text) for name, text in self.query("SELECT * FROM breakers")}

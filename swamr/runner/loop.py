@@ -134,6 +134,7 @@ class Loop:
         """Let routing learn from the attempts that have ended, and then choose what starts."""
         news = [line for each in ended for line in self._recorder.add(each, now)]
         self._recorder.record_returns(state)
+        self._recorder.record_timings()
         if (spent := self._budget.reason_to_stop()) and self._context.unfinished(state):
             self._stop.ask(spent)
         decisions = Decisions()

@@ -1,7 +1,10 @@
 """Telling routing how a run's attempts went. This writes to the history database, so never under the state's lock."""
 
+from collections import deque
+from collections.abc import Mapping
 from datetime import datetime
 
+from swamr.outcome import Step
 from swamr.pipeline.state import State
 from swamr.routing.history import AttemptRecord
 from swamr.routing.router import Router
@@ -13,6 +16,15 @@ class HistoryRecorder:
         self._router, self._run_id = router, run_id
         self._to_land: dict[str, str] = {}
         """The task of each attempt that has passed, until the merge queue has judged it."""
+        self._timings: deque[tuple[Step, float]] = deque()
+
+    def note_timings(self, timings: Mapping[Step, float]) -> None:
+        """Any thread may call this. They are written by `record_timings`."""
+        self._timings.extend(timings.items())
+
+    def record_timings(self) -> None:
+        while self._timings:
+            self._router.history.add_timing(*self._timings.popleft())
 
     def add(self, ended: AttemptEnded, now: datetime) -> list[str]:
         """Record an attempt, and return any news of circuit breakers."""
@@ -37,6 +49,8 @@ class HistoryRecorder:
         news = [self._router.finished(record, now)]
         if spec.qa.reviewer and reply.review and not reply.review.cancelled:
             news.append(self._router.reviewed(spec.qa.reviewer, reply.review.failure, started, now))
+        units = {"agent": spec.task.weight}
+        self.note_timings({step: seconds / units.get(step, 1) for step, seconds in result.timings.items()})
         if result.kind == "passed":
             self._to_land[spec.attempt_id] = spec.task.id
         return list(filter(None, news))

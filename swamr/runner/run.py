@@ -107,16 +107,17 @@ class Run:
             context.check_sandbox()
             self._check_before_starting(context.pipeline.state(), router)
             run_id, budget, outcome = history.start_run(clock()), RunBudget(context), "failed"
-            self._warm_up(workspaces, local=not backend.remote)
+            recorder = HistoryRecorder(router, run_id)
+            self._warm_up(workspaces, recorder, local=not backend.remote)
             loop = Loop(
                 context,
                 mailbox=self.mailbox,
                 stop=self.stop,
                 dispatcher=dispatcher,
                 backend=backend,
-                lander=self._lander(workspaces, dispatcher),
+                lander=self._lander(workspaces, dispatcher, recorder),
                 budget=budget,
-                recorder=HistoryRecorder(router, run_id),
+                recorder=recorder,
                 hooks=self.hooks,
             )
             try:
@@ -186,13 +187,15 @@ class Run:
         for warning in [*context.warnings(state), *warnings(self.executors), *router.passed_over()]:
             context.say(f"warning: {warning}")
 
-    def _warm_up(self, workspaces: WorkspacePool | None, *, local: bool) -> None:
+    def _warm_up(self, workspaces: WorkspacePool | None, recorder: HistoryRecorder, *, local: bool) -> None:
         if workspaces:
             locations.claim(self.context.layout, workspaces.folder)
-            self.hooks.append(warm_up := WarmUp(self.context, workspaces))
+            self.hooks.append(warm_up := WarmUp(self.context, workspaces, recorder))
             warm_up.start(local=local)
 
-    def _lander(self, workspaces: WorkspacePool | None, dispatcher: Dispatcher) -> Lander | None:
+    def _lander(
+        self, workspaces: WorkspacePool | None, dispatcher: Dispatcher, recorder: HistoryRecorder
+    ) -> Lander | None:
         """The merge queue. Unless a red target is allowed, it begins by testing the target alone."""
         context, options, mailbox = self.context, self.context.options, self.mailbox
         if not (workspaces and context.target and dispatcher.dependencies):
@@ -209,6 +212,7 @@ class Run:
             say=context.say,
             spawn=mailbox.spawn,
             send=mailbox.send,
+            note_timings=recorder.note_timings,
         )
         has_work = self._expects_work or context.unfinished(context.pipeline.state())
         if has_work and options.agents and not options.allow_red:

@@ -6,14 +6,15 @@ from swamr.attempt.preparation import Preparation, Shell
 from swamr.processes import Control
 from swamr.runner.context import Context
 from swamr.runner.hooks import RunHook
+from swamr.runner.recorder import HistoryRecorder
 from swamr.runner.schedule import forecast, ranking, reachable
 from swamr.workspace.pool import INTEGRATION, WorkspacePool
 from swamr.workspace.workspace import Workspace
 
 
 class WarmUp(RunHook):
-    def __init__(self, context: Context, pool: WorkspacePool) -> None:
-        self._context, self._pool = context, pool
+    def __init__(self, context: Context, pool: WorkspacePool, recorder: HistoryRecorder) -> None:
+        self._context, self._pool, self._recorder = context, pool, recorder
         self._control = Control(records=context.layout.processes)
 
     def start(self, *, local: bool) -> None:
@@ -38,4 +39,6 @@ class WarmUp(RunHook):
         if workspace.needs_install():
             log.unlink(missing_ok=True)
             with self._context.control_in(workspace, self._control) as inside:
-                Preparation(workspace, Shell.without_task(layout, workspace, slot, log, inside)).install()
+                preparation = Preparation(workspace, Shell.without_task(layout, workspace, slot, log, inside))
+                preparation.install()
+            self._recorder.note_timings(preparation.timings)

@@ -101,6 +101,11 @@ class Workspace:
         """An installed file that is no longer as `install` left it."""
         return self._installed.damaged(self.path, self.rules.is_kept) if self._installed else None
 
+    @property
+    def was_installed(self) -> bool:
+        """By any run, and whether or not that install still serves."""
+        return self._installed_file.exists()
+
     def needs_install(self) -> bool:
         return bool(self.rules.config.install) and not (self._installed and self._installed.inputs == self._inputs())
 

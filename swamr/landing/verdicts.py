@@ -29,7 +29,8 @@ def queued(state: State) -> list[Task]:
 
 def has_changes(task: Task) -> bool:
     """A stacked task with none needs no commit, and is completed when the work under it has landed."""
-    return bool(task.output_files) or not task.stacked_on
+    # Files are recorded when an attempt ends, so work that is still in QA has none yet.
+    return bool(task.output_files) or not task.stacked_on or task.status != "integrating"
 
 
 def candidate_of(state: State, task: Task) -> Candidate:

@@ -3,7 +3,7 @@
 from swamr.attempt.model import AttemptSpec
 from swamr.errors import SwamrError, listed
 from swamr.pipeline.results import Brief
-from swamr.pipeline.stacks import red_bases
+from swamr.pipeline.stacks import can_stack, red_bases
 from swamr.pipeline.state import State, Task
 from swamr.processes import Control
 from swamr.runner.context import Context
@@ -43,6 +43,8 @@ def attempt_of(context: Context, state: State, task: Task, base: str = "", reaso
             base or attempt.stack or base_of(context, task, task.target or context.target),
         )
         _add_tests_first(spec, state)
+        if context.options.allow_red:
+            _excuse_red_target(context, spec, state)
         spec.subfolder = context.in_repository(context.root)[0]
         settings = (context.layout.config, context.layout.dir / "executors.json")
         spec.settings_files = [name for path in settings for name in context.in_repository(path)]
@@ -52,6 +54,16 @@ def attempt_of(context: Context, state: State, task: Task, base: str = "", reaso
     if spec.calls_model or (spec.qa.reviewer and not task.run):
         spec.context = context.task_contexts.of(state, spec)
     return Running(spec, attempt.started_at, Control(records=context.layout.processes), reason)
+
+
+def _excuse_red_target(context: Context, spec: AttemptSpec, state: State) -> None:
+    """Tests that the target may fail by itself do not bind a task in QA while a later task could make them pass."""
+    shared = [command for command in spec.qa.commands if command in context.config.integration.commands]
+    if not shared or spec.task.parent or context.is_known_green(context.target or ""):
+        return
+    later = (task for task in context.unfinished(state) if can_stack(task))
+    if any(spec.task.id in state.unmet(task) for task in later):
+        spec.failing_checks = list(dict.fromkeys([*spec.failing_checks, *shared]))
 
 
 def _add_tests_first(spec: AttemptSpec, state: State) -> None:

@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+from swamr import Pipeline
+from swamr.landing.verdicts import candidate_of
 from tests.support import wait_for
 from tests.swarm.harness import ONE_FILE, assert_sound, landed, prepare
 
@@ -223,3 +225,24 @@ def test_a_target_that_passed_is_not_tested_again_until_it_or_the_commands_chang
     assert count("C") == 2
     project.git("commit", "-q", "--allow-empty", "-m", "Mine")
     assert count("D") == 2
+
+
+def test_submitted_work_that_is_still_in_qa_is_not_overtaken(stage, project):
+    """B has reported no files yet, which is not the same as having none."""
+    qa = f"test $SWAMR_TASK_ID != B || until [ -e {stage.folder}/checked ]; do sleep 0.02; done"
+    stage.start(CHAIN, limits='start_after = "submitted"', qa=qa)
+    stage.until(A="integrating", B="verifying", C="integrating")
+    state = Pipeline(project.path / "swamr").state()
+    assert candidate_of(state, state.tasks["C"]).after == {"A", "B"}
+    (stage.folder / "checked").touch()
+    stage.finish()
+    assert commits(project) == ["A.txt", "B.txt", "C.txt"]
+
+
+@pytest.mark.parametrize(("last_file", "status"), [("B.txt", "completed"), ("never", "escalated")])
+def test_allow_red_excuses_the_same_tests_in_qa_until_the_chains_last_task(project, last_file, status):
+    tests = f'commands = ["test -e {last_file}"]\n'
+    prepare(project, {"A": [], "B": ["A"]}, config=f"[run]\nmax_attempts = 1\n[qa]\n{tests}[integration]\n{tests}")
+    project.swamr("run", "--allow-red", code=None)
+    assert (project.task("A")["attempts"], project.statuses()["B"]) == (1, status)
+    assert landed(project) == ["A", "B"] * (status == "completed")

@@ -102,6 +102,11 @@ class Layout:
         return self.local / "processes"
 
     @property
+    def spending(self) -> Path:
+        """What each running attempt has used so far, under its id."""
+        return self.local / "spending"
+
+    @property
     def stop_request(self) -> Path:
         """The file by which `swamr stop` reaches the runner."""
         return self.local / "stop"

@@ -10,3 +10,11 @@ def duration(seconds: float) -> str:
         return f"{seconds:.{1 if seconds < 0.95 else 0}f} s"
     minutes = round(seconds / 60)
     return f"{minutes} min" if minutes < 90 else f"{minutes // 60} h {minutes % 60} min"
+
+
+def usage(tokens: int | None, cost_usd: float | None, uncounted: int, unpriced: int) -> list[str]:
+    """Tokens and cost. The last two count the attempts that reported no tokens, and no cost."""
+    parts = [] if tokens is None else [f"{'at least ' * bool(uncounted)}{tokens:,} tokens"]
+    if cost_usd is None:
+        return [*parts, "cost unknown"] if parts else []
+    return [*parts, f"${cost_usd:.2f}" + f" and {counted(unpriced, 'attempt')} of unknown cost" * bool(unpriced)]

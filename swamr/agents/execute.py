@@ -1,6 +1,7 @@
 """Giving one job to one executor, and learning how it ended."""
 
 import os
+import re
 import time
 from contextlib import suppress
 from dataclasses import replace
@@ -12,6 +13,7 @@ from typing import Annotated
 from pydantic import AliasChoices, Field, ValidationError
 
 from swamr import processes
+from swamr.agents import own_sandbox
 from swamr.agents.executor import Executor
 from swamr.agents.failures import MESSAGE_LIMIT, by_stderr, last_words, stopped_reply
 from swamr.agents.job import Category, Failure, Job, Reply
@@ -21,11 +23,13 @@ from swamr.agents.stream_input import connected
 from swamr.agents.streams import SUMMARY_LIMIT, GaveUp, Transcript
 from swamr.config.section import Section
 from swamr.errors import SwamrError, listed
-from swamr.files import MIB, read_text
+from swamr.files import MIB, delete, read_text
+from swamr.outcome import total
 from swamr.processes import places
 
 USAGE_FILE = "usage.json"
 
+_RESULT_LINE = re.compile(r'^\W*?(\{\s*"status".*\})\W*$', re.MULTILINE)
 # How any script can say that its provider, not its work, failed. The numbers are those of sysexits.h.
 _EXITS: dict[int, Category] = {os.EX_TEMPFAIL: "rate_limited", os.EX_NOPERM: "permission_denied"}
 
@@ -58,6 +62,8 @@ def execute(executor: Executor, job: Job) -> Reply:
     except (OSError, ValueError) as error:
         message = executor.missing() or f"{executor.name} could not be run: {error}; check its settings"
         return Reply(failure=Failure(category="runtime_error", fault="setup", message=message))
+    if executor.known_program and executor.known_program.result_in_reply and not reply.failure:
+        _keep_result(reply.summary, job)
     if reply.failure and reply.failure.category == "context_overflow":
         reply.session = None
     if reply.failure and reply.failure.category == "permission_denied":
@@ -80,6 +86,8 @@ def _refusal(executor: Executor, job: Job) -> str | None:
         return f'{executor.name} skips every approval when headless; pass --trust, or set transport = "acp" for it'
     if known and (model := job.model or executor.model) and model.startswith("-"):
         return f"{model} is not the name of a model; correct `model` in the task or the config"
+    if level(executor, job) == "workspace" and (broken := own_sandbox.broken(executor)):
+        return broken
     return executor.missing() if executor.bridge else None
 
 
@@ -117,8 +125,8 @@ def _run_headless(executor: Executor, job: Job, session: Session | None) -> Repl
         return reply
     if not reply.failure and (finished.exit_code or (transcript and not transcript.finished)):
         reply.failure, reply.if_no_work = _exit_failures(executor, finished, transcript)
-    if transcript and not reply.failure:
-        reply.failure = _unwritten(job, transcript.refused_files, began)
+    if transcript and not reply.failure and (names := _unwritten(job, transcript.refused_files, began)):
+        return _finish_over_acp(executor, job, reply, names)
     return reply
 
 
@@ -131,13 +139,37 @@ def _read(executor: Executor, job: Job, transcript: Transcript, resumed: Session
     return text
 
 
-def _unwritten(job: Job, refused: list[str], began: float) -> Failure | None:
-    """A program that was refused a file may go on, and report success without it."""
+def _unwritten(job: Job, refused: list[str], began: float) -> list[str]:
+    """A program that was refused a file may write it in another way, or report success without it."""
     paths = {name: job.worktree / name for name in refused}
-    if not (names := [name for name, path in paths.items() if not path.exists() or path.stat().st_mtime < began]):
-        return None
-    fix = 'Write such a file with a shell command. With transport = "acp", the file tools may write it'
-    return Failure(category="mutation_failed", message=f"The file tools were refused {listed(names)}. {fix}.")
+    return [name for name, path in paths.items() if not path.exists() or path.stat().st_mtime < began]
+
+
+def _finish_over_acp(executor: Executor, job: Job, first: Reply, names: list[str]) -> Reply:
+    """Gemini CLI wants each change of a build file confirmed. Only over ACP is there anyone to ask."""
+    if not executor.preset or executor.program or executor.args:  # Those may not work with its ACP server.
+        message = f"The file tools were refused {listed(names)}. Write such a file with a shell command."
+        return first.model_copy(update={"failure": Failure(category="mutation_failed", message=message)})
+    from swamr.agents.acp.session import run_acp
+
+    with processes.Log(job.log) as log:
+        log.write(f"[swamr] writing {listed(names)} needs a confirmation, so the session goes on over ACP\n")
+    for stale in ("result.json", "needs_human.md"):
+        delete(job.agent_dir / stale)
+    prompt = (
+        f"{job.prompt}\n\nYou were refused {listed(names)}. That is now allowed: finish the task, and report again."
+    )
+    reply = run_acp(
+        executor.model_copy(update={"transport": "acp"}), replace(job, prompt=prompt, session=first.session)
+    )
+    reply.tokens = total([first.tokens, reply.tokens])
+    return reply
+
+
+def _keep_result(answer: str, job: Job) -> None:
+    if lines := _RESULT_LINE.findall(answer):
+        with suppress(OSError), (job.agent_dir / "result.json").open("x", encoding="utf-8", errors="replace") as file:
+            file.write(lines[-1])
 
 
 def _did_not_resume(transcript: Transcript) -> bool:
@@ -155,17 +187,17 @@ def _from_transcript(executor: Executor, job: Job, transcript: Transcript, resum
     )
     if reply.failure and reply.failure.category == "rate_limited":
         reply.failure.retry_at = transcript.resets_at or reply.failure.retry_at
-    total = earlier = resumed.total if resumed and resumed.id == transcript.session else 0
+    so_far = earlier = resumed.total if resumed and resumed.id == transcript.session else 0
     figure = executor.known_program.cumulative if executor.known_program else None
     if figure and (reported := getattr(reply, figure)):
-        total = reported
+        so_far = reported
         setattr(reply, figure, type(reported)(reported - earlier) if reported >= earlier else reported)
     tokens = resumed.tokens if resumed and resumed.id == transcript.session else 0
     if transcript.session_tokens and tokens is not None:
         reply.tokens = max(reply.tokens or 0, transcript.session_tokens - tokens)
     if transcript.session:
         tokens = transcript.session_tokens or (None if tokens is None else tokens + (reply.tokens or 0))
-        reply.session = Session(transcript.session, total, tokens).saved(job)
+        reply.session = Session(transcript.session, so_far, tokens).saved(job)
     return reply
 
 

@@ -5,9 +5,9 @@ import shutil
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from swamr.agents.presets import Preset, presets
+from swamr.agents.presets import Grant, Level, Preset, presets
 from swamr.config.executors import ExecutorConfig
-from swamr.processes import inherited_environment
+from swamr.processes import Sandbox, inherited_environment
 
 # What any program needs to start, find its login and reach its provider.
 _BASIC_ENV = (
@@ -50,6 +50,26 @@ class Executor(ExecutorConfig):
         if not (known := self.preset_spec):
             return None
         return (self.transport == "acp" and known.acp and known.acp.install) or known.install
+
+    def level(self, trust: bool, sandbox: Sandbox | None) -> Level:
+        """swamr's sandbox stands in for the program's own, unless only that one would keep commands off the network."""
+        if trust:
+            return "trust"
+        stands_in = sandbox and sandbox.config.network and not sandbox.config.wrapper
+        can = self.permissions == "workspace" and self.preset_spec and "confined" in self.preset_spec.levels
+        return "confined" if stands_in and can else self.permissions
+
+    def grant(self, level: Level) -> Grant:
+        return self.preset_spec.levels.get(level, Grant()) if self.preset_spec else Grant()
+
+    def limits(self, level: Level) -> list[str]:
+        """Sentences on what it will be refused, of the things that a task may call for."""
+        grant, found = self.grant(level), []
+        if grant.sandbox_denies:
+            found.append(f"Commands run in the program's own sandbox, which denies {grant.sandbox_denies}.")
+        if grant.headless_limit and self.transport != "acp":
+            found.append(grant.headless_limit)
+        return found
 
     def environment(self) -> dict[str, str]:
         """The variables that it starts with, before a job adds its own."""

@@ -75,7 +75,7 @@ def _place(job: Job) -> str:
 
 
 def level(executor: Executor, job: Job) -> Level:
-    return "trust" if job.trust else executor.permissions
+    return executor.level(job.trust, job.control.sandbox)
 
 
 def is_nested_root(job: Job) -> bool:

@@ -1,16 +1,18 @@
 """The agents that swamr knows how to drive. The facts are in presets.toml."""
 
+import sys
 import tomllib
 from functools import cache
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, field_validator
 
 from swamr.agents.job import Category
 from swamr.config.executors import Tier
 
-Level = Literal["edit", "workspace", "trust"]
+Level = Literal["edit", "workspace", "confined", "trust"]
+"""`confined` is `workspace` with the program's own sandbox off, because swamr's stands in for it."""
 
 
 class Grant(BaseModel, extra="forbid", defer_build=True):
@@ -23,6 +25,15 @@ class Grant(BaseModel, extra="forbid", defer_build=True):
     """In place of `args` for the root user in swamr's sandbox."""
     json_env: dict[str, dict[str, Any]] = {}
     """Variables that hold JSON settings. These keys are laid over the user's own."""
+    sandbox_denies: str = ""
+    """What the program's own sandbox keeps commands from doing, as words for the prompt and for `doctor`."""
+    headless_limit: str = ""
+    """A sentence on what else the program is refused, unless it speaks ACP."""
+
+    @field_validator("args")
+    @classmethod
+    def _locate_swamr(cls, args: list[str]) -> list[str]:
+        return [word.replace("{python}", sys.executable).replace("{here}", str(Path(__file__).parent)) for word in args]
 
 
 class Adapter(BaseModel, extra="forbid", defer_build=True):
@@ -80,6 +91,8 @@ class Preset(BaseModel, extra="forbid", defer_build=True):
     """Where it keeps its settings, login and sessions. In swamr's sandbox it may write there."""
     linux_sandbox: dict[str, str] = {}
     """The programs that its sandbox needs on Linux, each with its package."""
+    result_in_reply: bool = False
+    """It cannot write outside its workspace, so it gives its result as the last line of its answer."""
     fit: dict[Tier, float] = {}
     max_children: int = 0
     acp: Adapter | None = None

@@ -103,6 +103,10 @@ class AttemptResult(BaseModel):
     """What the agent leaves for later tasks."""
     unpriced: list[str] = []
     """The executor, the reviewer or both, if they did work and reported no cost."""
+    uncounted: bool = False
+    """One of them reported no tokens."""
+    early_words: str = ""
+    """What the executor's program said, if it failed before it had done any work."""
     deferred_checks: list[str] = []
     """The checks that failed and were allowed to. They must pass before the work lands."""
     flakes: list[str] = []

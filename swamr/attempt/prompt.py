@@ -23,6 +23,7 @@ class Prompts:
 
     def __init__(self, spec: AttemptSpec, host: AttemptHost, worktree: Path, conflicts: Sequence[str]) -> None:
         self._spec, self._worktree, self._conflicts = spec, worktree, conflicts
+        self._host = host
         self.task_dir = Path(spec.task_dir or host.layout.task_dir(spec.task.id))
         self.agent_dir = self.task_dir / ".agent"
         self.answers = spec.task.answers
@@ -32,11 +33,13 @@ class Prompts:
         self.allowance = delegation.allowance(spec.task, spec.executor, limit, has_branch=bool(spec.branch))
 
     def task(self, notes: Sequence[str] = ()) -> str:
-        return self._render(self._spec.template, self.agent_dir, notes=[*self._spec.notes, *self._patches(), *notes])
+        text = self._render(self._spec.template, self.agent_dir, notes=[*self._spec.notes, *self._patches(), *notes])
+        return text + self._limits(self._spec.executor)
 
     def review(self, folder: Path, diff: str) -> str:
         """`folder` is where the reviewer leaves its verdict."""
-        return self._render("prompts/review.md", folder, diff=diff[:_DIFF_LIMIT], cut=len(diff) > _DIFF_LIMIT)
+        text = self._render("prompts/review.md", folder, diff=diff[:_DIFF_LIMIT], cut=len(diff) > _DIFF_LIMIT)
+        return text + self._limits(self._spec.qa.reviewer or "")
 
     @contextmanager
     def copies_in(self, agent_dir: Path) -> Iterator[None]:
@@ -53,6 +56,14 @@ class Prompts:
         finally:
             if copies:
                 _remove(folder)
+
+    def _limits(self, name: str) -> str:
+        """What the program will be refused, so that it neither fights that nor gives the task up."""
+        if not (executor := self._host.executors.get(name)):
+            return ""
+        limits = executor.limits(executor.level(self._host.trust, self._host.sandbox))
+        in_reply = executor.known_program and executor.known_program.result_in_reply
+        return "\n" + render("prompts/limits.md", limits=limits, in_reply=in_reply) if limits or in_reply else ""
 
     def _patches(self) -> list[str]:
         patches = sorted(map(str, (self.agent_dir / PATCHES).glob("*.patch"))) if self._spec.task.attempts > 1 else []

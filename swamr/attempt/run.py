@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from swamr.agents.execute import execute
+from swamr.agents.failures import last_words
 from swamr.agents.job import Job, Reply
 from swamr.agents.registry import unknown_executor
 from swamr.agents.steering import Steering
@@ -15,9 +16,9 @@ from swamr.attempt.model import EXTERNAL_BRANCH, SHELL, AttemptHost, AttemptResu
 from swamr.attempt.preparation import Shell
 from swamr.attempt.prompt import Prompts
 from swamr.attempt.sandboxing import confined, reporting
+from swamr.attempt.spending import Spending
 from swamr.attempt.workdir import Changes, Workdir, open_workdir
 from swamr.errors import SwamrError
-from swamr.outcome import total
 from swamr.pipeline.qa import FEEDBACK_LIMIT
 from swamr.processes import Control, Log
 
@@ -32,20 +33,21 @@ def run_attempt(
     spec: AttemptSpec, host: AttemptHost, control: Control, on_stage: Callable[[Stage], None], steering: Steering
 ) -> AttemptResult:
     """Make the attempt. Whatever happens, its processes have ended and its work is on its branch when this returns."""
+    spending = Spending.open(spec, host.layout)
     try:
         with confined(spec, host, control) as inside, open_workdir(spec, host) as workdir:
-            result = _Attempt(spec, host, workdir, inside, on_stage, steering).run()
+            result = _Attempt(spec, host, workdir, inside, on_stage, steering, spending).run()
     except (SwamrError, OSError) as error:
-        return AttemptResult(kind="setup", message=str(error).encode(errors="replace").decode())
+        return spending.added_to(AttemptResult(kind="setup", message=str(error).encode(errors="replace").decode()))
     if preparation := workdir.preparation:
         result.setup_seconds, result.warnings = preparation.setup_seconds, preparation.warnings
         result.timings |= preparation.timings
     if control.cancel.is_set() and result.kind not in ("passed", "question", "delegated"):
         reply = result.reply.model_copy(update={"failure": None})
         # In place, no branch tells the next attempt which files this one changed.
-        kept = result.model_dump(include={"unpriced", "warnings", *(() if spec.branch else ["files"])})
-        return AttemptResult(kind="interrupted", message="interrupted", reply=reply, **kept)
-    return result
+        kept = result.model_dump(include={"warnings", *(() if spec.branch else ["files"])})
+        result = AttemptResult(kind="interrupted", message="interrupted", reply=reply, **kept)
+    return spending.added_to(result)
 
 
 class _Attempt:
@@ -57,14 +59,14 @@ class _Attempt:
         control: Control,
         on_stage: Callable[[Stage], None],
         steering: Steering,
+        spending: Spending,
     ):
         self.spec, self.host, self.workdir, self.control, self.on_stage = spec, host, workdir, control, on_stage
-        self.task, self.steering = spec.task, steering
+        self.task, self.steering, self.spending = spec.task, steering, spending
         self.prompts = Prompts(spec, host, workdir.path, workdir.conflicts)
         self.task_dir, self.agent_dir = self.prompts.task_dir, self.prompts.agent_dir
         self.log = host.layout.log(self.task.id, self.task.attempts)
         self.reply = Reply()
-        self.unpriced: list[str] = []
         self.deferred_checks: list[str] = []
         self.flakes: list[str] = []
         self.env = {
@@ -89,6 +91,10 @@ class _Attempt:
         changes = self.workdir.collect()
         reported = result_file.read(self.agent_dir)
         submitted = time.monotonic()
+        untouched = not self.reply.tokens if changes.files is None else changes.untouched
+        did_nothing = untouched and not (reported.outcome or result_file.left_something(self.agent_dir))
+        if did_nothing and self.reply.if_no_work:
+            self.reply.failure = self.reply.if_no_work
         result = self._before_qa(failure, reported, changes) or self._qa(changes)
         if result.kind == "passed" and self.spec.executor != EXTERNAL_BRANCH:
             result.timings = {"agent": submitted - began, "qa": time.monotonic() - submitted}
@@ -97,8 +103,15 @@ class _Attempt:
         ) or self.reply.summary[-500:]
         result.reply, result.head, result.files = self.reply, changes.head, changes.files or []
         result.deferred_checks, result.flakes = self.deferred_checks, self.flakes
-        result.unpriced, result.notes = self.unpriced, [*reported.notes]
+        result.notes = [*reported.notes]
+        result.early_words = self._early_words(result) if did_nothing else ""
         return result
+
+    def _early_words(self, result: AttemptResult) -> str:
+        if failure := self.reply.failure:
+            return failure.words if failure.fault == "work" and failure.category != "context_overflow" else ""
+        # Some programs exit 0 after an error. One that has used tokens did reach its model.
+        return last_words(self.reply.summary) if result.message == _NOTHING_DONE and not self.reply.tokens else ""
 
     def _set_up(self) -> str | None:
         if self.spec.branch and (self.spec.workspace.setup or self.spec.workspace.install):
@@ -213,8 +226,6 @@ class _Attempt:
             log.write(f"[swamr] review by {reviewer}\n")
         job = self._job(self.prompts.review(folder, diff), folder)
         reply = self.reply.review = self._execute(reviewer, job)
-        self.reply.tokens = total([self.reply.tokens, reply.tokens])
-        self.reply.cost_usd = total([self.reply.cost_usd, reply.cost_usd])
         reported = result_file.read(folder)
         if reported.outcome == "passed":
             return AttemptResult(kind="passed")
@@ -254,10 +265,11 @@ class _Attempt:
     def _execute(self, name: str, job: Job) -> Reply:
         if name not in self.host.executors:
             raise SwamrError(unknown_executor(name, self.host.executors))
-        with self.prompts.copies_in(job.agent_dir), reporting(job) as connected:
+        self.spending.begin(name, job.agent_dir)
+        job = replace(job, on_usage=self.spending.update)
+        with self.prompts.copies_in(job.agent_dir), reporting(job, self.host.executors[name]) as connected:
             reply = execute(self.host.executors[name], connected)
-        if reply.cost_usd is None and not (reply.failure and reply.failure.fault != "work"):
-            self.unpriced.append(name)
+        self.spending.end(reply)
         return reply
 
     @property

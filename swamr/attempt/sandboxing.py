@@ -12,6 +12,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from swamr import processes
+from swamr.agents.executor import Executor
 from swamr.agents.job import Job
 from swamr.attempt.model import AttemptHost, AttemptSpec
 from swamr.attempt.prompt import PATCHES
@@ -34,9 +35,10 @@ def confined(spec: AttemptSpec, host: AttemptHost, control: processes.Control) -
 
 
 @contextmanager
-def reporting(job: Job) -> Iterator[Job]:
-    """The job, with a channel if it is a holder's and runs in a sandbox."""
-    if not (job.control.sandbox and "SWAMR_AS" in job.env):
+def reporting(job: Job, executor: Executor) -> Iterator[Job]:
+    """The job, with a channel if it is a holder's and runs in a sandbox, swamr's or its program's own."""
+    sandboxed = job.control.sandbox or executor.grant(executor.level(job.trust, None)).sandbox_denies
+    if not (sandboxed and "SWAMR_AS" in job.env):
         yield job
         return
 

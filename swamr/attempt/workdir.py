@@ -13,6 +13,7 @@ from swamr.attempt.preparation import Preparation, Shell, git_ceilings
 from swamr.attempt.prompt import PATCHES
 from swamr.errors import listed
 from swamr.pipeline.picking import headline
+from swamr.workspace.leftovers import remove_leftovers
 from swamr.workspace.repository import Repository
 from swamr.workspace.work import Work
 
@@ -24,6 +25,8 @@ class Changes:
     files: list[str] | None
     head: str | None = None
     violation: str | None = None
+    untouched: bool = False
+    """This attempt is known to have changed nothing, whatever earlier ones did."""
 
 
 class Workdir(Protocol):
@@ -114,7 +117,8 @@ class _CloneDir:
             or guards.tests_written_first(self._spec, self._repository, snapshot)
             or guards.scope(self._spec, files)
         )
-        return Changes(files, snapshot.head, violation)
+        untouched = not files or (bool(task.output_files) and self._work.is_as_given(snapshot.head))
+        return Changes(files, snapshot.head, violation, untouched)
 
     def diff(self, changes: Changes) -> str:
         return self._repository.diff(self._spec.base, changes.head or self._spec.base)
@@ -148,9 +152,14 @@ class _InPlaceDir:
     def collect(self) -> Changes:
         if not self.host.repository:
             return Changes(None)
-        changed = {path for path, _ in self._before.items() ^ self._stamps().items()}
+        after, root = self._stamps(), self.host.repository.root
+        for name in remove_leftovers(
+            root, (str(path.relative_to(root)) for path in after.keys() - self._before.keys())
+        ):
+            del after[root / name]
+        changed = {path for path, _ in self._before.items() ^ after.items()}
         names = (_printable_name(os.path.relpath(path, self.path)) for path in changed)
-        return Changes(sorted({*self.spec.task.output_files, *names}))
+        return Changes(sorted({*self.spec.task.output_files, *names}), untouched=not changed)
 
     def diff(self, changes: Changes) -> str:
         return f"The work was done in place, so there is no diff. Read the files: {listed(changes.files or [], 200)}"

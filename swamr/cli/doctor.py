@@ -16,8 +16,9 @@ from swamr.config import Config, load_config
 from swamr.errors import SwamrError
 from swamr.files import MIB
 from swamr.layout import Layout, git_top
-from swamr.onboarding.checks import Finding, check_environment, check_executor, check_sandbox
+from swamr.onboarding.checks import Finding, check_environment, check_executor, check_live, check_sandbox
 from swamr.pipeline.api import Pipeline
+from swamr.processes import Sandbox
 from swamr.routing.breaker import Breaker
 from swamr.routing.history import History
 from swamr.routing.router import NONE_CONFIGURED
@@ -31,6 +32,7 @@ class Patient:
     """The defaults, if the file is broken."""
     executor: str | None
     temporal: str | None
+    live: bool
 
 
 def _config(patient: Patient) -> Iterator[Finding]:
@@ -98,9 +100,13 @@ def _executors(patient: Patient) -> Iterator[Finding]:
                 yield Finding(name, "ok", f"not configured and not installed; `{preset.install}` installs it")
     with History(patient.layout) as history:
         breakers = history.breakers()
+    sandbox = Sandbox.of(patient.config.sandbox, patient.layout)
     for name, executor in executors.items():
         if patient.executor in (None, name):
-            yield from check_executor(executor, breakers.get(name, Breaker()), datetime.now(UTC))
+            found = list(check_executor(executor, breakers.get(name, Breaker()), datetime.now(UTC), sandbox))
+            yield from found
+            if patient.live and all(finding.status != "error" for finding in found):
+                yield check_live(executor, sandbox)
 
 
 def _temporal(patient: Patient) -> Iterator[Finding]:
@@ -122,7 +128,7 @@ CHECKS: dict[str, Callable[[Patient], Iterator[Finding]]] = {
 }
 
 
-def _examine(layout: Layout, executor: str | None, temporal: str | None) -> Iterator[Finding]:
+def _examine(layout: Layout, executor: str | None, temporal: str | None, live: bool) -> Iterator[Finding]:
     # With Temporal, the executors' programs are on the workers.
     subjects = [subject for subject in CHECKS if subject != ("executors" if temporal else "temporal")]
     try:
@@ -130,7 +136,7 @@ def _examine(layout: Layout, executor: str | None, temporal: str | None) -> Iter
     except SwamrError as error:
         yield Finding("config", "error", str(error))
         config, subjects = Config.model_construct(), ["git", "state"]
-    patient = Patient(layout, config, executor, temporal)
+    patient = Patient(layout, config, executor, temporal, live)
     for subject in subjects:
         try:
             yield from CHECKS[subject](patient)
@@ -143,22 +149,27 @@ def doctor(
     reset_breakers: Annotated[
         bool, typer.Option("--reset-breakers", help="First close the breakers, as after raising a usage limit.")
     ] = False,
+    live: Annotated[
+        bool, typer.Option("--live", help="Also send each executor one tiny prompt, to try its login and its model.")
+    ] = False,
     temporal: Temporal = None,
     as_json: Json = False,
     folder: Dir = None,
 ) -> None:
     """Check that this machine is ready for a run: git, the agent programs, the config and the state.
 
-    No model is called. The exit code is 1 if anything is broken.
+    No model is called without --live. The exit code is 1 if anything is broken.
 
     To check a plan, use `swamr check`. To check only state.json and config.toml, as in CI, use `swamr validate`.
     """
+    if live and temporal:
+        raise SwamrError("--live calls this machine's executors; run it on each worker, without --temporal")
     layout = Layout.find_or_new(folder)
     if reset_breakers:
         with History(layout) as history:
             history.forget_breakers(executor)
     findings = []
-    for finding in _examine(layout, executor, temporal):
+    for finding in _examine(layout, executor, temporal, live):
         findings.append(finding)
         if not as_json:
             show(f"{finding.status:8} {finding.subject:12} " + finding.message.replace("\n", "\n" + " " * 22))

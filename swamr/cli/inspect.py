@@ -13,6 +13,7 @@ from swamr.graph import MOST_DIRECT
 from swamr.pipeline.api import Pipeline
 from swamr.pipeline.picking import eligible, headline, on_top_of, waits_for
 from swamr.pipeline.state import FINISHED, NEEDS_PERSON, UNDER_WAY, Answer, Metrics, State, Task
+from swamr.wording import usage
 
 _MOST = 8
 _BAR = 20
@@ -119,12 +120,7 @@ def _under_way(task: Task, now: datetime) -> str:
 def totals(metrics: Metrics) -> str:
     parts = [f"Attempts: {metrics.total_attempts}"]
     parts += [f"{metrics.avg_attempts_per_task:g} for each completed task"] if metrics.tasks_completed else []
-    parts += [f"{metrics.tokens:,} tokens"] if metrics.tokens is not None else []
-    if metrics.cost_usd is not None:
-        unknown = f" and {metrics.unpriced_attempts} attempts of unknown cost" if metrics.unpriced_attempts else ""
-        parts.append(f"${metrics.cost_usd:.2f}{unknown}")
-    elif metrics.tokens is not None:
-        parts.append("cost unknown")
+    parts += usage(metrics.tokens, metrics.cost_usd, metrics.uncounted_attempts, metrics.unpriced_attempts)
     return ", ".join(parts)
 
 

@@ -1,9 +1,8 @@
-"""Whether an executor could work now, found out without calling a model."""
+"""Whether an executor could work now. Only `check_live` calls a model."""
 
 import os
 import re
 import shutil
-import sys
 import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -12,7 +11,11 @@ from pathlib import Path
 from typing import Literal
 
 from swamr import processes
+from swamr.agents import own_sandbox
+from swamr.agents.execute import execute
 from swamr.agents.executor import Executor
+from swamr.agents.failures import last_words
+from swamr.agents.job import Job
 from swamr.agents.registry import warnings
 from swamr.config.sandbox import SandboxConfig
 from swamr.errors import SwamrError
@@ -21,6 +24,8 @@ from swamr.processes.redirect import SEARCH_PATHS, Redirect
 from swamr.routing.breaker import Breaker
 
 VERSION_SECONDS = 60
+LIVE_SECONDS = 120
+_LIVE_PROMPT = "This only checks that you can be reached. Use no tool, change nothing, and answer with the word OK."
 
 _VERSION = re.compile(r"\d+(?:\.\d+)+")
 
@@ -65,13 +70,15 @@ def check_environment(checkout: Path, workspace: Path, *, installs: bool) -> Ite
     yield from found or [Finding("environment", "ok", "no search path or Python environment leads into the checkout")]
 
 
-def check_executor(executor: Executor, breaker: Breaker, now: datetime) -> Iterator[Finding]:
+def check_executor(
+    executor: Executor, breaker: Breaker, now: datetime, sandbox: processes.Sandbox | None = None
+) -> Iterator[Finding]:
     name = executor.name
     if missing := executor.missing():
         yield Finding(name, "error", missing)
     else:
         yield _program(executor)
-        yield from _sandbox(executor)
+        yield from _limits(executor, sandbox)
     yield from (Finding(name, "warning", warning) for warning in warnings({name: executor}))
     if breaker.state == "CLOSED" or not breaker.cause:
         yield Finding(name, "ok", "breaker CLOSED")
@@ -106,6 +113,9 @@ def _program(executor: Executor) -> Finding:
         return Finding(name, "warning", f"{program} is not here; it will be looked for in each task's worktree")
     if tested and version and _numbers(version) < _numbers(tested):
         return Finding(name, "warning", f"found {found}, which is older than the tested {tested}{update}")
+    if tested and version and _numbers(version) > _numbers(tested):
+        advice = "it is likely to work, and `swamr doctor --live` tries it"
+        return Finding(name, "warning", f"found {found}, which is newer than the tested {tested}; {advice}")
     return Finding(name, "ok", f"found {found}")
 
 
@@ -129,8 +139,36 @@ def _numbers(version: str) -> list[int]:
     return [int(number) for number in re.findall(r"\d{1,9}", version)]
 
 
-def _sandbox(executor: Executor) -> Iterator[Finding]:
-    needs = executor.preset_spec.linux_sandbox if executor.preset_spec and sys.platform == "linux" else {}
-    if executor.permissions == "workspace" and (absent := [needs[name] for name in needs if not shutil.which(name)]):
+def _limits(executor: Executor, sandbox: processes.Sandbox | None) -> Iterator[Finding]:
+    level = executor.level(False, sandbox)
+    denies = executor.grant(level).sandbox_denies
+    if denies and (absent := own_sandbox.missing_packages(executor)):
         fix = f"install {' and '.join(absent)}, as with `sudo apt install {' '.join(absent)}`"
         yield Finding(executor.name, "warning", f"its commands run outside its sandbox; {fix}")
+    elif denies and (broken := own_sandbox.broken(executor)):
+        yield Finding(executor.name, "error", broken)
+    elif limits := executor.limits(level):
+        fix = " If its tests need that, set [sandbox] enabled = true, and swamr's sandbox takes its place."
+        status: Literal["ok", "warning"] = "warning" if denies else "ok"
+        yield Finding(executor.name, status, " ".join(limits) + (fix if denies and not sandbox else ""))
+
+
+def check_live(executor: Executor, sandbox: processes.Sandbox | None) -> Finding:
+    """Give it one tiny prompt in an empty folder, as a run would."""
+    with tempfile.TemporaryDirectory() as scratch:
+        worktree, task_dir = Path(scratch).resolve() / "work", Path(scratch).resolve() / "task"
+        agent_dir = task_dir / ".agent"
+        worktree.mkdir()
+        agent_dir.mkdir(parents=True)
+        (prompt_file := agent_dir / "prompt.md").write_text(_LIVE_PROMPT)
+        known = executor.preset_spec
+        if known and executor.transport != "acp" and executor.permissions not in known.levels:
+            return Finding(executor.name, "warning", "not called, because headless it only runs with --trust")
+        with processes.Control().inside(sandbox, worktree, task_dir, agent_dir) as control:
+            paths = (prompt_file, worktree, task_dir, agent_dir, task_dir / "log")
+            seconds = min(LIVE_SECONDS, executor.timeout_seconds)
+            reply = execute(executor, Job("doctor", _LIVE_PROMPT, *paths, timeout_seconds=seconds, control=control))
+    if failure := reply.failure:
+        return Finding(executor.name, "error", f"the live call failed: {' '.join(failure.message.split())}")
+    spent = f" ({reply.tokens:,} tokens)" if reply.tokens else ""
+    return Finding(executor.name, "ok", f"the live call worked{spent}: {last_words(reply.summary)[:80] or 'no output'}")

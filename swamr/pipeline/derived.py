@@ -22,6 +22,7 @@ def derive(state: State, now: datetime) -> None:
     metrics.tokens = total(task.tokens for task in tasks)
     metrics.cost_usd = total(task.cost_usd for task in tasks)
     metrics.unpriced_attempts = 0 if metrics.cost_usd is None else sum(task.unpriced for task in tasks)
+    metrics.uncounted_attempts = 0 if metrics.tokens is None else sum(task.uncounted for task in tasks)
 
     for phase in state.phases:
         members = [state.tasks[task_id] for task_id in phase.tasks]

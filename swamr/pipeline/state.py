@@ -80,6 +80,7 @@ class Attempt(Record):
     session: str | None = sparse("The agent program's session, for a retry to resume.")
     tokens: int | None = sparse("Absent when unknown.")
     cost_usd: float | None = sparse("Absent when unknown.")
+    unpriced: bool = sparse("Its agent or its reviewer reported no cost.", False)
     note: str | None = sparse("Why it ended that way.")
     cut_off: bool = sparse("Its agent timed out or was killed, so it may have stopped in mid-step.", False)
     failed_checks: bool = sparse("It failed in QA, and not before.", False)
@@ -187,6 +188,7 @@ class Task(Record):
     tokens: int | None = sparse("The sum over its attempts, where known.")
     cost_usd: float | None = sparse("The sum over its attempts, where known.")
     unpriced: int = sparse("Attempts by an agent that reported no cost.", 0)
+    uncounted: int = sparse("Attempts by an agent that reported no tokens.", 0)
     history: list[Attempt] = sparse("Its latest attempts.", list)
 
     @property
@@ -274,6 +276,7 @@ class Metrics(Record):
     tokens: int | None = sparse("Absent when no attempt reported any.")
     cost_usd: float | None = sparse("Absent when no attempt reported any.")
     unpriced_attempts: int = sparse("Attempts whose cost is unknown, and so is not in cost_usd.", 0)
+    uncounted_attempts: int = sparse("Attempts whose tokens are unknown, and so are not in tokens.", 0)
 
 
 class State(Record):

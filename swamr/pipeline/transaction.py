@@ -185,13 +185,16 @@ class Transaction:
         cost_usd: float | None,
         session: str | None,
         unpriced: bool,
+        uncounted: bool,
     ) -> None:
         """Add what an attempt used, also if it no longer holds the task."""
         for attempt in task.history:
             if attempt.id == attempt_id:
                 attempt.tokens, attempt.cost_usd, attempt.session = tokens, cost_usd, session
+                attempt.unpriced = unpriced
         task.tokens, task.cost_usd = total([task.tokens, tokens]), total([task.cost_usd, cost_usd])
         task.unpriced += unpriced
+        task.uncounted += uncounted
         self.dirty = True
 
     def forget_sessions(self, task: Task, executor: str) -> None:
@@ -284,6 +287,18 @@ class Transaction:
             self.release(task, note)
         else:
             self.block(task, "setup", note)
+
+    def excuse(self, task: Task, attempt_id: str, feedback: str | None, note: str) -> None:
+        """A failure has turned out to be the executor's. `feedback` is what the task had been told before it."""
+        attempt = next((each for each in task.history if each.id == attempt_id and each.outcome == "failed"), None)
+        if not attempt or task.status in FINISHED:
+            return
+        attempt.outcome, attempt.cut_off, self.dirty = "released", False, True
+        task.excused = min(task.excused + 1, task.attempts - bool(task.attempt))
+        if all(each.outcome in (None, "released") for each in task.history if each.number > attempt.number):
+            task.qa_feedback = feedback
+        if task.status == "escalated" or (task.status == "failed" and task.qa_feedback == feedback):
+            self._fire(task, "retry", note)
 
     def delegate(self, task: Task, children: list[Task]) -> None:
         self._fire(task, "delegate", listed(child.id for child in children))

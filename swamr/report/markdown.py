@@ -30,7 +30,9 @@ def _document(summary: Summary, most: int) -> str:
     counts = ", ".join(f"{count} {status.replace('_', ' ')}" for status, count in summary.counts.items())
     totals = [f"Attempts: {metrics.total_attempts}"]
     totals[0] += f" ({metrics.avg_attempts_per_task:g} for each completed task)" if metrics.tasks_completed else ""
-    totals += [f"Tokens: {metrics.tokens:,}"] if metrics.tokens is not None else []
+    totals += (
+        [f"Tokens: {metrics.tokens:,}{'+' * bool(metrics.uncounted_attempts)}"] if metrics.tokens is not None else []
+    )
     phases = [
         [_text(phase.name), f"{_bar(phase.finished, len(phase.tasks))} {phase.finished}/{len(phase.tasks)}"]
         for phase in summary.phases

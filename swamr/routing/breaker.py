@@ -13,6 +13,8 @@ State = Literal["CLOSED", "OPEN", "HALF_OPEN"]
 LONGEST_COOLDOWN = 300.0
 # Otherwise one failure could keep an executor from ever being given the task that would clear it.
 FORGIVEN_AFTER = timedelta(hours=1)
+# Nobody knows whether waiting mends an error that no pattern knows, so a run does not wait for ever.
+MOST_PROBES = 5
 # Category -> the failures in a row that open the breaker, and the first cool-down in seconds.
 POLICY: dict[Category, tuple[int, float]] = {
     "rate_limited": (1, 60),
@@ -42,6 +44,15 @@ class Breaker(BaseModel, defer_build=True):
     opened_at: datetime | None = None
     until: datetime | None = None
     cooldown: float = 0
+    failed_probes: int = 0
+
+    @property
+    def needs_person(self) -> bool:
+        """Waiting mends neither a login nor a set-up."""
+        if not (cause := self.cause):
+            return False
+        hopeless = cause.repeated and self.failed_probes >= MOST_PROBES
+        return hopeless or cause.category == "permission_denied" or cause.fault == "setup"
 
     def cooling(self, now: datetime) -> bool:
         return self.state == "OPEN" and self.until is not None and now < self.until
@@ -58,7 +69,7 @@ class Breaker(BaseModel, defer_build=True):
         if self._is_probe(started):
             self._fire("recover")
         if self.state == "CLOSED":
-            self.failures, self.cooldown = {}, 0
+            self.failures, self.cooldown, self.failed_probes = {}, 0, 0
             self.failed_at = self.cause = self.opened_at = self.until = None
 
     def interrupted(self, started: datetime) -> None:
@@ -72,13 +83,16 @@ class Breaker(BaseModel, defer_build=True):
             # It was under way when the breaker opened: the same outage, but perhaps with better news of its end.
             if failure.retry_at and self.until and failure.retry_at > self.until:
                 self.cause, self.until = failure, failure.retry_at
+            elif failure.repeated and self.cause and self.cause.fault == "work":
+                self.cause = failure
             return
         if not self.in_a_row(now):
             self.failures = {}
         self.failures[failure.category] = self.failures.get(failure.category, 0) + 1
         self.failed_at = now
-        if self.state == "CLOSED" and self.failures[failure.category] < threshold:
+        if self.state == "CLOSED" and self.failures[failure.category] < threshold and not failure.repeated:
             return
+        self.failed_probes = self.failed_probes + 1 if self.cause and self.cause.repeated else 0
         self.cooldown = max(first, min(2 * self.cooldown, LONGEST_COOLDOWN))
         stated = failure.retry_at if failure.retry_at and failure.retry_at > now else None
         self.cause, self.opened_at, self.until = failure, now, stated or now + timedelta(seconds=self.cooldown)

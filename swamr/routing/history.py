@@ -141,6 +141,13 @@ class History:
         self._write("UPDATE attempts SET outcome = 'returned' WHERE run = ? AND attempt = ?", run_id, attempt_id)
         self._write("UPDATE attempts SET joined = 0 WHERE seq = ?", self._delegating(task_id))
 
+    def excused(self, run_id: str, attempt_id: str) -> None:
+        """Its failure has turned out to be the executor's."""
+        self._write("UPDATE attempts SET outcome = 'provider' WHERE run = ? AND attempt = ?", run_id, attempt_id)
+
+    def last_run(self) -> str:
+        return next((row["id"] for row in self.query("SELECT id FROM runs ORDER BY rowid DESC LIMIT 1")), "")
+
     def _delegating(self, task_id: str) -> int | None:
         seq: int | None = self.query("SELECT max(seq) FROM attempts WHERE task = ? AND children > 0", task_id)[0][0]
         return seq

@@ -81,6 +81,11 @@ class Router:
             return self._best(task, free, "it is the only executor" + (" available" if waits else ""), now)
         return self._last_resort(task, waits, now)
 
+    @property
+    def suspects_an_executor(self) -> bool:
+        """Whether one is paused for failing alike on several tasks. Only another task can show that those were why."""
+        return any(breaker.cause and breaker.cause.repeated for breaker in self.breakers.values())
+
     def passed_over(self) -> list[str]:
         """Warnings of the executors that are not installed, which a run would otherwise do without in silence."""
         routed = [executor for executor in self.executors.values() if executor.routed and self._check_installed]
@@ -96,11 +101,11 @@ class Router:
             self._installed.add(name)
         if breaker.cooling(now) and breaker.cause and breaker.until:
             cause = " ".join(breaker.cause.message.split()).removeprefix(f"{name} ")
-            if breaker.cause.category != "permission_denied" and breaker.cause.fault != "setup":
-                what = breaker.cause.category.replace("_", " ")
-                reason = f"{name} is paused until {_clock(breaker.until, now)} ({what}: {cause[:200]})"
+            if not breaker.needs_person:
+                what = "it" if breaker.cause.repeated else breaker.cause.category.replace("_", " ") + ":"
+                reason = f"{name} is paused until {_clock(breaker.until, now)} ({what} {cause[:240]})"
                 return Wait("cooling", reason, breaker.until)
-            # Waiting fixes neither a login nor a set-up. A new run probes at once: the user may have fixed it.
+            # A new run probes at once: the user may have fixed it.
             if name in self._failed_here:
                 return Wait("unavailable", f"{name} cannot work: {cause}", breaker.until)
         running = busy.get(name, 0)
@@ -204,7 +209,9 @@ class Router:
         if not changed:
             return None
         if breaker.cooling(now) and breaker.cause and breaker.until:
-            return f"{name}: breaker OPEN until {_clock(breaker.until, now)} ({breaker.cause.category})"
+            cause = breaker.cause
+            why = "it" + " ".join(cause.message.split()).removeprefix(name)[:240] if cause.repeated else cause.category
+            return f"{name}: breaker OPEN until {_clock(breaker.until, now)} ({why})"
         return f"{name}: breaker {breaker.state}"
 
 

@@ -5,7 +5,7 @@ from datetime import datetime
 from swamr.outcome import total
 from swamr.runner.context import Context
 from swamr.runner.messages import AttemptEnded
-from swamr.wording import duration
+from swamr.wording import duration, usage
 
 
 class RunBudget:
@@ -16,6 +16,7 @@ class RunBudget:
         self._token_limit = budget.tokens if options.budget_tokens is None else options.budget_tokens
         self.cost_usd: float | None = None
         self.tokens: int | None = None
+        self._unpriced_attempts = self._uncounted_attempts = 0
         self._unpriced: set[str] = set()
         self._attempts, self._seconds, self._setup_seconds = 0, 0.0, 0.0
         self._broken_setups: dict[str, str] = {}
@@ -32,10 +33,15 @@ class RunBudget:
         else:
             self._broken_setups.clear()
         self.tokens, self.cost_usd = total([self.tokens, reply.tokens]), total([self.cost_usd, reply.cost_usd])
+        self._unpriced_attempts += bool(result.unpriced)
+        self._uncounted_attempts += result.uncounted
         for name in result.unpriced if result.kind in ("passed", "failed") and self._dollar_limit is not None else ():
             if name not in self._unpriced:
                 self._unpriced.add(name)
                 self._context.say(f"warning: {name} reports no cost, so the budget cannot see it; use --budget-tokens")
+
+    def in_words(self) -> list[str]:
+        return usage(self.tokens, self.cost_usd, self._uncounted_attempts, self._unpriced_attempts)
 
     def advice(self) -> list[str]:
         """A line for the summary, if `setup` took a third of the attempts' time."""

@@ -179,6 +179,8 @@ class Dispatcher:
             wave = min(level[task.id] for task in [*active, *able] or found)
             found = [task for task in found if level[task.id] <= wave]
         ranked = sorted(found, key=ranking(state, by_path=not context.in_place)) if len(found) > 1 else found
+        if self._router.suspects_an_executor:
+            ranked.sort(key=lambda task: task.attempts)
         # One that was interrupted to be given a person's words keeps its turn, and so its workspace.
         return sorted(ranked, key=lambda task: not any(answer.during for answer in task.unheard))
 

@@ -113,6 +113,7 @@ class Loop:
                 del self._running[attempt.spec.attempt_id]
                 if task := transaction.state.tasks.get(attempt.spec.task.id):
                     record_deliveries(transaction, task, attempt)
+                self._recorder.assign_fault(transaction, message)
                 apply_result(transaction, attempt.spec, result)
                 self._budget.add(message, transaction.now)
                 self._report_flakes(transaction, f"The checks of {attempt.spec.task.id}", result.flakes)
@@ -135,6 +136,8 @@ class Loop:
         news = [line for each in ended for line in self._recorder.add(each, now)]
         self._recorder.record_returns(state)
         self._recorder.record_timings()
+        for each in ended:
+            (self._context.layout.spending / each.attempt.spec.attempt_id).unlink(missing_ok=True)
         if (spent := self._budget.reason_to_stop()) and self._context.unfinished(state):
             self._stop.ask(spent)
         decisions = Decisions()

@@ -28,7 +28,7 @@ def next_prompt(
     spec = attempt_of(context, state, task if task.in_a_run else _as_started(context, state, task, executors)).spec
     for extend in extenders:
         extend(spec)
-    host = AttemptHost(context.layout, context.root, executors)
+    host = AttemptHost(context.layout, context.root, executors, sandbox=context.sandbox)
     if not spec.branch:
         return Prompts(spec, host, context.root, []).task()
     pool = context.workspaces()

@@ -1,12 +1,15 @@
-"""Telling routing how a run's attempts went. This writes to the history database, so never under the state's lock."""
+"""Telling routing how a run's attempts went. Only `assign_fault` may be called under the state's lock."""
 
 from collections import deque
 from collections.abc import Mapping
 from datetime import datetime
 
+from swamr.agents.job import Failure
 from swamr.outcome import Step
 from swamr.pipeline.state import State
+from swamr.pipeline.transaction import Transaction
 from swamr.routing.history import AttemptRecord
+from swamr.routing.repeats import EarlyFailure, Repeats
 from swamr.routing.router import Router
 from swamr.runner.messages import AttemptEnded
 
@@ -17,6 +20,9 @@ class HistoryRecorder:
         self._to_land: dict[str, str] = {}
         """The task of each attempt that has passed, until the merge queue has judged it."""
         self._timings: deque[tuple[Step, float]] = deque()
+        self._repeats = Repeats()
+        self._excused: list[str] = []
+        """The attempts that the history still has as failures of the work."""
 
     def note_timings(self, timings: Mapping[Step, float]) -> None:
         """Any thread may call this. They are written by `record_timings`."""
@@ -25,6 +31,25 @@ class HistoryRecorder:
     def record_timings(self) -> None:
         while self._timings:
             self._router.history.add_timing(*self._timings.popleft())
+
+    def assign_fault(self, transaction: Transaction, ended: AttemptEnded) -> None:
+        """If an attempt failed as others have, before any work, make it and those the executor's fault."""
+        spec, result, name = ended.attempt.spec, ended.result, ended.attempt.spec.executor
+        if not result.early_words:
+            if result.kind not in ("provider", "setup", "interrupted"):
+                self._repeats.worked(name, ended.attempt.started)
+            return
+        early = EarlyFailure(spec.task.id, spec.attempt_id, result.early_words, transaction.now, spec.task.qa_feedback)
+        if (earlier := self._repeats.failed(name, early, self._router.breakers[name].cause)) is None:
+            return
+        result.kind, result.message = "provider", f"{name} fails alike on several tasks: {early.words}"
+        result.reply.failure = Failure(
+            category="runtime_error", fault="provider", message=result.message, words=early.likeness, repeated=True
+        )
+        for each in reversed(earlier):
+            self._excused.append(each.attempt_id)
+            if task := transaction.state.tasks.get(each.task_id):
+                transaction.excuse(task, each.attempt_id, each.feedback, result.message)
 
     def add(self, ended: AttemptEnded, now: datetime) -> list[str]:
         """Record an attempt, and return any news of circuit breakers."""
@@ -56,7 +81,9 @@ class HistoryRecorder:
         return list(filter(None, news))
 
     def record_returns(self, state: State) -> None:
-        """Take back the pass of each attempt that the merge queue has returned. Call this before anything starts."""
+        """Take back excused failures, and passes that the merge queue has returned. Call this before any start."""
+        while self._excused:
+            self._router.history.excused(self._run_id, self._excused.pop())
         for attempt_id, task_id in list(self._to_land.items()):
             task = state.tasks.get(task_id)
             if task and task.status in ("failed", "escalated") and task.last_attempt_id == attempt_id:

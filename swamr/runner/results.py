@@ -18,14 +18,7 @@ def apply_result(transaction: Transaction, spec: AttemptSpec, result: AttemptRes
     if not task:
         return
     reply = result.reply
-    transaction.record_usage(
-        task,
-        spec.attempt_id,
-        tokens=reply.tokens,
-        cost_usd=reply.cost_usd,
-        session=reply.session,
-        unpriced=bool(result.unpriced),
-    )
+    record_usage(transaction, task, spec.attempt_id, result)
     if reply.failure and reply.failure.category == "context_overflow":
         transaction.forget_sessions(task, spec.executor)
     if result.head:
@@ -42,6 +35,18 @@ def apply_result(transaction: Transaction, spec: AttemptSpec, result: AttemptRes
         _end(transaction, task, spec, result)
     if came_late:
         transaction.heed(task)
+
+
+def record_usage(transaction: Transaction, task: Task, attempt_id: str, result: AttemptResult) -> None:
+    transaction.record_usage(
+        task,
+        attempt_id,
+        tokens=result.reply.tokens,
+        cost_usd=result.reply.cost_usd,
+        session=result.reply.session,
+        unpriced=bool(result.unpriced),
+        uncounted=result.uncounted,
+    )
 
 
 def _end(transaction: Transaction, task: Task, spec: AttemptSpec, result: AttemptResult) -> None:

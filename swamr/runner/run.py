@@ -9,7 +9,9 @@ from typing import Literal
 from swamr import processes
 from swamr.agents.registry import Executor, warnings
 from swamr.attempt.model import AttemptHost
+from swamr.attempt.spending import Spending
 from swamr.errors import SwamrError
+from swamr.files import delete
 from swamr.landing.branches import Branches
 from swamr.landing.lander import Lander
 from swamr.landing.reverts import notice_reverts
@@ -20,6 +22,7 @@ from swamr.routing.history import History
 from swamr.routing.router import NONE_CONFIGURED, Router
 from swamr.runner.budget import RunBudget
 from swamr.runner.context import Context
+from swamr.runner.cut_off import count_usage
 from swamr.runner.dispatch import Dispatcher
 from swamr.runner.hooks import LocalBackend, RunHook, Running
 from swamr.runner.lock import sole_runner
@@ -103,7 +106,7 @@ class Run:
             backend = self.make_backend(host)
             self.hooks.insert(0, backend)
             dispatcher = Dispatcher(context, router, self.hooks)
-            resumed = self._recover(workspaces, reattach=backend.remote)
+            resumed = self._recover(workspaces, history, reattach=backend.remote)
             context.check_sandbox()
             self._check_before_starting(context.pipeline.state(), router)
             run_id, budget, outcome = history.start_run(clock()), RunBudget(context), "failed"
@@ -140,7 +143,7 @@ class Run:
     def _expects_work(self) -> bool:
         return self.context.options.forever or any(hook.expects_work for hook in self.hooks)
 
-    def _recover(self, workspaces: WorkspacePool | None, *, reattach: bool) -> list[Running]:
+    def _recover(self, workspaces: WorkspacePool | None, history: History, *, reattach: bool) -> list[Running]:
         """Processes first, so that nothing writes while we salvage; the state last, so that this can be repeated."""
         context, repository = self.context, self.context.repository
         if orphans := processes.end_recorded(context.layout.processes):
@@ -151,7 +154,9 @@ class Run:
             for branch in context.salvage(workspaces):
                 context.say(f"Kept half-done work on {branch}.")
         missed = missed_verdicts(context.pipeline.state(), repository) if repository else []
+        left, killed_run = Spending.left_in(context.layout), history.last_run()
         with context.pipeline._edit() as transaction:
+            cut_off = count_usage(transaction, left, killed_run, reattach=reattach)
             for judged in missed:
                 apply_landing(transaction, judged)
             for task in list(transaction.state.tasks.values()):
@@ -159,6 +164,9 @@ class Run:
                     transaction.release(task, "its run was cut off")
                 elif task.blocked_on == "setup":
                     transaction.resume(task)
+        delete(context.layout.spending)
+        for record in cut_off:
+            history.add(record)
         for judged in missed:
             if commit := judged.verdict.commit:
                 context.say(
@@ -234,9 +242,7 @@ class Run:
         state = self.context.pipeline.state()
         tasks = {task.id: task for task in filter(self.context.wanted(state), state.in_order())}
         done = sum(task.status in FINISHED for task in tasks.values())
-        spent = [duration(seconds), *([f"{budget.tokens:,} tokens"] if budget.tokens is not None else [])]
-        if budget.cost_usd is not None or budget.tokens is not None:
-            spent.append("cost unknown" if budget.cost_usd is None else f"${budget.cost_usd:.2f}")
+        spent = [duration(seconds), *budget.in_words()]
         lines = [f"{done} of {len(tasks)} tasks are finished ({run_id}: {', '.join(spent)})."]
         outcome: Literal["completed", "unfinished", "stopped"] = "completed"
         if done < len(tasks):

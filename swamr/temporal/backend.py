@@ -92,7 +92,9 @@ class TemporalBackend(LocalBackend):
                 steering.for_prompt()  # A quick attempt ends between two heartbeats.
             return result
         except _LostError as error:
-            return AttemptResult(kind="interrupted", message=f"its worker was lost ({error})")
+            unknown = [spec.executor] if spec.calls_model else []
+            message = f"its worker was lost ({error})"
+            return AttemptResult(kind="interrupted", message=message, unpriced=unknown, uncounted=bool(unknown))
         except (SwamrError, OSError, RPCError, ValidationError) as error:
             return AttemptResult(kind="setup", message=str(error))
         finally:

@@ -20,6 +20,7 @@ from swamr.workspace.agent_history import AgentHistory
 from swamr.workspace.checkout import read_record
 from swamr.workspace.clone import GITLINK, uncommitted
 from swamr.workspace.git import Git, GitError, within
+from swamr.workspace.leftovers import remove_leftovers
 from swamr.workspace.messages import work_message
 from swamr.workspace.stamps import Stamp, is_unchanged, stamp_of
 from swamr.workspace.workspace import Workspace
@@ -60,6 +61,8 @@ class Work:
         self._repository = workspace.clone.source.repository
         self._record, self._record_file = record, workspace.own_dir / RECORD
         self._warnings: list[str] = []
+        self._added: list[str] = []
+        """The latest changes that are new files."""
 
     @property
     def _git(self) -> Git:
@@ -115,6 +118,10 @@ class Work:
         unresolved = tuple(self._marked(suspects & changes.keys()))
         return Snapshot(head, tuple(changes), unresolved, in_submodules, tuple(self._warnings))
 
+    def is_as_given(self, head: str) -> bool:
+        """Whether a commit has the very files that the agent began with."""
+        return self._repository.git.ask("diff-tree", "--quiet", self._record.start, head, "--") is not None
+
     def show_commit(self, head: str) -> None:
         """Have git in the workspace show the work as committed, which is how the checks expect to find it."""
         workspace, clone = self.workspace, self.workspace.clone
@@ -169,6 +176,7 @@ class Work:
         in_submodules = self._stage_submodules({**links, **declared}, setup_artifacts)
         copied = set(record.copied)
         never = {path for path in (*changes, *forced) if path in copied or within(path, self.workspace.rules.private)}
+        never |= set(remove_leftovers(self.path, self._added))
         self._reset(setup_artifacts, record.start)
         self._reset(never, record.base)
         amended = forced or links or declared or setup_artifacts or never
@@ -222,7 +230,9 @@ class Work:
     def _changes(self) -> dict[str, str]:
         """Each path in which the index differs from the base, with its new mode."""
         fields = self._git.fields("diff-index", "--cached", "--ignore-submodules=none", "-z", self._record.base, "--")
-        return {path: facts.split()[1] for facts, path in zip(fields[::2], fields[1::2], strict=True)}
+        entries = {path: facts.split() for facts, path in zip(fields[::2], fields[1::2], strict=True)}
+        self._added = [path for path, facts in entries.items() if facts[-1] == "A"]
+        return {path: facts[1] for path, facts in entries.items()}
 
     def _reset(self, paths: set[str], commit: str) -> None:
         """As `git reset`, whose time grows with the square of the number of paths; set-up can leave 100,000."""

@@ -78,6 +78,15 @@ class RealAgents:
         }
         self._write(".gemini/settings.json", settings)
 
+    def _aider(self, url):
+        require((TOOLS / "aider" / "installed").exists(), "aider is not in .tools/aider")
+        self.env["PATH"] += f"{os.pathsep}{TOOLS / 'aider' / 'bin'}"
+        self.env |= {"OPENAI_API_BASE": f"{url}/v1", "OPENAI_API_KEY": "test", "AIDER_MODEL": "openai/stub-model"}
+        # With these two it has the models' prices, which it would otherwise download.
+        self.env["LITELLM_LOCAL_MODEL_COST_MAP"] = "True"
+        prices = {"input_cost_per_token": 1e-5, "output_cost_per_token": 1e-5, "max_input_tokens": 100_000}
+        self._write(".aider/caches/model_prices_and_context_window.json", {"openai/stub-model": prices})
+
     def _opencode(self, url):
         self.env |= {"OPENCODE_DISABLE_AUTOUPDATE": "1", "OPENCODE_DISABLE_MODELS_FETCH": "1"}
         options = {"baseURL": f"{url}/v1", "apiKey": "test"}

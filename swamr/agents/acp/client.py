@@ -29,7 +29,10 @@ class Policy:
             return bool(paths) and all(map(self._inside, paths))
         if call.kind == "switch_mode" or (call.kind == "execute" and self._sandboxed):
             return False
-        return self._level == "workspace"
+        # Claude Code's sandbox asks before it lets a command reach a host. Headless, that is refused too.
+        if call.kind == "other" and isinstance(call.raw_input, dict) and call.raw_input.get("host", "") == call.title:
+            return False
+        return self._level != "edit"
 
     def _inside(self, path: str) -> bool:
         return any((self._folders[0] / path).resolve().is_relative_to(folder) for folder in self._folders)

@@ -85,7 +85,7 @@ function progress({ tasks, metrics }) {
       ".figures",
       figure([finished, h("small", ` of ${tasks.length}`)], "tasks finished"),
       figure(metrics.total_attempts, metrics.total_attempts === 1 ? "attempt" : "attempts"),
-      metrics.tokens != null && figure(amount(metrics.tokens), "tokens"),
+      metrics.tokens != null && figure(amount(metrics.tokens) + (metrics.uncounted_attempts ? "+" : ""), "tokens"),
       metrics.cost_usd != null &&
         figure(
           money(metrics.cost_usd) + (unpriced ? "+" : ""),

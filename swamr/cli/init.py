@@ -1,6 +1,7 @@
 """`swamr init`."""
 
 import os
+import sys
 import textwrap
 from collections import Counter
 from pathlib import Path
@@ -33,16 +34,48 @@ def init(
         typer.Option(help="How to order tasks that state no dependencies.", show_default="auto"),
     ] = None,
     grain: GrainOption = None,
+    auto_config: Annotated[
+        bool | None,
+        typer.Option(
+            "--auto-config/--no-auto-config",
+            help="Find the install and test commands, try them, and write a config that uses them.",
+            show_default="ask on a terminal",
+        ),
+    ] = None,
     force: Annotated[bool, typer.Option("--force", help="Start over, and keep the old state as a backup.")] = False,
     inbox: Annotated[bool, typer.Option("--inbox", help="Set up the drop folder; no plan is needed.")] = False,
     folder: Dir = None,
 ) -> None:
     """Read a plan into swamr/state.json. Running it again on the same plan keeps your progress."""
     if plan or not inbox:
-        pipeline, lines = _load(plan, order, force, folder, grain)
-        show("\n".join([*lines, "", *_next_steps(pipeline)]))
+        layout = Layout.at(folder)
+        is_new = not layout.config.exists()
+        show("\n".join(_load(plan, order, force, folder, grain)))
+        if auto_config or (auto_config is None and is_new and _wants_auto_config()):
+            _auto_config(folder)
+        elif is_new:
+            show("\n".join(_config(layout)))
+        show("\n".join(["", *_next_steps(Pipeline(layout.dir))]))
     if inbox:
         init_inbox(folder, force=force and not plan)
+        if auto_config and not plan:
+            _auto_config(folder)
+
+
+def _wants_auto_config() -> bool:
+    if not (sys.stdin.isatty() and sys.stdout.isatty()):
+        return False
+    show("\nswamr can find this project's install and test commands, run them in a clone, and turn on those that pass.")
+    print("Do that now? [Y/n] ", end="", flush=True)
+    answer = sys.stdin.buffer.readline()
+    return bool(answer) and answer.strip().lower() in (b"", b"y", b"yes")
+
+
+def _auto_config(folder: Path | None) -> None:
+    from swamr.onboarding.auto_config import AutoConfig
+
+    show()
+    AutoConfig(Pipeline(Layout.at(folder).dir), show).write()
 
 
 def init_inbox(folder: Path | None, *, force: bool) -> None:
@@ -61,18 +94,19 @@ def init_inbox(folder: Path | None, *, force: bool) -> None:
 
 def initialise(plan: Path | None, order: "Order | None", force: bool, folder: Path | None) -> None:
     """Run `init` as part of another command: its report goes to stderr, and lists no next steps."""
-    say("\n".join(_load(plan, order, force, folder)[1]))
+    layout = Layout.at(folder)
+    is_new = not layout.config.exists()
+    say("\n".join(_load(plan, order, force, folder) + (_config(layout) if is_new else [])))
 
 
 def _load(
     plan: Path | None, order: "Order | None", force: bool, folder: Path | None, grain: "Grain | None" = None
-) -> tuple[Pipeline, list[str]]:
+) -> list[str]:
     from swamr.plan import PlanError
     from swamr.plan.advice import chain_advice
 
     pipeline = Pipeline(Layout.at(folder).dir)
     plan = choose_plan(pipeline.layout, plan, "init")
-    had_config = pipeline.layout.config.exists()
     try:
         loaded = pipeline.load(plan, order=order, force=force, grain=grain)
     except PlanError as error:
@@ -80,8 +114,7 @@ def _load(
     for diagnostic in loaded.plan.diagnostics:
         say(str(diagnostic))
     advice = chain_advice(loaded.plan, str(plan)) if order != "sequential" else None
-    lines = [*_reading(loaded.plan), *filter(None, [advice]), *_commands(loaded.plan), "", *_state(pipeline, loaded)]
-    return pipeline, lines + ([] if had_config else _config(pipeline.layout))
+    return [*_reading(loaded.plan), *filter(None, [advice]), *_commands(loaded.plan), "", *_state(pipeline, loaded)]
 
 
 def _reading(plan: "Plan") -> list[str]:
@@ -123,15 +156,17 @@ def _state(pipeline: Pipeline, loaded: "Loaded") -> list[str]:
 
 
 def _config(layout: Layout) -> list[str]:
-    from swamr.config.starter import kinds
+    from swamr.config.kinds import kinds
 
     lines = [f"Wrote {os.path.relpath(layout.config)}. Its suggestions are commented out until you choose them."]
     found = kinds(layout.root)
     for kind in found:
-        parts = {"QA": kind.qa, "set-up": kind.setup}
+        parts = {"QA": kind.qa, "install": kind.install}
         suggested = [f"{label} `{' && '.join(commands)}`" for label, commands in parts.items() if commands]
         lines.append(f"  Found {kind.file} ({kind.name})" + (f": {', '.join(suggested)}" if suggested else ""))
-    return lines + ([] if found else ["  Found no pyproject.toml, package.json or the like to suggest QA from."])
+    if not found:
+        return [*lines, "  Found no pyproject.toml, package.json or the like to suggest QA from."]
+    return [*lines, "  With --auto-config, `swamr init` tries them and turns on those that pass."]
 
 
 def _next_steps(pipeline: Pipeline) -> list[str]:

@@ -1,75 +1,66 @@
-"""A project's first config.toml, with commands suggested for the kinds of project that its folder shows."""
+"""A project's first config.toml. Its first line holds a checksum, by which swamr knows that nobody has edited it."""
 
+import hashlib
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Mapping
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any
 
-from swamr.files import MIB, write_atomic
+from swamr.config.kinds import Kind, kinds
+from swamr.files import write_atomic
 from swamr.layout import Layout
 from swamr.resources import render
 
+Settings = Mapping[str, Any]
+"""Values by their dotted keys, such as `qa.commands`."""
 
-class Kind(NamedTuple):
-    file: str
-    """The file that identifies it."""
-    name: str
-    qa: list[str]
-    setup: list[str]
-
-
-_VENV = "python3 -m venv .venv"
-_PYTEST = ".venv/bin/python -m pytest -q"
-
-# Of each family, the first whose file exists is taken.
-_FAMILIES = [
-    [
-        Kind("uv.lock", "Python with uv", ["uv run pytest -q"], ["uv sync"]),
-        Kind("poetry.lock", "Python with Poetry", ["poetry run pytest -q"], ["poetry install"]),
-        Kind("pyproject.toml", "Python", [_PYTEST], [_VENV, ".venv/bin/pip install -q -e . pytest"]),
-        Kind("setup.py", "Python", [_PYTEST], [_VENV, ".venv/bin/pip install -q -e . pytest"]),
-        Kind("requirements.txt", "Python", [_PYTEST], [_VENV, ".venv/bin/pip install -q -r requirements.txt pytest"]),
-    ],
-    [
-        Kind("pnpm-lock.yaml", "Node.js with pnpm", ["pnpm test"], ["pnpm install --frozen-lockfile"]),
-        Kind("yarn.lock", "Node.js with Yarn", ["yarn test"], ["yarn install"]),
-        Kind("bun.lock", "Bun", ["bun run test"], ["bun install"]),
-        Kind("package-lock.json", "Node.js with npm", ["npm test"], ["npm ci"]),
-        Kind("package.json", "Node.js", ["npm test"], ["npm install"]),
-    ],
-    [Kind("Cargo.toml", "Rust", ["cargo test"], ["cargo fetch"])],
-    [Kind("go.mod", "Go", ["go vet ./...", "go test ./..."], ["go mod download"])],
-    [Kind("gradlew", "Gradle", ["./gradlew check"], []), Kind("pom.xml", "Maven", ["mvn -q verify"], [])],
-    [Kind("Gemfile", "Ruby", ["bundle exec rake"], ["bundle install"])],
-    [Kind("composer.json", "PHP", ["vendor/bin/phpunit"], ["composer install"])],
-    [Kind("mix.exs", "Elixir", ["mix test"], ["mix deps.get"])],
-    [Kind("Package.swift", "Swift", ["swift test"], [])],
-    [Kind("CMakeLists.txt", "CMake", ["cmake --build build", "ctest --test-dir build"], ["cmake -B build"])],
-]
-
-
-def kinds(root: Path) -> list[Kind]:
-    """The kinds of project in a folder. A Makefile's `test` target covers them all, so it replaces their QA."""
-    found = list(_by_file(root))
-    makefile = root / "Makefile"
-    if makefile.is_file():
-        with makefile.open("rb") as file:
-            if re.search(rb"(?m)^test *:(?!=)", file.read(MIB)):
-                return [*(kind._replace(qa=[]) for kind in found), Kind("Makefile", "Make", ["make test"], [])]
-    return found
-
-
-def _by_file(root: Path) -> Iterator[Kind]:
-    for family in _FAMILIES:
-        yield from [kind for kind in family if (root / kind.file).is_file()][:1]
+_STAMP = "## `swamr init --auto-config` replaces this file only if you have not edited it. Checksum: {}\n"
+# The first release wrote no such line. This is the checksum of its file, less the lines that vary with the project.
+_UNSTAMPED = "08655ce69841"
+_VARYING = re.compile(r"(?m)^(## Found |## No known |# commands = |# setup = ).*\n")
 
 
 def write_config(layout: Layout) -> None:
     """Write config.toml unless there is one. All of it is commented out, so nothing runs that nobody chose."""
-    if layout.config.exists() or layout.config.is_symlink():
-        return
-    found = kinds(layout.root)
-    qa = [command for kind in found for command in kind.qa] or ["make test"]
-    setup = [command for kind in found for command in kind.setup]
-    write_atomic(layout.config, render("config.toml", found=found, qa=json.dumps(qa), setup=json.dumps(setup)).encode())
+    if not (layout.config.exists() or layout.config.is_symlink()):
+        write_atomic(layout.config, config_text(kinds(layout.root), {}).encode())
+
+
+def config_text(found: list[Kind], chosen: Settings) -> str:
+    """What is `chosen` is in force. The other keys are comments, with the commands of `found` as suggestions."""
+    suggested_qa = [command for kind in found for command in kind.qa] or ["make test"]
+    suggested = {
+        "qa.commands": suggested_qa,
+        "integration.commands": suggested_qa,
+        "workspace.install": [command for kind in found for command in kind.install],
+    }
+
+    def table(name: str) -> str:
+        return "# " * (not any(key.startswith(f"{name}.") for key in chosen)) + f"[{name}]"
+
+    def key(name: str, example: object = None) -> str:
+        value = _toml(chosen.get(name, suggested.get(name, example)))
+        return "# " * (name not in chosen) + f"{name.partition('.')[2]} = {value}"
+
+    left_out = [command for command in suggested_qa if found and command not in chosen.get("qa.commands", [command])]
+    text = render("config.toml", found=found, left_out=left_out, table=table, key=key, quoted=_toml)
+    text = text.encode(errors="replace").decode()
+    return _STAMP.format(_checksum(text)) + text
+
+
+def is_edited(path: Path) -> bool:
+    """Line ends do not count, since git may change them."""
+    if path.is_symlink() or not path.is_file():
+        return path.is_symlink() or path.exists()
+    text = path.read_text(encoding="utf-8", errors="replace")
+    rest = text.partition("\n")[2]
+    return text != _STAMP.format(_checksum(rest)) + rest and _checksum(_VARYING.sub("", text)) != _UNSTAMPED
+
+
+def _toml(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
+
+
+def _checksum(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:12]

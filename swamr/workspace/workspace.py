@@ -24,7 +24,7 @@ OWN_SUFFIX = ".swamr"
 _MANIFESTS = """
     package.json package-lock.json npm-shrinkwrap.json pnpm-lock.yaml pnpm-workspace.yaml yarn.lock .yarnrc.yml .npmrc
     bun.lock bun.lockb deno.json deno.lock pyproject.toml setup.py setup.cfg uv.lock poetry.lock pdm.lock pylock.toml
-    Pipfile Pipfile.lock requirements*.txt requirements*.lock requirements/*.txt constraints*.txt environment.yml
+    Pipfile Pipfile.lock *requirements*.txt requirements*.lock requirements/*.txt constraints*.txt environment.yml
     Cargo.toml Cargo.lock go.mod go.sum Gemfile Gemfile.lock *.gemspec composer.json composer.lock mix.exs mix.lock
     pom.xml *.gradle *.gradle.kts Package.swift Package.resolved *.csproj packages.lock.json pubspec.yaml pubspec.lock
     .python-version .nvmrc .tool-versions .gitmodules

@@ -7,7 +7,6 @@ import pytest
 from swamr import Pipeline, SwamrError
 from swamr.agents.presets import presets
 from swamr.config import Config
-from swamr.config.starter import kinds
 from tests.pipeline.conftest import PLAN, snapshot
 from tests.support import table
 
@@ -68,30 +67,14 @@ def test_init_writes_the_state_and_says_what_it_read(project):
 def test_the_first_config_chooses_nothing_and_is_valid_once_uncommented(project, monkeypatch):
     monkeypatch.chdir(project.path)
     project.write("plan.md", PLAN)
-    project.write("package.json", "{}")
+    project.write("package.json", '{"scripts": {"test": "jest"}}')
     Pipeline.init()
     text = project.read("swamr/config.toml")
     assert tomllib.loads(text) == {}
     config = Config.model_validate(tomllib.loads(re.sub(r"(?m)^# (?=\[|\w+ = )", "", text)))
-    assert (config.qa.commands, config.workspace.setup) == (["npm test"], ["npm install"])
+    assert (config.qa.commands, config.workspace.install) == (["npm test"], ["npm install --no-package-lock"])
     assert config.run == Config().run
     assert [name for name in presets() if name not in text] == []
-
-
-@pytest.mark.parametrize(
-    ("files", "qa"),
-    [
-        ({}, []),
-        ({"pyproject.toml": "", "uv.lock": ""}, ["uv run pytest -q"]),
-        ({"package.json": "", "pnpm-lock.yaml": "", "Cargo.toml": ""}, ["pnpm test", "cargo test"]),
-        ({"Cargo.toml": "", "Makefile": "test: build\n\tcargo test\n"}, ["make test"]),
-        ({"Cargo.toml": "", "Makefile": "test := 1\ntest-all:\n"}, ["cargo test"]),
-    ],
-)
-def test_suggested_qa_follows_the_kind_of_project(project, files, qa):
-    for name, text in files.items():
-        project.write(name, text)
-    assert [command for kind in kinds(project.path) for command in kind.qa] == qa
 
 
 def test_a_config_is_never_overwritten(start, project):

@@ -15,7 +15,7 @@ from itertools import pairwise
 from typing import Literal
 
 from markdown_it import MarkdownIt
-from markdown_it.rules_block import StateBlock, html_block
+from markdown_it.rules_block import StateBlock, html_block, paragraph
 from markdown_it.token import Token
 
 from swamr.plan.limits import MAX_CELLS, MAX_LINES, MAX_NESTING, MAX_TASKS, Unreadable, within
@@ -29,9 +29,11 @@ _FRONT_MATTER = re.compile(
     re.M,
 )
 _FENCE = re.compile(r"(`{3,}+(?!.*`)|~{3,}+)(.*)")
+_ITEM = re.compile(r"(?:[-*+]|\d{1,9}[.)])[ \t]")
 _BOLD_BOX = re.compile(r"\A(\*\*)(\[[ xX]\]) ")
 _BARE_BOXES = re.compile(r"(?: *+\[[ xX]?\] .++\n?)++")
 _NESTED_FENCE_LINES = 300
+_WRAPPED_LINES = 20
 
 
 @dataclass(slots=True)
@@ -192,6 +194,8 @@ def _parser() -> MarkdownIt:
     interrupts = ["paragraph", "blockquote", "list"]
     parser.block.ruler.before("table", "limits", _limits)
     parser.block.ruler.at("fence", _fence, {"alt": interrupts})
+    parser.block.ruler.before("list", "next_item", _next_item, {"alt": ["paragraph"]})
+    parser.block.ruler.at("paragraph", _paragraph)
     parser.block.ruler.at("html_block", _comment, {"alt": interrupts[:2]})
     return parser
 
@@ -206,6 +210,23 @@ def _limits(state: StateBlock, line: int, _end: int, _silent: bool) -> bool:
 
 def _text(state: StateBlock, line: int) -> str:
     return state.src[state.bMarks[line] + state.tShift[line] : state.eMarks[line]]
+
+
+def _next_item(state: StateBlock, line: int, _end: int, silent: bool) -> bool:
+    """End an item at the next one, where CommonMark joins the two because the whole list is indented."""
+    return silent and state.sCount[line] < state.blkIndent and bool(_ITEM.match(_text(state, line)))
+
+
+def _paragraph(state: StateBlock, line: int, end: int, silent: bool) -> bool:
+    """End an item's text at a nested item, however deeply that is indented."""
+    last = state.lineMax
+    for below in range(line + 1, min(end, line + _WRAPPED_LINES) if state.blkIndent else 0):
+        if state.isEmpty(below) or _ITEM.match(_text(state, below)):
+            state.lineMax = below if state.sCount[below] > state.blkIndent + 3 else last
+            break
+    paragraph(state, line, end, silent)
+    state.lineMax = last
+    return True
 
 
 def _comment(state: StateBlock, line: int, end: int, silent: bool) -> bool:

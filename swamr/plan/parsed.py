@@ -122,6 +122,7 @@ class Problems:
         self.found.append(Diagnostic("note", self.file, line, message))
 
     def note_once(self, line: int, message: str) -> None:
+        """Note a rule only at the first place where it applies."""
         if message not in self._said:
             self._said.add(message)
             self.note(line, message)

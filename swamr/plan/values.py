@@ -28,6 +28,7 @@ _PRIORITIES = [
 # As a status cell these are clear. At the end of a title they are more likely a remark.
 _VAGUE = ("x", "y", "yes", "no", "true", "false", "new", "review", "open", "active", "fixed", "skip", "closed", "not")
 _PLAIN = ("done", "complete", "completed")
+_TAG = re.compile(r"(?:\*\*)?(?:\[([A-Za-z]{4,12})\](?![(\[])|([A-Z]{4,12})(?:\*\*)?:)(?:\*\*)? ++(?=\S)")
 _SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600}
 
 
@@ -85,12 +86,14 @@ class Statuses:
             self.legend.setdefault(plain(mark).strip("\ufe0f").casefold(), self._meaning(word[0]) or "pending")
 
     def split(self, title: str) -> tuple[str, Status | None]:
-        """Take a status off either end of a title: `✅ Parser`, `Parser (done)`, `Parser — COMPLETE`."""
+        """Take a status off either end of a title: `✅ Parser`, `DONE: Parser`, `Parser (done)`, `Parser — DONE`."""
         status: Status | None = None
         if (ending := self.ending(title)) and ending.is_status:
             title, status = title[: ending.start], ending.status
         elif box := re.search(r" \[([ xX])\]$", title):
             title, status = title[: box.start()], self.of_box(box[1])
+        elif (tag := _TAG.match(title)) and (said := self.of_name(tag[1] or tag[2])) in ("completed", "skipped"):
+            title, status = title[tag.end() :], said
         ends = re.search(
             rf"^[{MARKS}]{{1,4}}|[{MARKS}]{{1,4}}(?:\W{{0,4}}[^\W\d]{{2,12}}[\W\d]{{0,16}})?$", title.strip()
         )

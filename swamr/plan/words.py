@@ -79,12 +79,12 @@ _PHRASES = {
     "out of scope, non goals, not planned, open questions, 未来, 将来, 今後, 향후, futuro, futuras, futures, zukunft, "
     "будущее, идеи",
     "ahead": "next, up next, what's next, upcoming, planned, remaining, pending, outstanding, in progress, todo, "
-    "to do, backlog, 待办, 下一步, 进行中",
+    "to do, backlog, bugs, open bugs, open items, 待办, 下一步, 进行中",
     "recap": "next steps, checklist, test, tests, testing, verification, validation, metrics, goal, goals, "
     "constraints, findings, prerequisites, 下一步, 测试, テスト",
     "legend": "legend, status key, 图例, 凡例",
     "done": "done, complete, completed, finished, closed, merged, shipped, implemented, resolved, fixed, verified, "
-    "passed, landed, delivered, yes, y, true, x, white_check_mark, heavy_check_mark, 已实现, 已验收, "
+    "passed, landed, delivered, released, yes, y, true, x, white_check_mark, heavy_check_mark, 已实现, 已验收, "
     "已合并, 已交付, 完成, 已完成, 完了, 済, 済み, 実装済, 確認済, 완료, hecho, "
     "completado, completada, terminado, concluído, concluída, feito, terminé, fait, erledigt, fertig, abgeschlossen, "
     "fatto, готово, выполнено, ✅, ✔, ✓, ☑, 🟢, 🟩",

@@ -74,7 +74,7 @@ def gist(text):
 def test_each_example_is_its_dialect_and_has_no_warning(name):
     plan = read_plan(example(name), "plan")
     assert (plan.dialect, len(plan.tasks)) == EXAMPLES[name]
-    assert plan.diagnostics + lint(plan, name) == []
+    assert [each for each in plan.diagnostics + lint(plan, name) if each.severity != "note"] == []
 
 
 @pytest.mark.parametrize(("name", "way"), SAVED)

@@ -132,7 +132,7 @@ def test_a_status_word_at_the_end_of_a_title(form, ending, status, said):
 def test_a_task_with_no_mark_is_as_finished_as_the_heading_over_it(over):
     text = f"{over}\n### Task 1: Dig\n### Task 2: Rake\n- [ ] twice\n## X\n### Task 3: Post\n"
     assert statuses(text) == {"1": "completed", "2": "pending", "3": "pending"}
-    assert "note: this task starts completed, because a heading over it says so" in warnings(text)
+    assert warnings(text).count("start completed, because the heading says so") == 1
 
 
 @pytest.mark.parametrize(
@@ -248,3 +248,65 @@ def test_a_phase_that_the_list_lacks_stays_after_the_heading_before_it():
 )
 def test_work_that_gives_no_task_is_reported(text, said):
     assert said in warnings(text) if said else not warnings(text)
+
+
+@pytest.mark.parametrize("number", ["Step {}:", "{}.", "1.{}"])
+def test_a_numbered_heading_with_no_checkboxes_does_not_vanish_among_those_that_have_some(number):
+    bodies = ["Bed\n- [ ] Dig", "Crop\nSow in rows.", "Fence\n- [ ] Paint", "Risks\nFrost."]
+    text = "".join(f"## {number.format(at)} {body}\n" for at, body in enumerate(bodies, 1))
+    assert [(each.severity, each.line) for each in read(text).diagnostics] == [("warning", 3)]
+
+
+def test_the_chapters_of_a_document_are_not_missed():
+    assert warnings("## 1. Soil\nClay.\n## 2. Light\nShade.\n## 3. Work\n- [ ] Dig\n") == ""
+
+
+@pytest.mark.parametrize("heading", ["Won't do", "Cancelled", "Phase 2: Pond (skipped)"])
+def test_an_open_box_under_a_cancelled_heading_is_not_handed_out(heading):
+    text = f"## Phase 1: Bed\n- [ ] Dig\n## {heading}\n- [ ] Line\n- [x] Measure\n"
+    assert statuses(text) == {"dig": "pending", "line": "skipped", "measure": "completed"}
+    assert f'plan.md:3: warning: the tasks under "{heading}" start skipped' in warnings(text)
+
+
+def test_an_open_box_outranks_a_heading_that_says_done():
+    text = "## Phase 1: Bed ✅\n- [ ] Dig\n- [ ] Rake\n"
+    assert set(statuses(text).values()) == {"pending"}
+    assert warnings(text).count("stay open, though the heading says done") == 1
+
+
+def test_a_phase_of_later_work_is_pointed_out():
+    assert 'plan.md:5: warning: "Phase 3: Future ideas" sounds' in warnings(
+        f"{WORK}## Phase 3: Future ideas\n- [ ] Pond\n"
+    )
+    assert warnings(f"{WORK}## Phase 3: Future ideas\n- [x] Pond\n") == ""
+
+
+def test_work_that_a_checklist_passes_over_is_named():
+    said = warnings("- [x] Dig\n  - [ ] Edge\n- Weed\n- [ ] Sow\n- Water\n\n## Bugs\n- Slugs\n")
+    assert "plan.md:1: note: a ticked task is completed though it has open steps (line 1)" in said
+    assert "plan.md:3: note: a plain bullet among the checkboxes is not a task (lines 3, 5)" in said
+    assert 'plan.md:8: warning: the list under "Bugs" gives no task' in said
+
+
+def test_a_feature_named_like_a_legend_or_criteria_is_not_dropped_in_silence():
+    assert list(tasks("## Bed\n- [ ] Dig\n## Map legend\n- [ ] Draw the symbols\n")) == ["dig", "draw-the-symbols"]
+    assert "plan.md:4: warning" in warnings("## Bed\n- [ ] Dig\n## Search criteria\n- [ ] By colour\n")
+    assert "plan.md:4: note" in warnings("- [ ] T001 Dig\n- [ ] T002 Sow\n## Search criteria\n- [ ] By colour\n")
+
+
+@pytest.mark.parametrize(
+    "work", ["| ID | Task |\n|-|-|\n| 1 | Dig |\n| 2 | Sow |\n", "### Task 1: Dig\n### Task 2: Sow\n"]
+)
+@pytest.mark.parametrize(
+    ("heading", "status"),
+    [
+        ("✅ Implementation steps", "pending"),
+        ("✅ Tasks", "pending"),
+        ("✅ Completed tasks", "completed"),
+        ("✅ Phase 1: Implementation", "completed"),
+        ("Tasks ✅", "completed"),
+        ("Phase 1: Pond (skipped)", "skipped"),
+    ],
+)
+def test_tasks_with_no_mark_follow_their_heading_but_not_its_icon(work, heading, status):
+    assert statuses(f"# Garden\n## {heading}\n{work}") == {"1": status, "2": status}

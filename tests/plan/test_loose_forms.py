@@ -158,3 +158,15 @@ def test_width_is_the_most_tasks_of_which_none_waits_for_another(seed):
     groups = (set(group) for size in range(1, 11) for group in combinations(above, size))
     most = max(len(group) for group in groups if not any(above[node] & group for node in group))
     assert width(read(json.dumps(records))) == most
+
+
+@pytest.mark.parametrize("indent", ["    ", "\t", "        "])
+def test_an_indented_list_keeps_its_items_apart(indent):
+    text = f"## Bed\n{indent}- [x] Dig\n{indent}- [ ] Sow\n"
+    assert [(task.description, task.status) for task in read(text).tasks] == [("Dig", "completed"), ("Sow", "pending")]
+
+
+@pytest.mark.parametrize("indent", ["      ", "\t\t"])
+def test_a_deeply_indented_item_is_nested(indent):
+    text = f"- [ ] 1. Bed\n  by the wall\n{indent}- [x] 1.1 Dig\n{indent}- [ ] 1.2 Sow\n- [ ] 2. Fence\n"
+    assert [task.id for task in read(text).tasks] == ["1.1", "1.2", "2"]

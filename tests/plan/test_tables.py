@@ -166,7 +166,8 @@ def test_a_struck_row_is_cancelled():
 )
 def test_other_tables_are_not_tasks(other):
     plan = read(table("A1 | x | —", "A2 | y | A1") + "\n" + other)
-    assert ([task.id for task in plan.tasks], plan.diagnostics) == (["A1", "A2"], [])
+    assert [task.id for task in plan.tasks] == ["A1", "A2"]
+    assert [each.severity for each in plan.diagnostics] == ["note"] * other.startswith("## Done when")
 
 
 def test_a_detail_heading_adds_to_its_row():

@@ -91,3 +91,21 @@ def test_a_manual_is_no_plan():
 def test_a_table_in_unknown_words_is_not_passed_over_for_its_phases():
     table = "| Code | Klus | Vereist |\n|-|-|-|\n| {0}1 | Spit | - |\n| {0}2 | Zaai | {0}1 |\n"
     assert "[plan.words]" in refusal(f"## Fase 1\n{table.format('A')}## Fase 2\n{table.format('B')}")
+
+
+@pytest.mark.parametrize(
+    ("text", "ids"),
+    [
+        ("## Phase One: Dig\nDeep.\n## Phase Two - Sow\nThin.\n## Batch one-off jobs\nNone.\n", ["One", "Two"]),
+        ("## Week 1-2: Dig\nDeep.\n## Week 3–4: Sow\nThin.\n", ["1", "3"]),
+        ("**Step 1: Dig**\n\nDeep.\n\n**Step 2: Sow**\n\nThin.\n## Success criteria\n- [ ] Green\n", ["1", "2"]),
+        ("## Phase 4: Dig\n**Step 1: Mark**\n\nA line.\n## Phase 5: Sow\n**Step 1: Rake**\n", ["4", "5"]),
+    ],
+)
+def test_other_ways_to_number_the_work(text, ids):
+    assert [(task.id, task.description) for task in read(text).tasks] == list(zip(ids, ["Dig", "Sow"], strict=True))
+
+
+def test_a_status_may_come_before_the_title():
+    text = "# TODO\n- DONE: Dig\n- [done] Rake\n- **CANCELLED:** Pond\n- Done: button\n- [Done](log.md) list\n"
+    assert [task.status for task in read(text).tasks] == ["completed", "completed", "skipped", "pending", "pending"]

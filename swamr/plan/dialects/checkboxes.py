@@ -237,11 +237,9 @@ class Checkboxes:
             [replace(block, kind="paragraph", text=rest, line=block.line + box.lines, parent=block)] if rest else []
         )
         read_fields(page, parsed, opening + inside)
-        if box.inside is None:
+        if box.inside is None or shown == "skipped":
             page.report_ending(parsed, box.text)
-            page.inherit_status(parsed, page.section_of[block.index])
-        elif shown == "skipped":
-            page.report_ending(parsed, box.text)
+        page.inherit_status(parsed, page.section_of[block.index])
         return parsed
 
     def lend_marks(self, parsed_tasks: list[ParsedTask]) -> None:

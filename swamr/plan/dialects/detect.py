@@ -155,8 +155,10 @@ def _report(page: Outline, reading: Reading, tables: Tables, boxes: Checkboxes) 
     tables.report_left_out(parsed_tasks, reading.dialect)
     left_out.report_boxes(page, boxes, parsed_tasks, reading.dialect)
     left_out.report_phases(page, parsed_tasks)
-    if reading.dialect == "headings":
-        left_out.report_headings(page, parsed_tasks)
+    left_out.report_later_phases(page, parsed_tasks)
+    left_out.report_headings(page, parsed_tasks)
+    if reading.dialect == boxes.dialect:
+        left_out.report_items(page, boxes, parsed_tasks)
     left_out.report_lists(page, parsed_tasks)
     reading.seen = "" if parsed_tasks else left_out.seen(page)
     left_out.report_fences(page)

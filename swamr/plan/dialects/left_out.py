@@ -2,12 +2,14 @@
 
 import re
 from collections import Counter
+from itertools import groupby
 
 from swamr.errors import listed
 from swamr.plan.dialects.checkboxes import Checkboxes
 from swamr.plan.dialects.outline import Outline, Section
 from swamr.plan.dialects.purposes import Box
 from swamr.plan.inline import BOX, unmarked
+from swamr.plan.markdown import Block
 from swamr.plan.parsed import ParsedTask
 
 _TAKEN_FOR = {
@@ -32,10 +34,13 @@ def report_boxes(page: Outline, boxes: Checkboxes, parsed_tasks: list[ParsedTask
         if not (in_task or in_item or box.block.line in lines or box.id in ids or boxes.is_group(box)):
             lists.setdefault((section, boxes.purposes.of(box)), []).append(box)
     for (section, purpose), found in lists.items():
-        # Where the tasks have ids, a list of checks was never a candidate.
-        if purpose == "legend" or (purpose == "checks" and dialect not in ("checklist", "sections", "list")):
+        if purpose == "legend":
             continue
-        if section in holders and not purpose and not (section and section.is_non_task):
+        if purpose == "checks" and dialect not in ("checklist", "sections", "list"):
+            # Where the tasks have ids, there is little doubt about a list of checks.
+            message = "checkboxes with no id under a heading about checks, here and below, are not tasks"
+            page.problems.note_once(found[0].block.line, message)
+        elif section in holders and not purpose and not (section and section.is_non_task):
             for box in found:
                 message = "this checkbox is not a task, as it has no id like the others; give it one"
                 page.problems.warn(box.block.line, message)
@@ -52,9 +57,10 @@ def _report_list(page: Outline, boxes: list[Box], purpose: str, dialect: str) ->
     what = f"{len(boxes)} checkboxes{under} are" if len(boxes) > 1 else f"the checkbox{under} is"
     if purpose:
         names = [label, *(above.group.name for above in (section.chain() if section else []))]
-        is_clear = purpose == "summary" or (
-            purpose == "checks" and any(map(page.words.pattern("criteria").search, names))
-        )
+        # `Exit criteria` are surely checks, but `Search criteria` may be a feature.
+        said = (found[0] for name in names for found in page.words.pattern("criteria").finditer(name))
+        is_named = any(word.casefold() != "criteria" or word in names for word in said)
+        is_clear = purpose == "summary" or (purpose == "checks" and is_named)
         message = f"{what} taken for {_TAKEN_FOR[purpose]}, not for tasks; move any that is a task among the others"
     else:
         is_clear = section is not None and section.is_non_task
@@ -87,31 +93,71 @@ def report_phases(page: Outline, parsed_tasks: list[ParsedTask]) -> None:
     sections = {page.section_of[item.index] for item in held if item.line not in lines}
     empty += [item for item in items if item not in held and page.section_of[item.index] in sections]
     for block in empty:
-        name = unmarked(block.text.partition("\n")[0])[:60]
-        page.problems.warn(
-            block.line, f'"{name}" gives no task, so nobody will do it; write its work as the other phases do'
-        )
+        _warn_of_no_task(page, block, "write its work as the other phases do")
 
 
 def report_headings(page: Outline, parsed_tasks: list[ParsedTask]) -> None:
-    """Warn of a heading among the task headings that is numbered like them and gave no task, as `Tasks 4-6` is."""
+    """Warn of a numbered heading that gave no task, where those beside it are tasks or mostly hold some."""
     lines, ids = {parsed.task.line for parsed in parsed_tasks}, {parsed.task.id for parsed in parsed_tasks}
-    places = {(section.parent, section.level) for section in page.sections if section.block.line in lines}
-    others = [s for s in page.sections if (s.parent, s.level) in places and s.block.line not in lines]
-    held = page.holders(lines) if others else set()
-    numbered = re.compile(
-        rf"(?:\[.\] )?({page.words.any_of('task', 'step')})? ?#?(\d(?:\w|\.\d)*+)( ?[-–~～&+,/] ?\d)?"
-    )
-    for section in others:
-        name = unmarked(section.block.text[:300])
-        found = numbered.match(name)
-        if not found or section in held or section.purpose or section.is_non_task or page.status_of(section):
-            continue
-        if found[2] not in ids and (found[1] or found[3]):
-            page.problems.warn(
-                section.block.line,
-                f'"{name[:60]}" gives no task, so nobody will do it; give it one id, written as the others are',
-            )
+    numbered = re.compile(rf"(?:\[.\] )?(?:{page.words.any_of('task', 'step')} ?#?)?(\d(?:\w|\.\d)*+)")
+    series: dict[tuple[Section | None, int], dict[Section, str]] = {}
+    for section in page.sections:
+        if found := numbered.match(unmarked(section.block.text[:300])):
+            series.setdefault((section.parent, section.level), {})[section] = found[1]
+    held = page.holders(lines) if series else set()
+    for members in series.values():
+        empty = [section for section in members if section not in held and _may_be_open_work(page, section)]
+        is_work = len(empty) <= len(held.intersection(members)) or any(s.block.line in lines for s in members)
+        for section in (section for section in empty if is_work and members[section] not in ids):
+            _warn_of_no_task(page, section.block, "give it one id, or write its work as the others are written")
+
+
+def _may_be_open_work(page: Outline, section: Section) -> bool:
+    return not (section.purpose or section.is_non_task or page.describes(section) or page.status_of(section))
+
+
+def _warn_of_no_task(page: Outline, block: Block, advice: str) -> None:
+    name = unmarked(block.text.partition("\n")[0])[:60]
+    page.problems.warn(block.line, f'"{name}" gives no task, so nobody will do it; {advice}')
+
+
+def report_items(page: Outline, boxes: Checkboxes, parsed_tasks: list[ParsedTask]) -> None:
+    """Report the work that a checklist passes over: bullets among its checkboxes, and open steps of a ticked task."""
+    tasks = {box.block for box in boxes.tasks if box.inside is not None}
+    outer = [block for block in page.blocks if not block.parent]
+    lists = (list(run) for is_list, run in groupby(outer, lambda block: block.kind == "item") if is_list)
+    among = [item for items in lists if not tasks.isdisjoint(items) for item in items]
+    bullets = [
+        b.line for b in among if page.may_be_work(b) and not (b.info or b.end > b.index + 1 or BOX.match(b.text))
+    ]
+    if bullets:
+        message = f"a plain bullet among the checkboxes is not a task ({_lines(bullets)}); give it a box if it is work"
+        page.problems.note(bullets[0], message)
+    done = {parsed.task.line for parsed in parsed_tasks if parsed.task.status == "completed"}
+    steps = (box for box in boxes.all if box.parent and box.block not in tasks and not boxes.is_group(box))
+    open_in = {
+        box.parent.block.line for box in steps if box.parent and page.statuses.of_box(box.inside or "") == "pending"
+    }
+    if ticked := sorted(open_in & done):
+        message = f"a ticked task is completed though it has open steps ({_lines(ticked)}); untick it if they are due"
+        page.problems.note(ticked[0], message)
+
+
+def _lines(lines: list[int]) -> str:
+    more = f" and {len(lines) - 8} more" if len(lines) > 8 else ""
+    return f"line{'s' if len(lines) > 1 else ''} {', '.join(map(str, lines[:8]))}{more}"
+
+
+def report_later_phases(page: Outline, parsed_tasks: list[ParsedTask]) -> None:
+    """A numbered phase is work even if it is called `Future ideas`, which its author may not expect."""
+    later = [s for s in page.sections if s.group.word and page.words.pattern("later").search(s.group.name)]
+    held = page.holders({p.task.line for p in parsed_tasks if p.task.status == "pending"}) if later else set()
+    for section in (section for section in later if section in held):
+        page.problems.warn(
+            section.block.line,
+            f'"{unmarked(section.block.text)[:60]}" sounds like later work, but as a phase it will be done; '
+            'to hold it back, end its heading with "(skipped)"',
+        )
 
 
 def report_lists(page: Outline, parsed_tasks: list[ParsedTask]) -> None:
@@ -125,6 +171,7 @@ def report_lists(page: Outline, parsed_tasks: list[ParsedTask]) -> None:
     for section in ahead:
         if section in held or any(above.block.line in lines or page.is_part(above) for above in section.chain()):
             continue
+        held.update(page.section_of[at] or section for at in range(section.block.index, section.end))
         items = [block for block in page.blocks[section.block.index : section.end] if page.may_be_work(block)]
         if items and not any(BOX.match(item.text) for item in items):
             # Beside open tasks, "Next steps" mostly says where to begin with them.

@@ -11,8 +11,12 @@ from swamr.plan.parsed import Group, ParsedTask, Problems
 from swamr.plan.values import MARK, Status, Statuses
 from swamr.plan.words import Words, fold
 
-PHASE_NUMBER = r"\d{1,4}(?:\.\d{1,3}){0,3}[a-z]?|[A-Z]\d{0,3}|[IVX]{2,4}|[一二三四五六七八九十]{1,3}"
+PHASE_NUMBER = (
+    r"\d{1,4}(?:\.\d{1,3}){0,3}[a-z]?|[A-Z]\d{0,3}|[IVX]{2,4}|[一二三四五六七八九十]{1,3}"
+    r"|(?i:one|two|three|four|five|six|seven|eight|nine|ten)(?=[:：.,*]| [-–—(]|$)"
+)
 _BOLD_LEVEL = 7
+_ABOUT_A_TASK = ("details", "depends_on", "criteria", "files", "verify", "size")
 
 
 @dataclass(eq=False)
@@ -53,6 +57,7 @@ class Outline:
         self._step = re.compile(rf"\W{{0,8}}{words.any_of('task', 'step')} ?\w{{0,4}}-?\d")
         self._labels: dict[Block, str] = {}
         self._statuses: dict[Section, Status | None] = {}
+        self._followed: set[tuple[Section, bool]] = set()
         self._outline()
         self.title_section = self._title_section()
         self._read_labels()
@@ -69,7 +74,8 @@ class Outline:
         """Split `🚀 Phase 2: API (done)` into its word, number and name."""
         text = unmarked(self.statuses.split(plain(heading[:300]))[0])
         if found := self._phase.match(text):
-            name = text[found.end() :].lstrip(" :：.-–—)、")
+            # `Week 1-2` goes by its first number.
+            name = re.sub(r"^[-–~]\d{1,3}\b", "", text[found.end() :]).lstrip(" :：.-–—)、")
             name = text if not name or name.startswith(("(", "（")) else name
             return Group(name, fold(found[1] or found[4]), found[2] or found[3])
         if found := re.match(r"(\d{1,3}(?:\.\d{1,3}){0,3})[.):]? (.+)", text):
@@ -96,10 +102,9 @@ class Outline:
 
     def _outline(self) -> None:
         current: Section | None = None
-        named = re.compile(rf"\W{{0,8}}{self.words.any_of('task')} ?\w{{0,4}}-?\d")
-        has_tasks = any(named.match(b.text) if b.level else BOX.match(b.text) for b in self.blocks)
+        bold_tasks = self._bold_tasks()
         for block in self.blocks:
-            if level := block.level or self._bold_level(block, None if has_tasks else named):
+            if level := block.level or self._bold_level(block, bold_tasks):
                 while current and current.level >= level:
                     current.end, current = block.index, current.parent
                 group = self.group(block.text)
@@ -145,6 +150,14 @@ class Outline:
         is_item = block.kind == "item" and not block.parent and bool(block.text)
         return is_item and not (self.purpose_of(block) or (section and section.is_non_task))
 
+    def describes(self, section: Section | None) -> bool:
+        """Whether a heading such as `Overview`, `Files` or `Goal:` tells about the work, and is no piece of it."""
+        if section is None or section is self.title_section:
+            return False
+        words, name = self.words, section.group.name
+        is_label = words.label(name) in _ABOUT_A_TASK or section.block.text.rstrip("*").endswith(":")
+        return is_label or any(words.says(meaning, name) for meaning in ("summary", "tech_stack", "background"))
+
     def steps(self, section: Section) -> list[Block]:
         """The numbered items that stand directly in a section, or there under a word such as `Tasks`."""
 
@@ -163,15 +176,27 @@ class Outline:
 
     def status_of(self, section: Section | None) -> Status | None:
         """Whether the nearest heading with a status, such as `Completed` or `Phase 1 ✅`, says done or cancelled."""
+        closed = self._closed(section)
+        return self._statuses[closed] if closed else None
+
+    def _closed(self, section: Section | None) -> Section | None:
         if section is None or section is self.title_section:
             return None
         if section not in self._statuses:
-            self._statuses[section] = self._own_status(section) or self.status_of(section.parent)
-        return None if self._statuses[section] == "pending" else self._statuses[section]
+            self._statuses[section] = self._own_status(section)
+        status = self._statuses[section]
+        return self._closed(section.parent) if status is None else None if status == "pending" else section
 
     def _own_status(self, section: Section) -> Status | None:
         name = re.sub(r"(?i)^(?:recently|already) | (?:tasks|work|items|features)$| ?\(.*", "", section.group.name)
-        if status := self.statuses.split(section.block.text[:300])[1] or self.statuses.of_name(name):
+        # The tick in `✅ Implementation steps` is only an icon for a list.
+        is_icon = (
+            MARK.match(section.block.text)
+            and not section.group.number
+            and self.words.pattern("work", "task_list").search(section.group.name)
+        )
+        shown = self.statuses.split(section.block.text[bool(is_icon) : 300])[1]
+        if status := shown or self.statuses.of_name(name):
             return status
         own = takewhile(
             lambda block: self.section_of[block.index] is section, self.blocks[section.block.index : section.end]
@@ -185,10 +210,22 @@ class Outline:
         return next((self.statuses.read(value.strip()) for label, _, value in lines if fold(label) == "status"), None)
 
     def inherit_status(self, parsed: ParsedTask, section: Section | None) -> None:
-        """A task with no mark of its own is as finished as the heading over it says."""
-        if not parsed.marks and parsed.task.status == "pending" and (status := self.status_of(section)):
-            parsed.task.status = status
-            self.problems.note(parsed.task.line, f"this task starts {status}, because a heading over it says so")
+        """An open task follows the heading over it. Its own mark outranks `Done`, but cannot say `Won't do`."""
+        closed = self._closed(section) if parsed.task.status == "pending" else None
+        if not closed or not (status := self._statuses[closed]):
+            return
+        stays_open = bool(parsed.marks) and status == "completed"
+        parsed.task.status = "pending" if stays_open else status
+        if (closed, stays_open) not in self._followed:
+            self._followed.add((closed, stays_open))
+            under = f'tasks under "{plain(closed.block.text)[:60]}"'
+            say = self.problems.warn if parsed.marks and not stays_open else self.problems.note
+            say(
+                closed.block.line,
+                f"the unticked {under} stay open, though the heading says done; tick any that is done"
+                if stays_open
+                else f"the {under} start {status}, because the heading says so",
+            )
 
     def report_ending(self, parsed: ParsedTask, title: str) -> None:
         """Say how a word such as `shipped` at the end of a title was taken."""
@@ -199,6 +236,18 @@ class Outline:
         elif ending and not ending.is_status and parsed.task.status == "pending":
             message = f'"{ending.word}" is read as part of the title; if it is the status, put it in brackets'
             self.problems.note(parsed.task.line, message)
+
+    def _bold_tasks(self) -> re.Pattern[str] | None:
+        """What a bold line must say to be a task. `Step 2` will do only where no heading has a number."""
+        named = re.compile(rf"\W{{0,8}}{self.words.any_of('task')} ?\w{{0,4}}-?\d")
+        heading, is_numbered = "", False
+        for block in self.blocks:
+            if block.level:
+                heading = block.text[:300]
+                is_numbered |= block.level > 1 and bool(re.search(r"\d", heading))
+            if named.match(heading) or (BOX.match(block.text) and not self._purpose(unmarked(heading))):
+                return None
+        return named if is_numbered else self._step
 
     def _bold_level(self, block: Block, task: re.Pattern[str] | None) -> int:
         """A bold line serves as a heading if it names a phase, a track or, where nothing else does, a task."""

@@ -34,7 +34,19 @@ class Purposes:
         self.of_phases = {box: group for box in boxes if box.parent is None and (group := self._phase_named(box))}
         """The boxes that each name a whole phase."""
         self._purposes = {box: page.purpose_of(box.block) for box in boxes if box.parent is None}
+        self._keep_work_on_legends()
         self.home = self._home(boxes)
+
+    def _keep_work_on_legends(self) -> None:
+        """A legend names some status, so what stands under `Chart legend` is work."""
+        page = self.page
+        entries = {box: page.section_of[box.block.index] for box, said in self._purposes.items() if said == "legend"}
+        legends = {
+            section
+            for box, section in entries.items()
+            if page.words.pattern("open", "done", "cancelled").search(box.text)
+        }
+        self._purposes |= {box: "" for box, section in entries.items() if section not in legends}
 
     def _phase_named(self, box: Box) -> Group | None:
         group = self.page.group(box.text) if self.phases and self.page.names_phase(box.text) else None

@@ -277,6 +277,7 @@ class Tables:
         parsed.parallel |= "[P]" in id_cell
         parsed.needs = [] if "depends_on" in table.meanings else parsed.needs
         parsed.task.body = "\n".join(self._read_cells(parsed, table, row))
+        page.inherit_status(parsed, page.section_of[table.block.index])
         return parsed
 
     def _read_marks(self, parsed: ParsedTask, table: Table, row: Row, text: str) -> str:

@@ -14,8 +14,6 @@ from swamr.plan.inline import id_prefix
 from swamr.plan.markdown import Block
 from swamr.plan.words import fold
 
-_ABOUT_A_TASK = ("details", "depends_on", "criteria", "files", "verify", "size")
-
 
 @dataclass
 class Choice:
@@ -101,9 +99,9 @@ class Unmarked:
             f"{title.group.name if title else ''} {PurePath(self.page.problems.file).stem}"
         ):
             return None
-        tops = [s for s in self._children.get(title, []) if not self._describes(s)]
+        tops = [s for s in self._children.get(title, []) if not self.page.describes(s)]
         described = [leaf for top in tops for leaf in self._children.get(top, [top] if self._has_prose(top) else [])]
-        items = [item for item in self._items(None) if not self._describes(self.page.section_of[item.index])]
+        items = [item for item in self._items(None) if not self.page.describes(self.page.section_of[item.index])]
         inside = {at for section in described for at in range(section.block.index, section.end)}
         if len(described) > 1 and 2 * sum(item.index in inside for item in items) >= len(items):
             return self._plain([leaf for top in tops for leaf in self._children.get(top, [top])])
@@ -130,7 +128,7 @@ class Unmarked:
             )
 
     def _in_work_section(self, section: Section) -> Choice | None:
-        children = [child for child in self._children.get(section, []) if not self._describes(child)]
+        children = [child for child in self._children.get(section, []) if not self.page.describes(child)]
         own = [item for item in self._items(section) if self.page.section_of[item.index] is section]
         if len(numbered := [item for item in own if item.info]) > 1:
             return Choice("numbered items", items=numbered)
@@ -143,7 +141,7 @@ class Unmarked:
         """Numbered headings, unless they are the chapters of a document, as `1. Overview` shows."""
         found = [self._numbered[section] for section in sections if section in self._numbered]
         outer = {heading.section for heading in found}
-        chapters = {h.section.parent for h in found if self._describes(h.section)}
+        chapters = {h.section.parent for h in found if self.page.describes(h.section)}
         found = [h for h in found if not any(s.parent in chapters and s in outer for s in h.section.chain())]
         # `2` over `2.1` is a group, and a count that starts afresh under it is its steps.
         groups = {h.section.parent for h in found if "." in h.id}
@@ -152,7 +150,7 @@ class Unmarked:
 
     def _parts(self, sections: list[Section]) -> Choice | None:
         """What these sections are divided into, if all are divided alike: by headings, or by a numbered list."""
-        children = [[c for c in self._children.get(section, []) if not self._describes(c)] for section in sections]
+        children = [[c for c in self._children.get(section, []) if not self.page.describes(c)] for section in sections]
         names = Counter(fold(child.group.name) for run in children for child in run)
         if all(children) and max(names.values()) == 1:
             return self._plain([child for run in children for child in run])
@@ -166,14 +164,6 @@ class Unmarked:
     def _items(self, section: Section | None, *, numbered: bool = False) -> list[Block]:
         blocks = self.page.blocks[section.block.index : section.end] if section else self.page.blocks
         return [block for block in blocks if self.page.may_be_work(block) and (block.info or not numbered)]
-
-    def _describes(self, section: Section | None) -> bool:
-        """Whether a heading such as `Overview`, `Files` or `Goal:` tells about the work, and is no piece of it."""
-        if section is None or section is self.page.title_section:
-            return False
-        words, name = self.page.words, section.group.name
-        is_label = words.label(name) in _ABOUT_A_TASK or section.block.text.rstrip("*").endswith(":")
-        return is_label or any(words.says(meaning, name) for meaning in ("summary", "tech_stack", "background"))
 
     def _has_prose(self, section: Section) -> bool:
         return any(

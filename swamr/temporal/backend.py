@@ -202,6 +202,7 @@ class TemporalBackend(LocalBackend):
             await asyncio.to_thread(self._transport.fetch, f"{self._prefix}{spec.attempt_id}/submitted")
             is_hash = bool(HASH.fullmatch(commit))
             is_here = is_hash and await asyncio.to_thread(self._repository.has_commit, commit)
+            await asyncio.to_thread(self._transport.large_files.fetch, [commit] if is_here else [])
         except SwamrError as error:
             self._context.say(f"warning: later tasks must wait for the QA of {spec.task.id}: {error}")
         else:

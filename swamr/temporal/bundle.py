@@ -19,6 +19,7 @@ from swamr.attempt.model import AttemptSpec
 from swamr.config.sandbox import SandboxConfig
 from swamr.errors import SwamrError
 from swamr.files import MIB
+from swamr.temporal.lfs import LargeFiles
 from swamr.temporal.transfers import Batched, retried
 from swamr.workspace.git import GitError
 from swamr.workspace.repository import HASH, Repository
@@ -54,6 +55,7 @@ class GitTransport:
         self._network = replace(repository.git, lock_fd=None)
         self.remote = str(Path(remote).resolve()) if Path(remote).exists() else remote
         self._pushes, self._fetches = Batched(self._push), Batched(self._fetch)
+        self.large_files = LargeFiles(self._network, self.remote)
 
     def check(self) -> None:
         try:
@@ -75,7 +77,9 @@ class GitTransport:
             file.flush()
             blob = self._git("hash-object", "-w", "--no-filters", "--", file.name)
         tree = self._git("mktree", stdin=f"100644 blob {blob}\tenvelope.tar\n")
-        commit = self._repository.commit_tree(tree, dict.fromkeys(filter(None, parents)), "A swamr attempt\n")
+        commits = dict.fromkeys(filter(None, parents))
+        self.large_files.push(commits)
+        commit = self._repository.commit_tree(tree, commits, "A swamr attempt\n")
         refspec = f"+{commit}:{ref}"
         if size > _BATCH_LIMIT:
             retried(partial(self._push, [refspec]))
@@ -85,6 +89,7 @@ class GitTransport:
 
     def share(self, commit: str, ref: str) -> None:
         """Push code alone, with no bundle around it."""
+        self.large_files.push([commit])
         self._pushes(f"+{commit}:{ref}")
 
     def fetch(self, ref: str, keep_as: str = "") -> None:
@@ -95,6 +100,7 @@ class GitTransport:
         """Return the message, and put what lies under each name of `folders` there. It makes no link or device."""
         if not HASH.fullmatch(commit):
             raise SwamrError(f"Temporal gave {commit[:80]!r} for a commit's hash; run one version of swamr everywhere")
+        self.large_files.fetch(self._git("rev-parse", f"{commit}^@").split())
         with tempfile.TemporaryDirectory() as scratch:
             path = Path(scratch)
             name = self._git.at(path, self._repository.common_dir)("unpack-file", f"{commit}:envelope.tar")

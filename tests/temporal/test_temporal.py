@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import signal
 from collections import Counter
 
@@ -360,3 +361,18 @@ def test_with_submitted_a_task_starts_on_work_that_is_in_qa_on_another_worker(pr
     assert runner.wait() == 0, runner.output.read_text()
     assert project.git("log", "-2", "--format=", "--name-only").split() == ["B.txt", "A.txt"]
     assert project.task("B")["attempts"] == 1
+
+
+@pytest.mark.external
+def test_git_lfs_files_travel_both_ways(project, cluster):
+    require(shutil.which("git-lfs"), "git-lfs is not installed")
+    project.commit()
+    project.git("lfs", "install")
+    project.write("assets/.gitattributes", "*.bin filter=lfs diff=lfs merge=lfs -text\n")
+    project.write("assets/data.bin", "plain\n")
+    config = '[run]\nmax_attempts = 1\n[integration]\ncommands = ["grep plain assets/data.bin"]'
+    project.init(table("A | First | —", "B | Second | A"), config).commit()
+    cluster.worker("one", "grep plain assets/data.bin && echo $SWAMR_TASK_ID >> assets/data.bin")
+    project.swamr("run", *cluster.options)
+    assert project.read("assets/data.bin") == "plain\nA\nB\n"
+    assert project.git("show", "main:assets/data.bin").startswith("version https://git-lfs")

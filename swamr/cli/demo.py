@@ -43,7 +43,7 @@ def demo(
     git("config", "user.name", "swamr demo")
     git("config", "user.email", "demo@example.invalid")
     git("add", "--force", ".")
-    git("commit", "--quiet", "--no-gpg-sign", "--message=Add the plan")
+    git("commit", "--quiet", "--no-gpg-sign", "--no-verify", "--message=Add the plan")
     program = "swamr" if shutil.which("swamr") else str(Path(sys.executable).with_name("swamr"))
     os.environ["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), *os.get_exec_path()])
 

@@ -15,8 +15,11 @@ from typing import IO
 
 from swamr.errors import SwamrError
 
+# The hooks that our commands can set off. Those that are named in the config run whatever `core.hooksPath` says.
+_EVENTS = ("reference-transaction", "post-index-change", "post-checkout", "pre-push", "pre-auto-gc")
 _SETTINGS = {
     "core.hooksPath": os.devnull,
+    **{f"hook.{event}.enabled": "false" for event in _EVENTS},
     "core.fsmonitor": "false",
     "core.fsync": "objects,reference",
     "core.fsyncMethod": "batch",

@@ -12,7 +12,7 @@ from swamr.workspace.repository import Repository
 # These describe the user's own git folder and checkout, and would be wrong in a clone.
 _NOT_INHERITED = re.compile(
     r"core\.(bare|worktree|repositoryformatversion|sparsecheckout\w*|hookspath|fsmonitor|splitindex|logallrefupdates)"
-    r"|extensions\.(?!objectformat|partialclone).*|(include|includeif|maintenance)\..*|index\.sparse|lfs\.storage"
+    r"|extensions\.(?!objectformat|partialclone).*|(hook|include|includeif|maintenance)\..*|index\.sparse|lfs\.storage"
 )
 _NEVER_COPIED = {"annex", "config", "hooks", "index", "info", "lfs", "logs", "modules", "objects", "refs", "worktrees"}
 # Tasks that start together share one listing of the refs.

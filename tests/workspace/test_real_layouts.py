@@ -1,11 +1,12 @@
 """Repositories as real projects have them: submodules, filters, and shallow, partial and sparse clones."""
 
+import os
 import shutil
 import subprocess
 
 import pytest
 
-from tests.support import Project, require, table
+from tests.support import TOOLS, Project, require, table
 from tests.swarm.harness import ONE_FILE, independent, landed, prepare
 
 ONE_TRY = "[run]\nmax_attempts = 1\n"
@@ -197,3 +198,18 @@ def test_git_lfs_and_git_crypt(project, tool, start, attributes, stored):
     assert (project.read("data.bin"), changed(project)) == ("plain\nA\nB\n", ["data.bin"])
     blob = project.git("unpack-file", "main:data.bin")
     assert (project.path / blob).read_bytes().startswith(stored)
+
+
+@pytest.mark.external
+@pytest.mark.parametrize("scope", ["--local", "--global"])
+def test_hooks_that_are_named_in_the_config_do_not_run(project, tmp_path, scope):
+    require((TOOLS / "git/bin/git").exists(), "git 2.56 is not in .tools/git")
+    prepare(project, independent("A"), f"{ONE_FILE} && git add -A && git commit -qm Mine", ONE_TRY)
+    for event in ("reference-transaction", "post-index-change", "post-checkout", "pre-commit"):
+        project.git("config", scope, "--add", "hook.lint.event", event)
+    project.git("config", scope, "hook.lint.command", f"touch {tmp_path}/ran; false")
+    env = {"PATH": f"{TOOLS / 'git/bin'}{os.pathsep}{Project.PATH}"}
+    project.swamr("run", env=env)
+    assert changed(project) == ["A.txt"] and not (tmp_path / "ran").exists()
+    subprocess.run(["git", "branch", "mine"], cwd=project.path, env=os.environ | env, capture_output=True)
+    assert (tmp_path / "ran").exists()

@@ -19,10 +19,10 @@ jobs:
   plan:
     runs-on: ubuntu-latest
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
         with:
           persist-credentials: false
-      - uses: actions/setup-python@v5
+      - uses: actions/setup-python@v6
         with:
           python-version: "3.12"
       - name: Install swamr
@@ -38,7 +38,7 @@ jobs:
           swamr report --format markdown >> "$GITHUB_STEP_SUMMARY"
           swamr report --output swamr-report/report.html
           swamr report --output swamr-report/junit.xml
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         with:
           name: swamr-report
           path: swamr-report/

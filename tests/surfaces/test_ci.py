@@ -11,7 +11,7 @@ import pytest
 import yaml
 
 from swamr.resources import TEMPLATES
-from tests.support import ROOT, require, table
+from tests.support import ROOT, TOOLS, require, table
 
 
 def steps():
@@ -28,6 +28,13 @@ def test_the_workflow_installs_nothing_until_it_has_a_git_url(project, source):
     env, (install, *_) = steps()
     done = shell(f'python() {{ echo "would run $*"; }}\n{install}', project, **env | source)
     assert done.returncode == 1 and "Set SWAMR_SOURCE" in done.stdout and "would run" not in done.stdout
+
+
+@pytest.mark.external
+def test_the_workflow_passes_actionlint():
+    require((linter := TOOLS / "git/bin/actionlint").exists(), "actionlint is not in .tools/git")
+    done = subprocess.run([linter, TEMPLATES / "ci/github-actions.yml"], capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout
 
 
 def test_the_workflow_reports_and_then_gates(project):

@@ -2,12 +2,24 @@
 
 from swamr.attempt.model import EXTERNAL_BRANCH, SHELL, AttemptResult
 from swamr.attempt.spending import Call, Spending
+from swamr.files import delete
 from swamr.pipeline.transaction import Transaction
-from swamr.routing.history import AttemptRecord
+from swamr.routing.history import AttemptRecord, History
+from swamr.runner.context import Context
 from swamr.runner.results import record_usage
 
 
-def count_usage(transaction: Transaction, left: list[Spending], run_id: str, *, reattach: bool) -> list[AttemptRecord]:
+def count_usage(context: Context, history: History, *, reattach: bool) -> None:
+    """Call this once their processes have ended, and before their tasks are released."""
+    left, run_id = Spending.left_in(context.layout), history.last_run()
+    with context.pipeline._edit() as transaction:
+        rows = _record(transaction, left, run_id, reattach=reattach)
+    delete(context.layout.spending)
+    for row in rows:
+        history.add(row)
+
+
+def _record(transaction: Transaction, left: list[Spending], run_id: str, *, reattach: bool) -> list[AttemptRecord]:
     """Add it to the state, and return the rows for the history. Where a record is lost, the usage is unknown."""
     by_attempt, rows = {spending.attempt_id: spending for spending in left}, []
     for task in transaction.state.tasks.values():

@@ -9,9 +9,7 @@ from typing import Literal
 from swamr import processes
 from swamr.agents.registry import Executor, warnings
 from swamr.attempt.model import AttemptHost
-from swamr.attempt.spending import Spending
 from swamr.errors import SwamrError
-from swamr.files import delete
 from swamr.landing.branches import Branches
 from swamr.landing.lander import Lander
 from swamr.landing.reverts import notice_reverts
@@ -153,10 +151,9 @@ class Run:
             repository.clear_stale_locks()
             for branch in context.salvage(workspaces):
                 context.say(f"Kept half-done work on {branch}.")
+        count_usage(context, history, reattach=reattach)
         missed = missed_verdicts(context.pipeline.state(), repository) if repository else []
-        left, killed_run = Spending.left_in(context.layout), history.last_run()
         with context.pipeline._edit() as transaction:
-            cut_off = count_usage(transaction, left, killed_run, reattach=reattach)
             for judged in missed:
                 apply_landing(transaction, judged)
             for task in list(transaction.state.tasks.values()):
@@ -164,9 +161,6 @@ class Run:
                     transaction.release(task, "its run was cut off")
                 elif task.blocked_on == "setup":
                     transaction.resume(task)
-        delete(context.layout.spending)
-        for record in cut_off:
-            history.add(record)
         for judged in missed:
             if commit := judged.verdict.commit:
                 context.say(

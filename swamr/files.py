@@ -5,7 +5,7 @@ import os
 import re
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from swamr.errors import SwamrError
@@ -44,7 +44,7 @@ def staged(path: Path, data: bytes, *, scratch: Path | None = None) -> Iterator[
                 os.fchmod(file.fileno(), path.stat().st_mode)
             file.write(data)
             file.flush()
-            os.fsync(file.fileno())
+            sync(file.fileno())
         yield
         scratch.replace(path)
     except BaseException:
@@ -59,11 +59,20 @@ def write_atomic(path: Path, data: bytes) -> None:
         pass
 
 
+def sync(descriptor: int) -> None:
+    """Make what was written survive a power cut. On macOS, `fsync` leaves it in the drive's cache."""
+    if full_sync := getattr(fcntl, "F_FULLFSYNC", None):
+        with suppress(OSError):  # Network file systems refuse it.
+            fcntl.fcntl(descriptor, full_sync)
+            return
+    os.fsync(descriptor)
+
+
 def sync_folder(folder: Path) -> None:
     """Make the renames done in a folder survive a power cut."""
     descriptor = os.open(folder, os.O_RDONLY)
     try:
-        os.fsync(descriptor)
+        sync(descriptor)
     finally:
         os.close(descriptor)
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from swamr.errors import SwamrError
-from swamr.files import safe_name
+from swamr.files import digest, safe_name
 
 ORIGIN_FILE = "swamr-origin"
 """In the `.git` of a private clone, the path of the checkout that it was made from."""
@@ -113,7 +113,12 @@ class Layout:
 
     def task_dir(self, task_id: str) -> Path:
         """A task's own folder: its prompt, its logs, and the `.agent/` folder for results."""
-        return self.local / "tasks" / safe_name(task_id)
+        name = safe_name(task_id)
+        plain, marked = (self.local / "tasks" / each for each in (name, f"{name}-{digest(name.encode())}"))
+        # On a disk that ignores case, the ids `a` and `A` would share a folder. The first to make it keeps it.
+        is_blind = name != name.swapcase() and plain.with_name(name.swapcase()).exists() and plain.exists()
+        is_taken = is_blind and plain not in plain.parent.iterdir()
+        return marked if is_taken or marked.exists() else plain
 
     def log(self, task_id: str, attempt: int) -> Path:
         """What the set-up, the agent and QA printed during one attempt."""

@@ -18,6 +18,7 @@ from swamr.config import load_config
 from swamr.errors import SwamrError
 from swamr.files import write_atomic
 from swamr.processes import end_recorded
+from swamr.processes.tree import started_at
 from swamr.resources import render
 
 END_SECONDS = 10
@@ -80,7 +81,7 @@ class Session:
         if record := self._recorded():
             with suppress(psutil.Error):
                 process = psutil.Process(record.pid)
-                if process.create_time() == record.started and process.status() != psutil.STATUS_ZOMBIE:
+                if started_at(process, record.started) and process.status() != psutil.STATUS_ZOMBIE:
                     return process
         return None
 

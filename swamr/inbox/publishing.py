@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from swamr.errors import SwamrError
-from swamr.files import sync_folder, write_atomic
+from swamr.files import sync, sync_folder, write_atomic
 from swamr.inbox import items
 
 
@@ -48,7 +48,7 @@ def name_of(source: Path) -> str:
 
 def _copy(source: str, target: str) -> None:
     with Path(shutil.copy2(source, target)).open("rb") as file:
-        os.fsync(file.fileno())
+        sync(file.fileno())
 
 
 def _reveal(draft: Path, name: str, ignored: list[str]) -> Path:

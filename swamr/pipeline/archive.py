@@ -4,7 +4,6 @@ A line is on the disk before its task leaves the state. A kill in between only r
 """
 
 import json
-import os
 from collections.abc import Iterable
 from contextlib import suppress
 from itertools import groupby
@@ -12,7 +11,7 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from swamr.files import safe_name, sync_folder
+from swamr.files import safe_name, sync, sync_folder
 from swamr.layout import Layout
 from swamr.pipeline.state import Task
 
@@ -24,7 +23,7 @@ def add(layout: Layout, tasks: Iterable[Task]) -> None:
             # Each line is begun, not ended, with a break, so that one which a full disk cut short spoils no other.
             file.write("".join(f"\n{task.model_dump_json()}" for task in of_one_day).encode())
             file.flush()
-            os.fsync(file.fileno())
+            sync(file.fileno())
         sync_folder(path.parent)
 
 

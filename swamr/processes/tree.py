@@ -16,7 +16,13 @@ from typing import Self
 import psutil
 
 GRACE_SECONDS = 5.0
+_CLOCK_SLACK = 2.0
 _GONE = (psutil.Error, ProcessLookupError, PermissionError)
+
+
+def started_at(process: psutil.Process, recorded: float) -> bool:
+    """A start time shifts when the clock is corrected. No id comes round again within so short a time."""
+    return abs(process.create_time() - recorded) <= _CLOCK_SLACK
 
 
 class Tree:
@@ -61,7 +67,7 @@ class Tree:
         for pid in pids - self._strangers - {os.getpid()}:
             with suppress(*_GONE):
                 process = psutil.Process(pid)
-                if self._members.get(pid, process.create_time()) != process.create_time():
+                if pid in self._members and not started_at(process, self._members[pid]):
                     del self._members[pid]
                 if process.status() != psutil.STATUS_ZOMBIE:
                     others[pid] = process

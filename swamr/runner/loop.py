@@ -5,7 +5,7 @@ state's lock is held only in `_record` and `_claim`, which call neither git nor 
 """
 
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from datetime import datetime, timedelta
 from functools import partial
 
@@ -168,6 +168,8 @@ class Loop:
     def _launch(self, attempt: Running) -> None:
         for hook in self._hooks:
             hook.extend_spec(attempt.spec)
+        with suppress(OSError):  # Here, and so one task at a time: see `Layout.task_dir`.
+            self._context.layout.task_dir(attempt.spec.task.id).mkdir(parents=True, exist_ok=True)
         attempt.steering = Steering(attempt.spec.task.answers, self._mailbox.send)
         if self._backend.remote or not attempt.spec.calls_model:
             attempt.steering.close()

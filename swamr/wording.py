@@ -12,9 +12,14 @@ def duration(seconds: float) -> str:
     return f"{minutes} min" if minutes < 90 else f"{minutes // 60} h {minutes % 60} min"
 
 
+def dollars(amount: float) -> str:
+    """To the cent, unless that would show a cost as nothing."""
+    return f"${amount:.4f}".rstrip("0") if 0.0001 <= amount < 0.01 else f"${amount:,.2f}"
+
+
 def usage(tokens: int | None, cost_usd: float | None, uncounted: int, unpriced: int) -> list[str]:
     """Tokens and cost. The last two count the attempts that reported no tokens, and no cost."""
     parts = [] if tokens is None else [f"{'at least ' * bool(uncounted)}{tokens:,} tokens"]
     if cost_usd is None:
         return [*parts, "cost unknown"] if parts else []
-    return [*parts, f"${cost_usd:.2f}" + f" and {counted(unpriced, 'attempt')} of unknown cost" * bool(unpriced)]
+    return [*parts, dollars(cost_usd) + f" and {counted(unpriced, 'attempt')} of unknown cost" * bool(unpriced)]

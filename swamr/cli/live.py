@@ -2,26 +2,33 @@
 
 import sys
 import threading
+import time
 from collections.abc import Sequence
 from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
 from typing import TYPE_CHECKING
 
+from swamr.attempt.spending import Spending
 from swamr.cli.common import printable, say
 from swamr.errors import listed
+from swamr.outcome import total
 from swamr.pipeline.events import Event
 from swamr.pipeline.picking import headline, waits_for
 from swamr.pipeline.state import FINISHED, NEEDS_PERSON, State, Task
-from swamr.runner.context import Context
 from swamr.runner.hooks import RunHook, Running
+from swamr.runner.run import Run
 from swamr.runner.schedule import lower_bound, reachable
-from swamr.wording import duration
+from swamr.wording import dollars, duration
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
     from rich.live import Live
 
 _MOST_SLOTS = 24
+_MOST_LINES = 12
+"""With more attempts than this, their last lines would fill the screen."""
+_TAIL_BYTES = 4096
 _STYLES = {"completed": "green", "failed": "yellow", "escalated": "red", "blocked": "magenta", "skipped": "dim"}
 _VERBS = {"release": "released", "delegate": "delegated to", "add": "added", "answer": "answered", "retry": "retried"}
 _VERBS |= {"steer": "has words from a person", "revert": "is to be reverted", "keep": "was not reverted"}
@@ -42,13 +49,15 @@ class Progress(RunHook):
     """Use it as a context manager around the run. `note` may be called from any thread."""
 
     def __init__(self) -> None:
-        self.context: Context | None = None
+        self.run: Run | None = None
         self._live: Live | None = None
         self._lock = threading.Lock()
         self._running: Sequence[Running] = ()
         self._counts = (0, 0)
-        self._footer = ""
+        self._facts: list[str] = []
+        self._began = time.monotonic()
         self._pace: float | None = None
+        self._ended_cost: float | None = None
 
     def __enter__(self) -> "Progress":
         if sys.stderr.isatty():
@@ -77,15 +86,16 @@ class Progress(RunHook):
         for event in events:
             if told := _tell(event, state, running):
                 self.note(f"{datetime.fromisoformat(event.at).astimezone():%H:%M:%S} {told[0]}", told[1])
-        if self._live and self.context:
+        if self._live and self.run:
             self._running, self._pace = sorted(running, key=lambda each: each.spec.slot), seconds_per_size(state)
-            tasks = list(filter(wanted := self.context.wanted(state), state.tasks.values()))
+            self._ended_cost = self.run.budget.cost_usd
+            tasks = list(filter(wanted := self.run.context.wanted(state), state.tasks.values()))
             self._counts = sum(task.status in FINISHED for task in tasks), len(tasks)
             queued = sum(task.status == "integrating" for task in tasks)
             stuck = sum(task.status in NEEDS_PERSON for task in tasks)
-            left = self._seconds_left(state, reachable(state, wanted), self.context.slots)
+            left = self._seconds_left(state, reachable(state, wanted), self.run.context.slots)
             facts = [f"{queued} landing" * bool(queued), f"{stuck} waiting for you" * bool(stuck)]
-            self._footer = ", ".join(filter(None, [*facts, f"about {duration(left)} left" if left else ""]))
+            self._facts = [*facts, f"about {duration(left)} left" if left else ""]
 
     def _seconds_left(self, state: State, tasks: list[Task], slots: int) -> float:
         if not self._pace:
@@ -94,6 +104,14 @@ class Progress(RunHook):
         done = {each.spec.task.id: (now - each.started).total_seconds() / self._pace for each in self._running}
         done |= {task.id: task.weight for task in tasks if task.status == "integrating"}
         return self._pace * lower_bound(state, tasks, slots, done)
+
+    def _cost_so_far(self) -> list[str]:
+        """That of the attempts that have ended, and what the running ones have reported."""
+        running = {each.spec.attempt_id for each in self._running}
+        spending = Spending.left_in(self.run.context.layout) if self.run else []
+        calls = [call for each in spending if each.attempt_id in running for call in each.calls]
+        cost = total([self._ended_cost, *(call.cost_usd for call in calls)])
+        return [] if cost is None else [dollars(cost)]
 
     def _render(self) -> "RenderableType":
         from rich.console import Group
@@ -114,12 +132,32 @@ class Progress(RunHook):
                 Text(each.spec.executor, "cyan"),
                 Text(each.stage),
                 ProgressBar(expected or None, min(seconds, (expected or 0) * 0.95), width=10),
-                Text(f"{int(seconds) // 60}:{int(seconds) % 60:02}", "dim"),
+                Text(_clock(seconds), "dim"),
             )
-        done, total = self._counts
+            if self.run and len(self._running) <= _MOST_LINES:
+                said = last_line(self.run.context.layout.log(task.id, task.attempts))
+                slots.add_row("", "", Text(said, "dim"))
+        done, wanted = self._counts
         footer = Table.grid(padding=(0, 2))
-        footer.add_row(ProgressBar(max(total, 1), done, width=24), Text(f"{done}/{total}"), Text(self._footer, "dim"))
-        return Group(Text(), slots, footer)
+        facts = [_clock(time.monotonic() - self._began), *self._cost_so_far(), *self._facts]
+        count = Text(f"{done}/{wanted}" if wanted else "")
+        footer.add_row(ProgressBar(max(wanted, 1), done, width=24), count, Text(", ".join(filter(None, facts)), "dim"))
+        doing = "; ".join(self.run.activities()) if self.run else "reading the project"
+        status = [Text(printable(doing[0].upper() + doing[1:]), no_wrap=True, overflow="ellipsis")] if doing else []
+        return Group(Text(), slots, *status, footer)
+
+
+def _clock(seconds: float) -> str:
+    return str(timedelta(seconds=int(seconds))).removeprefix("0:").removeprefix("0")
+
+
+def last_line(log: Path) -> str:
+    """The last line with words in it, or its last state if a progress bar has rewritten it."""
+    with suppress(OSError), log.open("rb") as file:
+        file.seek(max(0, log.stat().st_size - _TAIL_BYTES))
+        lines = (" ".join(printable(line).split()) for line in file.read().decode(errors="replace").splitlines()[::-1])
+        return next((line for line in lines if any(map(str.isalnum, line))), "")
+    return ""
 
 
 def _tell(event: Event, state: State, running: Sequence[Running]) -> tuple[str, str] | None:

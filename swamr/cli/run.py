@@ -10,6 +10,7 @@ import typer
 
 from swamr.cli.common import Dir, Json, show, show_json
 from swamr.config.run import YEAR
+from swamr.errors import SwamrError
 from swamr.layout import Layout
 from swamr.pipeline.api import Pipeline
 
@@ -47,6 +48,9 @@ def run(
     ] = None,
     budget_dollars: Annotated[float | None, typer.Option(min=0, help="Start nothing once this is spent.")] = None,
     budget_tokens: Annotated[int | None, typer.Option(min=0, help="Start nothing once these are used.")] = None,
+    max_time: Annotated[
+        str | None, typer.Option(metavar="TIME", help="Start nothing after this long, such as 8h or 1h30m.")
+    ] = None,
     no_wait: Annotated[
         bool, typer.Option("--no-wait", help="Exit instead of waiting for a rate limit or another agent's lease.")
     ] = False,
@@ -74,6 +78,7 @@ def run(
         timeout_seconds=timeout,
         budget_dollars=budget_dollars,
         budget_tokens=budget_tokens,
+        max_seconds=None if max_time is None else _seconds(max_time),
         wait=not no_wait,
         stay=stay,
         allow_red=allow_red,
@@ -95,6 +100,14 @@ def run(
     finish(result, as_json)
 
 
+def _seconds(max_time: str) -> float:
+    from swamr.plan.values import seconds
+
+    if (length := seconds(max_time)) and length <= YEAR:
+        return length
+    raise SwamrError(f"--max-time needs a length of time of up to a year, such as 8h, 45m or 1h30m, not {max_time!r}")
+
+
 def perform(pipeline: Pipeline, options: "Options", *, grace: float = 0) -> tuple["RunResult", "Stop"]:
     """Run with progress on stderr. Ctrl-C stops at once; SIGTERM lets attempts go on for `grace` seconds."""
     from swamr.cli.live import Progress
@@ -102,8 +115,7 @@ def perform(pipeline: Pipeline, options: "Options", *, grace: float = 0) -> tupl
     from swamr.wiring import build_run
 
     with Progress() as progress:
-        progress.context = Context(pipeline, options, progress.note)
-        runner = build_run(progress.context, [progress])
+        runner = progress.run = build_run(Context(pipeline, options, progress.note), [progress])
         _heed_signals(runner, grace)
         return runner.execute(), runner.stop
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
 
-from swamr.errors import SwamrError
+from swamr.errors import SwamrError, listed
 from swamr.landing.dependencies import Dependencies
 from swamr.landing.integration import IntegrationTests, WithdrawnError
 from swamr.landing.project import Project
@@ -75,7 +75,12 @@ class Lander:
         self._pack_at = time.monotonic()
         self._batch: dict[str, Candidate] = {}
         """The candidates, by task id, that have no verdict yet."""
-        self.busy = False
+        self.activity = ""
+        """What its thread is doing, if it has one."""
+
+    @property
+    def busy(self) -> bool:
+        return bool(self.activity)
 
     def check_target(self) -> None:
         """Have the target tested before any task starts, unless this commit has passed before."""
@@ -118,11 +123,12 @@ class Lander:
             return
         if task := next(iter(requested(state)), None):  # Also on a red target, which it may be meant to fix.
             self._batch = {task.id: revert_candidate(task)}
-            self._begin(partial(self._land, self._queue, task.target or "", dict(self._batch), state))
+            work = partial(self._land, self._queue, task.target or "", dict(self._batch), state)
+            self._begin(f"testing the revert of {task.id}", work)
             return
         if self.health.test_at:
             if self.health.test_at <= self._project.pipeline.clock():
-                self._begin(self._check_target)
+                self._begin(f"testing {self._default_target} by itself", self._check_target)
             return
         waiting = queued(state)
         attempts = {task.last_attempt_id for task in waiting}
@@ -136,7 +142,7 @@ class Lander:
         due = [task for task in due if task.id in candidates]
         if not due:
             if self._undo_at and time.monotonic() >= self._undo_at:
-                self._begin(self._undo)
+                self._begin("undoing a landing that was cut short", self._undo)
             return
         self._had_last_chance = last_chance
         latest = max(due, key=_arrival)
@@ -144,10 +150,11 @@ class Lander:
         queue = self._into_parents if latest.parent else self._queue
         tasks = sorted((task for task in waiting if task.id in candidates), key=_arrival)
         self._batch = {task.id: candidates[task.id] for task in tasks if self._target(task) == target}
-        self._begin(partial(self._land, queue, target, dict(self._batch), state))
+        what = "testing and landing" if self._project.config.integration.commands else "landing"
+        self._begin(f"{what} {listed(self._batch, 3)}", partial(self._land, queue, target, dict(self._batch), state))
 
-    def _begin(self, work: Callable[[], None]) -> None:
-        self.busy = True
+    def _begin(self, activity: str, work: Callable[[], None]) -> None:
+        self.activity = activity
         self._tests.begin_batch(self._is_wanted)
         self._spawn(work)
 
@@ -168,7 +175,7 @@ class Lander:
         apply_landing(transaction, judged)
 
     def finish_batch(self, transaction: Transaction, finished: BatchFinished) -> None:
-        self._batch, self.busy = {}, False
+        self._batch, self.activity = {}, ""
         if test := finished.target_test:
             self.health.note_test(transaction, test.failure, is_outage=test.is_outage)
             if not test.failure:

@@ -29,7 +29,7 @@ _PRIORITIES = [
 _VAGUE = ("x", "y", "yes", "no", "true", "false", "new", "review", "open", "active", "fixed", "skip", "closed", "not")
 _PLAIN = ("done", "complete", "completed")
 _TAG = re.compile(r"(?:\*\*)?(?:\[([A-Za-z]{4,12})\](?![(\[])|([A-Z]{4,12})(?:\*\*)?:)(?:\*\*)? ++(?=\S)")
-_SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600}
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 
 
 @dataclass(frozen=True)
@@ -155,7 +155,11 @@ def yes_or_no(value: str) -> bool | None:
 
 
 def seconds(value: str) -> float | None:
-    found = re.fullmatch(
-        r"(\d{1,9}(?:\.\d{1,9})?) ?(?:(s)(?:ec|econd)?s?|(m)(?:in|inute)?s?|(h)(?:r|our)?s?)?", _folded(value)
-    )
-    return float(found[1]) * _SECONDS[found[2] or found[3] or found[4] or ""] or None if found else None
+    """The length of "90", "1.5 hours" or "1h30m"."""
+    number, text = r"(\d{1,9}(?:\.\d{1,9})?)", _folded(value)
+    part = rf"{number} ?(s(?:ec|econd)?|m(?:in|inute)?|h(?:r|our)?|d(?:ay)?)s? ?"
+    if re.fullmatch(number, text):
+        return float(text) or None
+    if not re.fullmatch(rf"(?:{part}){{1,4}}", text) or "ms" in text:
+        return None
+    return sum(float(count) * _SECONDS[unit[0]] for count, unit in re.findall(part, text)) or None

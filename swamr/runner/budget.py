@@ -1,8 +1,9 @@
 """What a run has spent, and whether it may start more."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from swamr.outcome import total
+from swamr.pipeline.state import State
 from swamr.runner.context import Context
 from swamr.runner.messages import AttemptEnded
 from swamr.wording import duration, usage
@@ -14,6 +15,8 @@ class RunBudget:
         options, budget = context.options, context.config.budget
         self._dollar_limit = budget.dollars if options.budget_dollars is None else options.budget_dollars
         self._token_limit = budget.tokens if options.budget_tokens is None else options.budget_tokens
+        now = context.pipeline.clock()
+        self.deadline = now + timedelta(seconds=options.max_seconds) if options.max_seconds else None
         self.cost_usd: float | None = None
         self.tokens: int | None = None
         self._unpriced_attempts = self._uncounted_attempts = 0
@@ -53,9 +56,14 @@ class RunBudget:
             "install dependencies from `setup` to `install` under [workspace], which runs once for each workspace."
         ]
 
-    def reason_to_stop(self) -> str | None:
+    def reason_to_stop(self, state: State, now: datetime) -> str | None:
         """Why no further attempt may start, if that is so."""
         again = "run again to go on"
+        if self.deadline and now >= self.deadline:
+            return f"it reached its --max-time of {duration(self._context.options.max_seconds or 0)}; {again}"
+        return reason if (reason := self._exhausted(again)) and self._context.unfinished(state) else None
+
+    def _exhausted(self, again: str) -> str | None:
         if self._dollar_limit is not None and (self.cost_usd or 0) >= self._dollar_limit:
             return f"the budget of ${self._dollar_limit:.2f} is spent (${self.cost_usd or 0:.2f}); {again}"
         if self._token_limit is not None and (self.tokens or 0) >= self._token_limit:

@@ -30,6 +30,8 @@ class Options:
     timeout_seconds: float | None = None
     budget_dollars: float | None = None
     budget_tokens: int | None = None
+    max_seconds: float | None = None
+    """Start nothing after this long. None is no limit."""
     wait: bool = True
     """Whether to wait for a provider's reset, and for outside holders, when nothing else is left."""
     stay: bool = False

@@ -40,6 +40,10 @@ class RunHook:
     expects_work = False
     """Keeps a run that has nothing to do from ending."""
 
+    def activity(self) -> str:
+        """What it is busy with, if anything, for the terminal's display. This is called from another thread."""
+        return ""
+
     def before_dispatch(self, transaction: Transaction) -> None:
         """After results are applied and before anything starts. This is under the lock: call no git or database."""
 

@@ -88,6 +88,11 @@ class Loop:
                 self._cancel_all()
                 self._mailbox.join()
 
+    def activity(self) -> str:
+        if self._lander and not self._lander.busy and self._target_test_at:
+            return f"waiting for {self._context.target} to pass its tests"
+        return self._lander.activity if self._lander else ""
+
     def _record(self) -> tuple[State, datetime, list[AttemptEnded]]:
         """Apply the messages to the state, in one write."""
         with self._transaction() as transaction:
@@ -138,7 +143,7 @@ class Loop:
         self._recorder.record_timings()
         for each in ended:
             (self._context.layout.spending / each.attempt.spec.attempt_id).unlink(missing_ok=True)
-        if (spent := self._budget.reason_to_stop()) and self._context.unfinished(state):
+        if spent := self._budget.reason_to_stop(state, now):
             self._stop.ask(spent)
         decisions = Decisions()
         if not self._stop.reason and not self._target_test_at:
@@ -273,7 +278,8 @@ class Loop:
         """How long to wait at most. Times before `since`, the start of the last pass, have been dealt with."""
         if self._messages:
             return 0
-        times = [*wake_times, self._stop.deadline, self._target_test_at, *(hook.wake_at for hook in self._hooks)]
+        times = [*wake_times, self._stop.deadline, self._budget.deadline, self._target_test_at]
+        times += [hook.wake_at for hook in self._hooks]
         now = self._clock()
         renewal = self._context.config.run.lease_seconds / 3
         return min([renewal, *((time - now).total_seconds() for time in times if time and time > since)])

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from swamr import processes
@@ -65,6 +65,18 @@ class Run:
     stop: Stop
     has_project: bool = False
     """Until then it may be waiting for a lock, where it ignores `stop`; and it has nothing to tidy up."""
+    budget: RunBudget = field(init=False)
+    _loop: Loop | None = None
+
+    def __post_init__(self) -> None:
+        self.budget = RunBudget(self.context)
+
+    def activities(self) -> list[str]:
+        """What it is doing besides attempts. Any thread may ask."""
+        if not self._loop:
+            return ["looking at the repository, and at what an earlier run left"]
+        found = [*(hook.activity() for hook in self.hooks), self._loop.activity()]
+        return [*filter(None, found), *(["starting nothing more"] if self.stop.reason else [])]
 
     def execute(self) -> RunResult:
         with sole_runner(self.context.layout, self.context.say) as lock_fd:
@@ -107,10 +119,10 @@ class Run:
             resumed = self._recover(workspaces, history, reattach=backend.remote)
             context.check_sandbox()
             self._check_before_starting(context.pipeline.state(), router)
-            run_id, budget, outcome = history.start_run(clock()), RunBudget(context), "failed"
+            run_id, budget, outcome = history.start_run(clock()), self.budget, "failed"
             recorder = HistoryRecorder(router, run_id)
             self._warm_up(workspaces, recorder, local=not backend.remote)
-            loop = Loop(
+            loop = self._loop = Loop(
                 context,
                 mailbox=self.mailbox,
                 stop=self.stop,
@@ -122,7 +134,7 @@ class Run:
                 hooks=self.hooks,
             )
             try:
-                self._loop(loop, resumed, workspaces)
+                self._run_loop(loop, resumed, workspaces)
                 if context.repository and context.repository.has_unfinished_move():
                     self._undo_unfinished_moves()
                 result = self._result(run_id, budget, loop, time.monotonic() - began)
@@ -221,7 +233,7 @@ class Run:
             lander.check_target()
         return lander
 
-    def _loop(self, loop: Loop, resumed: Sequence[Running], workspaces: WorkspacePool | None) -> None:
+    def _run_loop(self, loop: Loop, resumed: Sequence[Running], workspaces: WorkspacePool | None) -> None:
         layout = self.context.layout
         try:
             with self.mailbox.watching([layout.dir, layout.local, *(path for h in self.hooks for path in h.watched)]):

@@ -8,6 +8,7 @@ from swamr.runner.context import Context
 from swamr.runner.hooks import RunHook
 from swamr.runner.recorder import HistoryRecorder
 from swamr.runner.schedule import forecast, ranking, reachable
+from swamr.wording import counted
 from swamr.workspace.pool import INTEGRATION, WorkspacePool
 from swamr.workspace.workspace import Workspace
 
@@ -16,6 +17,7 @@ class WarmUp(RunHook):
     def __init__(self, context: Context, pool: WorkspacePool, recorder: HistoryRecorder) -> None:
         self._context, self._pool, self._recorder = context, pool, recorder
         self._control = Control(records=context.layout.processes)
+        self._installing: set[int] = set()
 
     def start(self, *, local: bool) -> None:
         """Warm as many slots as the graph can keep busy. If attempts are not `local`, that is none."""
@@ -30,6 +32,9 @@ class WarmUp(RunHook):
         for slot in [*range(1, busiest + 1), *([INTEGRATION] if context.config.integration.commands else [])]:
             self._pool.warm(slot, commit, partial(self._install, slot))
 
+    def activity(self) -> str:
+        return f"installing in {counted(len(self._installing), 'workspace')}" if self._installing else ""
+
     def cancel(self) -> None:
         self._control.cancel.set()
 
@@ -38,7 +43,11 @@ class WarmUp(RunHook):
         log = layout.local / "install" / f"{workspace.path.name}.log"
         if workspace.needs_install():
             log.unlink(missing_ok=True)
-            with self._context.control_in(workspace, self._control) as inside:
-                preparation = Preparation(workspace, Shell.without_task(layout, workspace, slot, log, inside))
-                preparation.install()
+            self._installing.add(slot)
+            try:
+                with self._context.control_in(workspace, self._control) as inside:
+                    preparation = Preparation(workspace, Shell.without_task(layout, workspace, slot, log, inside))
+                    preparation.install()
+            finally:
+                self._installing.remove(slot)
             self._recorder.note_timings(preparation.timings)

@@ -1,3 +1,6 @@
+import pytest
+
+from swamr.plan.values import seconds
 from tests.support import table
 
 THREE = table("A | One | —", "B | Two | A", "C | Three | B")
@@ -37,3 +40,29 @@ def test_a_login_failure_ends_in_a_message(project):
     done = project.init(THREE, agent="echo not logged in; exit 77").swamr("run", code=1)
     assert "not logged in" in done.stdout
     assert (project.task("A")["status"], project.task("A")["attempts"]) == ("pending", 1)
+
+
+def test_after_max_time_nothing_starts_and_running_work_lands(project):
+    project.init(THREE, agent="sleep 2.1; touch $SWAMR_TASK_ID").commit()
+    run = project.swamr("run", "--max-time", "2s", code=1)
+    assert "it reached its --max-time of 2 s" in run.stdout
+    # A slow machine may use the time up before A starts.
+    assert project.task("A")["status"] == ("completed" if "A started" in run.stderr else "pending")
+    assert project.task("B")["attempts"] == 0
+    assert "such as 8h" in project.swamr("run", "--max-time", "overnight", code=2).stderr
+
+
+def test_max_time_ends_a_run_that_waits_for_a_person(project):
+    project.init(THREE, agent="echo Why? > $SWAMR_AGENT_DIR/needs_human.md")
+    assert "--max-time" in project.swamr("run", "--stay", "--max-time", "1", code=1).stdout
+
+
+@pytest.mark.parametrize(
+    ("text", "length"),
+    [
+        *[("8h", 28800), ("1h30m", 5400), ("1 Hour 30 mins", 5400), ("1.5 d", 129600), ("90", 90), ("2 secs", 2)],
+        *[(text, None) for text in ("0", "0h", "1h30", "500ms", "-1h", "h", "", "1e9")],
+    ],
+)
+def test_a_length_of_time_is_read_as_people_type_it(text, length):
+    assert seconds(text) == length

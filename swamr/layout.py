@@ -11,6 +11,9 @@ from swamr.files import digest, safe_name
 ORIGIN_FILE = "swamr-origin"
 """In the `.git` of a private clone, the path of the checkout that it was made from."""
 
+ATTEMPT_IN = "SWAMR_ATTEMPT_IN"
+"""In an agent's environment, the folder of the project whose run started it."""
+
 
 @dataclass(frozen=True)
 class Layout:

@@ -3,6 +3,7 @@
 import posixpath
 import re
 from collections.abc import Iterable
+from fnmatch import fnmatchcase
 
 _WILD = re.compile(r"[*?\[]")
 
@@ -14,12 +15,16 @@ def covers(scope: str, path: str) -> bool:
         return True
     if not _WILD.search(scope):
         return False
-    from pathspec import GitIgnoreSpec
+    return _matches(scope.split("/"), path.split("/"))
 
-    try:
-        return GitIgnoreSpec.from_lines([f"/{scope}"]).match_file(path)
-    except (ValueError, re.error):
-        return False
+
+def _matches(glob: list[str], names: list[str]) -> bool:
+    """As .gitignore reads a pattern. `update` comes here, and may not spend the time to import pathspec."""
+    if not (glob and names):
+        return not glob
+    if glob[0] == "**":
+        return any(_matches(glob[1:], names[skipped:]) for skipped in range(len(names)))
+    return fnmatchcase(names[0], glob[0].replace("[^", "[!")) and _matches(glob[1:], names[1:])
 
 
 def overlap(ours: Iterable[str], theirs: Iterable[str]) -> str | None:

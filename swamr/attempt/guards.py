@@ -1,4 +1,7 @@
-"""What no task's work may do, whatever its checks say. Each guard returns feedback for the agent, or None."""
+"""What a task's work may not do, whatever its checks say. Each guard returns feedback for the agent, or None.
+
+Most of these rules have no exception. What is flagged goes back once, and after that a person may approve it.
+"""
 
 import posixpath
 import re
@@ -6,6 +9,9 @@ from collections.abc import Sequence
 
 from swamr.attempt.model import AttemptSpec
 from swamr.errors import listed
+from swamr.guards import changes
+from swamr.pipeline import flags
+from swamr.pipeline.state import Flag
 from swamr.scopes import covers
 from swamr.workspace.git import literal
 from swamr.workspace.repository import Repository
@@ -71,6 +77,36 @@ def scope(spec: AttemptSpec, files: Sequence[str]) -> str | None:
     allowed = spec.task.scope
     outside = [path for path in files if spec.task.parent and not any(covers(each, path) for each in allowed)]
     return _undo(spec, f"{listed(outside)}, outside its scope ({listed(allowed) or 'none'})") if outside else None
+
+
+def flags_of(spec: AttemptSpec, repository: Repository, snapshot: Snapshot) -> list[Flag]:
+    """`spec.base` has the work that the task is stacked on, so only the task's own changes are judged."""
+    if not (snapshot.files and (spec.qa.guards or spec.qa.protect)):
+        return []
+    own = changes.between(repository.git, spec.base, snapshot.head)
+    commands = [*spec.qa.commands, *spec.task.verify, *spec.later_checks]
+    return flags.of_changes(spec.task, own, spec.qa, commands, spec.subfolder)
+
+
+def held(spec: AttemptSpec, found: Sequence[Flag]) -> str | None:
+    """Work that no agent has just done has nobody to go back to, and waits for approval at once."""
+    reasons = "; it ".join(flag.text for flag in found if flag.holds)
+    if not reasons or spec.task.warned or spec.task.recheck or not spec.calls_model:
+        return None
+    return (
+        f"The work {reasons}.\nThe task does not ask for that, so undo it; `git show {spec.base[:12]}:PATH` prints a "
+        "file as it was. If the task cannot be done without it, keep it and say why in your summary: the work will "
+        "then wait for a person's approval."
+    )
+
+
+def soft_flags(spec: AttemptSpec, files: Sequence[str] | None, words: str) -> list[Flag]:
+    """Of work that has passed. A dropped item or a Run command often has its effect elsewhere than in files."""
+    task = spec.task
+    idle = files == [] and spec.calls_model and task.origin != "drop"
+    judges = [spec.qa.commands, task.verify, spec.qa.reviewer and not task.run, files and spec.later_checks]
+    is_checked = any(judges) or task.parent or task.origin == "drop"
+    return [flags.no_change(words)] * idle + [flags.unchecked()] * (not is_checked)
 
 
 def _undo(spec: AttemptSpec, what: str) -> str:

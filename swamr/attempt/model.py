@@ -13,7 +13,7 @@ from swamr.config.run import Qa, Workspace
 from swamr.layout import Layout
 from swamr.outcome import Outcome, Step
 from swamr.pipeline.results import Produced
-from swamr.pipeline.state import Project, Task
+from swamr.pipeline.state import Flag, Project, Task
 from swamr.processes import Sandbox
 from swamr.workspace.pool import WorkspacePool
 from swamr.workspace.repository import Repository
@@ -54,6 +54,8 @@ class AttemptSpec(BaseModel):
     context: TaskContext = TaskContext()
     failing_checks: list[str] = []
     """The checks that already fail, on tests that were written first, in the unlanded work under the task."""
+    later_checks: list[str] = []
+    """The merge queue's commands, which will judge the work too."""
     red_tests: list[str] = []
     """The files of that work, relative to the project's root."""
     joining: bool = False
@@ -111,6 +113,10 @@ class AttemptResult(BaseModel):
     """The checks that failed and were allowed to. They must pass before the work lands."""
     flakes: list[str] = []
     """The output of each check that failed, and passed when it was run again."""
+    flags: list[Flag] | None = None
+    """None if the work was not looked at."""
+    warned: bool = False
+    """It failed only because the guards send it back."""
     setup_seconds: float = 0
     """The time that the `setup` commands took."""
     timings: dict[Step, float] = {}

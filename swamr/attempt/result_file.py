@@ -56,6 +56,14 @@ def left_something(agent_dir: Path) -> bool:
     return any(path.is_file() for paths in (candidates, (agent_dir / "outputs").rglob("*")) for path in paths)
 
 
+def prose(agent_dir: Path) -> str:
+    """What the agent wrote in result.md, if anything."""
+    try:
+        return read_text(agent_dir / _REPORT, MIB)[:FEEDBACK_LIMIT] if (agent_dir / _REPORT).is_file() else ""
+    except SwamrError:
+        return ""
+
+
 def read(agent_dir: Path) -> ResultFile:
     try:
         if (agent_dir / _QUESTION).is_file():

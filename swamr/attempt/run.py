@@ -11,7 +11,7 @@ from swamr.agents.failures import last_words
 from swamr.agents.job import Job, Reply
 from swamr.agents.registry import unknown_executor
 from swamr.agents.steering import Steering
-from swamr.attempt import delegation, result_file
+from swamr.attempt import delegation, guards, result_file
 from swamr.attempt.model import EXTERNAL_BRANCH, SHELL, AttemptHost, AttemptResult, AttemptSpec, Stage
 from swamr.attempt.preparation import Shell
 from swamr.attempt.prompt import Prompts
@@ -19,6 +19,7 @@ from swamr.attempt.sandboxing import confined, reporting
 from swamr.attempt.spending import Spending
 from swamr.attempt.workdir import Changes, Workdir, open_workdir
 from swamr.errors import SwamrError
+from swamr.layout import ATTEMPT_IN
 from swamr.pipeline.qa import FEEDBACK_LIMIT
 from swamr.processes import Control, Log
 
@@ -103,6 +104,10 @@ class _Attempt:
         ) or self.reply.summary[-500:]
         result.reply, result.head, result.files = self.reply, changes.head, changes.files or []
         result.deferred_checks, result.flakes = self.deferred_checks, self.flakes
+        result.flags = changes.flags
+        if result.kind == "passed":
+            words = self.task.summary if self.task.recheck else result.summary or result_file.prose(self.agent_dir)
+            result.flags = [*changes.flags, *guards.soft_flags(self.spec, changes.files, words or "")]
         result.notes = [*reported.notes]
         result.early_words = self._early_words(result) if did_nothing else ""
         return result
@@ -174,6 +179,8 @@ class _Attempt:
             return AttemptResult(
                 kind="failed", message="The branch does not differ from the target." if offered else _NOTHING_DONE
             )
+        if reason := guards.held(self.spec, changes.flags):
+            return AttemptResult(kind="failed", message=reason, warned=True)
         return None
 
     def _qa(self, changes: Changes) -> AttemptResult:
@@ -257,7 +264,7 @@ class _Attempt:
             agent_dir=agent_dir,
             log=self.log,
             branch=self.spec.branch or "",
-            env=self.env | self.workdir.environment(for_agent=True),
+            env=self.env | self.workdir.environment(for_agent=True) | {ATTEMPT_IN: str(self.host.layout.dir)},
             trust=self.host.trust,
             control=self.control,
         )

@@ -12,7 +12,9 @@ from swamr.attempt.model import SHELL, AttemptHost, AttemptSpec
 from swamr.attempt.preparation import Preparation, Shell, git_ceilings
 from swamr.attempt.prompt import PATCHES
 from swamr.errors import listed
+from swamr.pipeline.checkout_flags import head_of, in_checkout
 from swamr.pipeline.picking import headline
+from swamr.pipeline.state import Flag
 from swamr.workspace.leftovers import remove_leftovers
 from swamr.workspace.repository import Repository
 from swamr.workspace.work import Work
@@ -27,6 +29,7 @@ class Changes:
     violation: str | None = None
     untouched: bool = False
     """This attempt is known to have changed nothing, whatever earlier ones did."""
+    flags: list[Flag] = field(default_factory=list)
 
 
 class Workdir(Protocol):
@@ -118,7 +121,7 @@ class _CloneDir:
             or guards.scope(self._spec, files)
         )
         untouched = not files or (bool(task.output_files) and self._work.is_as_given(snapshot.head))
-        return Changes(files, snapshot.head, violation, untouched)
+        return Changes(files, snapshot.head, violation, untouched, guards.flags_of(self._spec, self._repository, snapshot))
 
     def diff(self, changes: Changes) -> str:
         return self._repository.diff(self._spec.base, changes.head or self._spec.base)
@@ -138,7 +141,7 @@ class _InPlaceDir:
 
     def __post_init__(self) -> None:
         self.path = self.host.root
-        self._before = self._stamps()
+        self._before, self._start = self._stamps(), head_of(self.path)
 
     def environment(self, *, for_agent: bool) -> dict[str, str]:
         return {}
@@ -159,7 +162,9 @@ class _InPlaceDir:
             del after[root / name]
         changed = {path for path, _ in self._before.items() ^ after.items()}
         names = (_printable_name(os.path.relpath(path, self.path)) for path in changed)
-        return Changes(sorted({*self.spec.task.output_files, *names}), untouched=not changed)
+        files = {*self.spec.task.output_files, *names}
+        found = in_checkout(self.spec.task, self.path, self.spec.qa, self._start, is_its_own=files.__contains__)
+        return Changes(sorted(files), untouched=not changed, flags=found or [])
 
     def diff(self, changes: Changes) -> str:
         return f"The work was done in place, so there is no diff. Read the files: {listed(changes.files or [], 200)}"

@@ -1,5 +1,6 @@
 """How tasks are run, checked and landed."""
 
+import operator
 from typing import Literal
 
 from pydantic import Field, ValidationInfo, field_validator
@@ -56,7 +57,20 @@ class Qa(Section):
     commands: list[str] = Field([], description="Shell commands that judge each attempt, before the task's Verify.")
     retries: int = Field(0, ge=0, le=10, description="How often a command that fails is run again before that counts.")
     reviewer: str | None = Field(None, description="An executor that judges each diff against the task's criteria.")
+    # A worker of an older release refuses a key that it does not know, so these are sent only when they are set.
+    guards: bool = Field(
+        True, exclude_if=bool, description="Hold work that removes or skips tests, edits the checks, or adds junk."
+    )
+    protect: list[str] = Field([], exclude_if=operator.not_, description="Globs that no task may change unasked.")
     timeout_seconds: float = Field(1800, gt=0, le=YEAR, description="The limit for each command.")
+
+    @field_validator("protect")
+    @classmethod
+    def _inside(cls, globs: list[str]) -> list[str]:
+        for glob in globs:
+            if not glob.strip("./ ") or glob.startswith(("~", "!")) or ".." in glob.split("/"):
+                raise ValueError(f"{glob!r} is not a path inside the repository; name one from its root, without !")
+        return globs
 
 
 class Integration(Section):

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager
+from contextlib import contextmanager
 from datetime import datetime
 from functools import cached_property
 from itertools import count, islice
@@ -12,11 +12,11 @@ from typing import TYPE_CHECKING, Literal, Self, get_args
 from swamr.config import Config, load_config
 from swamr.errors import ConflictError, SwamrError, did_you_mean
 from swamr.layout import Layout
-from swamr.pipeline import companions, notes, picking, updates
+from swamr.pipeline import checkout_flags, companions, inside_attempt, notes, picking, updates
 from swamr.pipeline.events import Event
 from swamr.pipeline.plan_folder import digest_of, plan_files
 from swamr.pipeline.results import Brief, Pick, Update
-from swamr.pipeline.state import HELD, MAX_TASKS, Phase, State, Task
+from swamr.pipeline.state import HELD, MAX_TASKS, Flag, Phase, State, Task
 from swamr.pipeline.status_words import parse_status
 from swamr.pipeline.store import Store, utc_now
 from swamr.pipeline.transaction import Transaction, check_name
@@ -73,6 +73,7 @@ class Pipeline:
         from swamr.config import starter
         from swamr.pipeline import plan_file, plan_search
 
+        inside_attempt.refuse(self.layout, "load a plan")
         if grain not in (None, "task", "section"):
             raise SwamrError(f"there is no grain {grain}; use task or section")
         path = plan_search.find_plan(self.layout, Path(plan) if plan else None)
@@ -117,12 +118,14 @@ class Pipeline:
             return self._pick(
                 state, now, list(islice(picking.for_pulling(state, now, holder, agent), limit)), self.warnings()
             )
+        checkout = checkout_flags.head_of(self.layout.callers_root())
         with self._edit(holder) as transaction:
             tasks = list(islice(picking.for_pulling(transaction.state, transaction.now, holder, agent), limit))
             for task in tasks:
                 updates.claim(transaction, task)
                 if not task.in_a_run:
                     transaction.deliver(task, f"to {holder or 'its holder'}, as it claimed the task")
+                transaction.record_checkout(task, checkout)
             return self._pick(transaction.state, transaction.now, tasks, self._plan_changed(transaction.state))
 
     def update(
@@ -155,18 +158,25 @@ class Pipeline:
             force,
             _texts("a note", [note for note in ([notes] if isinstance(notes, str) else notes) if note.strip()]),
         )
+        folder = cwd or self.layout.callers_root()
+        checkout = checkout_flags.head_of(folder) if report.status == "in_progress" else None
+        flags = self._flags(task_id, folder) if report.status == "completed" else None
         with self._edit(holder) as transaction:
             task = transaction.state.task(task_id)
-            checks = [*self.config.qa.commands, *task.verify]
+            checks, was_finished = [*self.config.qa.commands, *task.verify], task.status == "completed"
             warnings = updates.apply(transaction, task, report, checked=bool(checks))
+            transaction.record_checkout(task, checkout)
+            if flags is not None and not (was_finished or task.in_a_run):
+                transaction.record_flags(task, flags)
+                warnings += [f"{task.id} {flag}" for flag in flags if flag.kind != "unchecked"]
             held_back = report.status in ("verifying", "completed") and task.status == "in_progress"
             update = Update.model_construct(task=task.model_copy(deep=True), ok=not held_back, warnings=warnings)
         if report.status == "completed" and update.task.status == "verifying" and not update.task.in_a_run:
-            failure = self._judge(update.task, checks, cwd or self.layout.callers_root())
+            failure = self._judge(update.task, checks, folder)
             with self._edit(holder) as transaction:
                 task, words = updates.conclude(transaction, update.task, report, failure)
                 passed = task.status == "completed"
-                update = Update.model_construct(task=task.model_copy(deep=True), ok=passed, warnings=words)
+                update = Update.model_construct(task=task.model_copy(deep=True), ok=passed, warnings=warnings + words)
         if update.task.status == "completed":
             if self.config.qa.reviewer and report.status == "completed":
                 update.warnings.append(f"no reviewer saw {task_id}; [qa] reviewer judges only the attempts of a run")
@@ -261,6 +271,8 @@ class Pipeline:
         """Merge the edited plan into the state. With `write_back`, also tick what is completed in the plan's file."""
         from swamr.pipeline import plan_file
 
+        if not dry_run:
+            inside_attempt.refuse(self.layout, "sync the plan")
         loaded = plan_file.synchronise(self._store, self.config, order=_known_order(order), dry_run=dry_run)
         if (write_back or self.config.plan.write_back) and not dry_run:
             loaded.written_back = plan_file.write_progress(self._store, self.config)
@@ -273,13 +285,17 @@ class Pipeline:
 
     def recover(self, *, accept: bool = False) -> str:
         """Restore the last good state over one that is damaged or stale, or `accept` the stale one."""
+        inside_attempt.refuse(self.layout, "recover the state")
         return self._store.recover(self.config, accept=accept)
 
-    def _edit(self, holder: str | None = None) -> AbstractContextManager[Transaction]:
+    @contextmanager
+    def _edit(self, holder: str | None = None) -> Iterator[Transaction]:
         """The one way in which the rest of swamr writes the state. Call neither git nor a database in the block."""
         if holder is not None:
             check_name("a holder's name", holder)
-        return self._store.edit(self.config, holder)
+        with self._store.edit(self.config, holder) as transaction:
+            yield transaction
+            inside_attempt.check(self.layout, transaction)
 
     def _exists(self) -> bool:
         return self._store.exists()
@@ -289,6 +305,7 @@ class Pipeline:
         from swamr.config import starter
         from swamr.pipeline.plan_file import initialise_empty
 
+        inside_attempt.refuse(self.layout, "start the project anew")
         backup = initialise_empty(self._store, self.config, force=force) if force or not self._exists() else None
         starter.write_config(self.layout)
         return backup
@@ -318,6 +335,15 @@ class Pipeline:
             if task.status != unless:
                 move(transaction, task)
             return task.model_copy(deep=True)
+
+    def _flags(self, task_id: str, folder: Path) -> list[Flag] | None:
+        """What the guards find in the caller's checkout. A run judges its own attempts."""
+        with self._edit() as transaction:  # Unlike a reader's, this parse serves the write that follows.
+            task = transaction.state.task(task_id)
+            if task.in_a_run or task.status == "completed":
+                return None
+            work = checkout_flags.PulledWork(transaction.state, task, self.layout)
+        return work.flags(folder, self.config.qa)
 
     def _judge(self, task: Task, commands: list[str], cwd: Path) -> str | None:
         from swamr.pipeline.qa import first_failure, in_callers_checkout

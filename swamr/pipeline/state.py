@@ -85,6 +85,7 @@ class Attempt(Record):
     cut_off: bool = sparse("Its agent timed out or was killed, so it may have stopped in mid-step.", False)
     failed_checks: bool = sparse("It failed in QA, and not before.", False)
     stack: str | None = sparse("The commit of unlanded work that it started from.")
+    checkout: str | None = sparse("In pull mode, the commit that was checked out when it was claimed.")
     revoked: bool = sparse("Someone other than its holder ended it, so a late report is refused.", False)
     forced: bool = sparse("--force overrode a lease or QA.", False)
 
@@ -183,6 +184,7 @@ class Task(Record):
     recheck: bool = sparse("Its work is finished, and only has to be moved to a new base and checked again.", False)
     deferred_checks: list[str] = sparse("Checks that fail on tests written first, and must pass before it lands.", list)
     flags: list[Flag] = sparse("What the guards noticed in its latest work.", list)
+    warned: bool = sparse("The guards have sent it back, so work that they hold now waits for approval.", False)
     commit: str | None = sparse("The commit that landed it.")
     revert: Revert | None = sparse("The latest revert of its work. It is dropped when the task finishes again.")
     tokens: int | None = sparse("The sum over its attempts, where known.")

@@ -21,6 +21,7 @@ from swamr.pipeline.state import (
     Attempt,
     BlockedOn,
     Ending,
+    Flag,
     Lease,
     Phase,
     Revert,
@@ -73,6 +74,7 @@ class Transaction:
         task.blocked_on = task.blocked_reason = None
         if task.status in FINISHED:
             task.stacked_on, task.recheck, task.deferred_checks, task.revert = {}, False, [], None
+            task.warned = False
         task.completed_at = self.now.replace(microsecond=0) if task.status == "completed" else None
         if trigger in _ENDINGS:
             if attempt:
@@ -206,6 +208,17 @@ class Transaction:
     def record_files(self, task: Task, files: list[str]) -> None:
         task.output_files, self.dirty = files, True
 
+    def record_flags(self, task: Task, flags: Sequence[Flag]) -> None:
+        """Replace the flags of the task's earlier work. What a person has approved once stays approved."""
+        approved = {(flag.text, *flag.paths) for flag in task.flags if flag.approved}
+        edits = [flag for flag in task.flags if flag.kind == "state_edited" and flag not in flags]
+        flags = [flag.model_copy(update={"approved": (flag.text, *flag.paths) in approved}) for flag in flags]
+        task.flags, self.dirty = [*edits, *flags], True
+
+    def record_checkout(self, task: Task, commit: str | None) -> None:
+        if commit and task.attempt and not (task.attempt.checkout or task.in_a_run):
+            task.attempt.checkout, self.dirty = commit, True
+
     def record_notes(self, task: Task, notes: Sequence[str]) -> None:
         """Keep what the attempt that has just passed leaves for later tasks."""
         task.agent_notes, self.dirty = bounded(notes), True
@@ -217,12 +230,17 @@ class Transaction:
         self, task: Task, *, head: str | None = None, lands: bool = False, summary: str = "", note: str | None = None
     ) -> None:
         """QA passed on `head`, which `lands` if it changes anything. A delegated task lands in its parent's branch."""
-        approval = lands and bool(task.output_files) and self.config.integration.require_approval and not task.parent
+        held = "; ".join(flag.text for flag in task.flags if flag.holds and not flag.approved)
+        asks = bool(held) or self.config.integration.require_approval
+        approval = lands and bool(task.output_files) and asks and not task.parent
         self._fire(task, "pass", note, has_branch=lands, needs_approval=approval)
         task.head, task.offered, task.qa_feedback, task.faults = head, None, None, 0
         task.summary, task.recheck = summary or task.summary, False
         if approval:
-            task.blocked_on, task.blocked_reason = "approval", "approval before it lands"
+            task.blocked_on, task.blocked_reason = (
+                "approval",
+                "approval before it lands" + f", since it {held}" * bool(held),
+            )
 
     def defer_checks(self, task: Task, commands: list[str]) -> None:
         task.deferred_checks, self.dirty = commands, True
@@ -272,6 +290,12 @@ class Transaction:
         task.rounds += 1
         task.excused += 1
         self.fail(task, feedback, final=task.rounds > self.config.integration.max_revision_rounds)
+
+    def warn(self, task: Task, feedback: str) -> None:
+        """The guards return a task. They do so only once, so it does not count towards `max_attempts`."""
+        task.warned = True
+        task.excused += 1
+        self.fail(task, feedback)
 
     def escalate(self, task: Task) -> None:
         self._fire(task, "escalate")
@@ -327,6 +351,8 @@ class Transaction:
         if task.status == "blocked" and not task.head:
             raise SwamrError(f"{task.id} waits for no approval, but for: {task.blocked_reason}; use `swamr answer`")
         self._fire(task, "approve")
+        for flag in task.flags:
+            flag.approved = flag.holds
 
     def answer(self, task: Task, text: str) -> None:
         """Keep a person's words for the task's agent. A task that is stuck, or about to land, goes back to work."""
@@ -379,6 +405,7 @@ class Transaction:
         self._reset_retries(task, "reopen", reason or note)
         if reason:
             task.answers.append(Answer(text=reason, waiting=not task.run))
+        task.flags = []
 
     def request_revert(self, task: Task, commit: str, reason: str | None) -> None:
         if not task.is_being_reverted:

@@ -26,9 +26,11 @@ from swamr.runner.dispatch import Decisions, Dispatcher
 from swamr.runner.hooks import LocalBackend, RunHook, Running
 from swamr.runner.mailbox import RESCAN_SECONDS, Mailbox
 from swamr.runner.messages import AttemptEnded, ChecksStarted, Message
+from swamr.runner.no_change import explain_no_change
 from swamr.runner.recorder import HistoryRecorder
 from swamr.runner.results import apply_checks_started, apply_result, still_held
 from swamr.runner.specs import attempt_of
+from swamr.runner.state_edits import StateEdits
 from swamr.runner.steering import record_deliveries, steer
 from swamr.runner.stop import Stop
 from swamr.runner.waiting import grouped, what_waits
@@ -60,6 +62,7 @@ class Loop:
         self._running: dict[str, Running] = {}
         self._messages: list[Message] = []
         self._offset = context.layout.events.stat().st_size if context.layout.events.exists() else 0
+        self._edits = StateEdits(context)
         self._said: set[str] = set()
         self.flakes = 0
         self.reasons: dict[str, str] = {}
@@ -191,6 +194,7 @@ class Loop:
                 self._mailbox.send(ChecksStarted(attempt))
 
         result = self._backend.attempt(attempt.spec, attempt.control, on_stage, attempt.steering)
+        explain_no_change(self._context, attempt, result)
         self._mailbox.send(AttemptEnded(attempt, result))
 
     def _delete_landed_branches(self, state: State) -> None:
@@ -225,6 +229,7 @@ class Loop:
                     if str(error) != said:
                         self._context.say(f"Paused: {(said := str(error))}")
                     self._messages += self._mailbox.receive(RESCAN_SECONDS)
+            self._edits.look(transaction, [attempt.spec.task.id for attempt in self._running.values()])
             yield transaction
 
     def _keep_leases(self, transaction: Transaction) -> None:

@@ -27,6 +27,8 @@ def apply_result(transaction: Transaction, spec: AttemptSpec, result: AttemptRes
         return
     if result.head or result.files:
         transaction.record_files(task, result.files[:_MOST_FILES])
+    if result.flags is not None:
+        transaction.record_flags(task, result.flags)
     unheard = [] if task.run else task.unheard
     came_late = any(answer.during == spec.attempt_id for answer in unheard)
     if (unheard and result.kind in ("passed", "delegated")) or (came_late and result.kind == "interrupted"):
@@ -89,6 +91,8 @@ def _accept(transaction: Transaction, task: Task, spec: AttemptSpec, result: Att
 def _fail(transaction: Transaction, task: Task, result: AttemptResult) -> None:
     if task.recheck and task.status == "in_progress":  # Its work conflicts with its new base.
         transaction.send_back(task, result.message)
+    elif result.warned:
+        transaction.warn(task, result.message)
     else:
         transaction.fail(task, result.message, cut_off=bool(result.reply.failure and result.reply.failure.cut_off))
 

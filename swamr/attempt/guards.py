@@ -6,14 +6,17 @@ Most of these rules have no exception. What is flagged goes back once, and after
 import posixpath
 import re
 from collections.abc import Sequence
+from pathlib import Path
 
 from swamr.attempt.model import AttemptSpec
 from swamr.errors import listed
 from swamr.guards import changes
+from swamr.guards.patterns import pattern
 from swamr.pipeline import flags
 from swamr.pipeline.state import Flag
 from swamr.scopes import covers
 from swamr.workspace.git import literal
+from swamr.workspace.ignored import SetAside
 from swamr.workspace.repository import Repository
 from swamr.workspace.work import Snapshot
 
@@ -79,13 +82,37 @@ def scope(spec: AttemptSpec, files: Sequence[str]) -> str | None:
     return _undo(spec, f"{listed(outside)}, outside its scope ({listed(allowed) or 'none'})") if outside else None
 
 
-def flags_of(spec: AttemptSpec, repository: Repository, snapshot: Snapshot) -> list[Flag]:
+def flags_of(spec: AttemptSpec, repository: Repository, snapshot: Snapshot, ignored: SetAside) -> list[Flag]:
     """`spec.base` has the work that the task is stacked on, so only the task's own changes are judged."""
+    # Checks that pass without the ignored files show that those were not needed.
+    unproven = (
+        [flags.ignored_files(ignored.saved)] if ignored.saved and not (spec.qa.commands or spec.task.verify) else []
+    )
     if not (snapshot.files and (spec.qa.guards or spec.qa.protect)):
-        return []
+        return unproven
     own = changes.between(repository.git, spec.base, snapshot.head)
     commands = [*spec.qa.commands, *spec.task.verify, *spec.later_checks]
-    return flags.of_changes(spec.task, own, spec.qa, commands, spec.subfolder)
+    return flags.of_changes(spec.task, own, spec.qa, commands, spec.subfolder) + unproven
+
+
+def ignored_files(ignored: SetAside, saved_in: Path) -> str:
+    """What to add to the feedback of checks that failed without the agent's ignored files."""
+    folders = {name: match[0] for name in ignored.made if (match := pattern("junk", "folders").search(name))}
+    own = sorted((name for name in [*ignored.made, *ignored.changed] if name not in folders), key=len)
+    lines = []
+    if own:
+        saved = f" The new ones are saved in {saved_in}." * bool(ignored.saved)
+        lines.append(
+            f"Git ignores these files of the work, so they cannot land, and the checks ran without them: "
+            f"{listed(own, 10)}.{saved} If the work needs one, move it or change .gitignore."
+        )
+    if folders:
+        lines.append(
+            f"What the work put in {listed(dict.fromkeys(folders.values()))} cannot land, so the checks ran without "
+            "it. Declare each dependency in the project's manifest. If nothing installs those, ask a person to set "
+            "[workspace] install in swamr's config."
+        )
+    return "".join(f"\n{flags.printable(line)}" for line in lines)
 
 
 def held(spec: AttemptSpec, found: Sequence[Flag]) -> str | None:

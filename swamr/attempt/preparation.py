@@ -10,6 +10,7 @@ from swamr.layout import Layout
 from swamr.outcome import Step
 from swamr.pipeline.qa import first_failure
 from swamr.processes import Cancel, Control, Log, inherited_environment
+from swamr.workspace.ignored import SetAside
 from swamr.workspace.workspace import Workspace
 
 
@@ -80,18 +81,23 @@ class Preparation:
         self.timings["install"] = time.monotonic() - began
         return None
 
-    def check(self, run_checks: Callable[[], str | None], *, may_rebuild: bool = True) -> str | None:
+    def check(
+        self, run_checks: Callable[[], str | None], *, may_rebuild: bool = True, ignored: SetAside | None = None
+    ) -> str | None:
         """Run checks on committed work, which may have changed what is to be installed. Return the failure."""
-        failure = None
+        failure, ignored = None, ignored or SetAside()
         if damaged := self._workspace.damaged():
             self._note(
                 f"{damaged} is not as `install` left it, so that runs again; if it may change, list it in `keep`"
             )
-        if damaged or self._workspace.needs_install():
-            self.tear_down()
-            self._workspace.reset(self._workspace.position)
-            failure = self.prepare()
+        if ignored.changed:
+            self._note(f"{ignored.changed[0]} has changed and cannot land, so the workspace is set up again")
+        if is_fresh := bool(damaged or ignored.changed or self._workspace.needs_install()):
+            failure = self._prepare_again()
         failure = failure or run_checks()
+        if failure and ignored.made and self._config.setup and not (is_fresh or self._stopped):
+            self._note("the set-up runs again, in case it makes the ignored files that were set aside")
+            failure = self._prepare_again() or run_checks()
         if failure and may_rebuild and not self._stopped and self._workspace.is_warm and self._config.keep:
             return self._rebuild() or run_checks()
         return failure
@@ -110,6 +116,11 @@ class Preparation:
     @property
     def _stopped(self) -> bool:
         return self._shell.control.cancel.is_set()
+
+    def _prepare_again(self) -> str | None:
+        self.tear_down()
+        self._workspace.reset(self._workspace.position)
+        return self.prepare()
 
     def _set_up(self) -> str | None:
         began, self._is_set_up = time.monotonic(), True

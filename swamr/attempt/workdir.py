@@ -15,6 +15,7 @@ from swamr.errors import listed
 from swamr.pipeline.checkout_flags import head_of, in_checkout
 from swamr.pipeline.picking import headline
 from swamr.pipeline.state import Flag
+from swamr.workspace.ignored import IgnoredFiles, SetAside
 from swamr.workspace.leftovers import remove_leftovers
 from swamr.workspace.repository import Repository
 from swamr.workspace.work import Work
@@ -86,6 +87,8 @@ class _CloneDir:
         self.path.mkdir(parents=True, exist_ok=True)
         self.conflicts = self._in_project(work.conflicts)
         self.preparation: Preparation | None = None
+        self._ignored: IgnoredFiles | None = None
+        self._set_aside, self._saved_in = SetAside(), task_dir / ".agent" / PATCHES / "ignored"
 
     def environment(self, *, for_agent: bool) -> dict[str, str]:
         if self._spec.executor == SHELL:
@@ -97,13 +100,18 @@ class _CloneDir:
         self.preparation = Preparation(self._work.workspace, shell)
         changes_files = self._spec.workspace.setup or self._work.workspace.rules.stays_warm
         with self._work.preparing() if changes_files else nullcontext():
-            return self.preparation.prepare()
+            failure = self.preparation.prepare()
+        # What a Run command builds is there for its Verify to look at.
+        self._ignored = IgnoredFiles(self._work.workspace) if self._spec.calls_model else None
+        return failure
 
     def check(self, changes: Changes, run_checks: Callable[[], str | None]) -> str | None:
         assert self.preparation and changes.head
         self._work.show_commit(changes.head)
         # A task that has failed before has had its rebuild, which for a large project costs minutes.
-        return self.preparation.check(run_checks, may_rebuild=not self._spec.task.qa_feedback)
+        may_rebuild = not self._spec.task.qa_feedback
+        failure = self.preparation.check(run_checks, may_rebuild=may_rebuild, ignored=self._set_aside)
+        return failure and failure + guards.ignored_files(self._set_aside, self._saved_in)
 
     def collect(self) -> Changes:
         task = self._spec.task
@@ -121,7 +129,10 @@ class _CloneDir:
             or guards.scope(self._spec, files)
         )
         untouched = not files or (bool(task.output_files) and self._work.is_as_given(snapshot.head))
-        return Changes(files, snapshot.head, violation, untouched, guards.flags_of(self._spec, self._repository, snapshot))
+        if self._ignored:
+            self._set_aside = self._ignored.set_aside(self._saved_in)
+        flags = guards.flags_of(self._spec, self._repository, snapshot, self._set_aside)
+        return Changes(files, snapshot.head, violation, untouched, flags)
 
     def diff(self, changes: Changes) -> str:
         return self._repository.diff(self._spec.base, changes.head or self._spec.base)

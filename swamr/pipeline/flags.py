@@ -57,13 +57,17 @@ def no_change(words: str) -> Flag:
     return _flag("no_change", f"changed no file{said}", ())
 
 
+def ignored_files(names: Sequence[str]) -> Flag:
+    return _flag("ignored_files", f"made files that git ignores, which do not land: {listed(names, 4)}", names)
+
+
 def unchecked() -> Flag:
     return _flag("unchecked", "had nothing to check it; set [qa] commands in config.toml, or its Verify", ())
 
 
 def _flag(kind: FlagKind, text: str, paths: Iterable[str], *, holds: bool = False) -> Flag:
-    names = [*map(_printable, dict.fromkeys(paths))][:_MOST_PATHS]
-    return Flag.model_construct(kind=kind, text=_printable(text), paths=names, holds=holds)
+    names = [*map(printable, dict.fromkeys(paths))][:_MOST_PATHS]
+    return Flag.model_construct(kind=kind, text=printable(text), paths=names, holds=holds)
 
 
 def _places(group: Iterable[findings.Finding]) -> str:
@@ -78,5 +82,5 @@ def _from_top(paths: Iterable[str], subfolder: str) -> list[str]:
     return [posixpath.normpath(f"{at}/{path.strip().lstrip('/')}") for path in paths for at in {".", subfolder}]
 
 
-def _printable(text: str) -> str:
+def printable(text: str) -> str:
     return os.fsencode(text).decode(errors="replace").replace("\n", " ")

@@ -34,6 +34,7 @@ FlagKind = Literal[
     "junk",
     "fewer_assertions",
     "outside_files",
+    "ignored_files",
     "no_change",
     "unchecked",
     "state_edited",

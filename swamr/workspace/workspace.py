@@ -97,6 +97,10 @@ class Workspace:
         delete(self.path)
         self.clone, self._installed, self.is_warm = Clone(self._source, self.path, self.own_dir), None, False
 
+    @property
+    def installed_roots(self) -> list[str]:
+        return self._installed.roots if self._installed else []
+
     def damaged(self) -> str | None:
         """An installed file that is no longer as `install` left it."""
         return self._installed.damaged(self.path, self.rules.is_kept) if self._installed else None
@@ -126,7 +130,7 @@ class Workspace:
     def _check_out(self) -> None:
         if not self._installed:
             self._installed_file.unlink(missing_ok=True)
-        self.clone.check_out(self.position, self._installed.roots if self._installed else (), self.rules.keep)
+        self.clone.check_out(self.position, self.installed_roots, self.rules.keep)
         self._copy_files()
         self._ignore_what_stays()
 

@@ -170,6 +170,32 @@ def test_exit_zero_without_the_last_event_is_a_failure(tmp_path):
     assert "before it had finished" in execute(replaying(tmp_path, "codex", events), job(tmp_path)).failure.message
 
 
+@pytest.mark.parametrize(("reason", "fails"), [("tool-calls", True), ("stop", False)])
+def test_opencode_has_finished_only_if_its_last_step_stopped(tmp_path, reason, fails):
+    steps = [{"reason": each, "tokens": {"input": 5}} for each in ("stop", reason)]
+    events = [{"type": "step_finish", "sessionID": "s", "part": step} for step in steps]
+    assert bool(execute(replaying(tmp_path, "opencode", events), job(tmp_path)).failure) == fails
+
+
+def test_cursors_calls_tokens_and_result_are_read_as_its_documentation_has_them(tmp_path):
+    call = {"shellToolCall": {"args": {"command": "ls"}, "result": {"success": {"stdout": "one.txt"}}}}
+    events = [{"type": "tool_call", "subtype": step, "tool_call": call} for step in ("started", "completed")]
+    result = '{"status": "completed", "summary": "Listed"}'
+    events.append(claude_result(usage={"inputTokens": 7, "outputTokens": 2}, result=f"Done.\n{result}"))
+    given = job(tmp_path)
+    assert execute(replaying(tmp_path, "cursor", events), given).tokens == 9
+    assert "> shell ls\n  one.txt\n" in given.log.read_text()
+    assert (given.agent_dir / "result.json").read_text() == result
+
+
+@pytest.mark.parametrize("preset", ["cursor", "hermes"])
+def test_a_presets_error_on_stderr_is_classified(tmp_path, preset):
+    program = json.dumps(["sh", "-c", "echo 'Error: Authentication required' >&2; exit 1"])
+    failure = execute(agent(tmp_path, f'preset = "{preset}"\nprogram = {program}'), job(tmp_path, trust=True)).failure
+    assert (failure.category, failure.fault) == ("permission_denied", "provider")
+    assert presets()[preset].login in failure.message
+
+
 def test_tokens_count_even_if_the_program_is_cut_short(tmp_path):
     events = [
         {"type": "assistant", "session_id": "s", "message": {"id": name, "content": [], "usage": {"input_tokens": 7}}}
@@ -206,6 +232,12 @@ def test_codex_is_not_left_waiting_for_the_network(tmp_path):
         ("Your input exceeds the context window", 400, "context_overflow", "work"),
         ("Context limit reached", None, "context_overflow", "work"),
         ("Reached the maximum of 429 turns", None, "unknown", "work"),
+        ("Selected model is at capacity. Please try a different model.", None, "runtime_error", "provider"),
+        ("To use Codex with your ChatGPT plan, upgrade to Plus", None, "permission_denied", "provider"),
+        ("Your access token could not be refreshed.", None, "permission_denied", "provider"),
+        ("Your workspace is out of credits.", None, "permission_denied", "provider"),
+        ("You hit your spend cap set in your workspace.", None, "permission_denied", "provider"),
+        ("This organization has been disabled.", 400, "permission_denied", "provider"),
     ],
 )
 def test_errors_are_sorted_by_category_and_fault(message, status, category, fault):
@@ -224,6 +256,9 @@ def test_errors_are_sorted_by_category_and_fault(message, status, category, faul
         ("Try again in 1 day 2 hours 5 minutes.", "06-02 14:05:00"),
         ("Your quota will reset after 1h2m3s.", "06-01 13:02:03"),
         ("Please retry in 20.5s", "06-01 12:00:20"),
+        ("· resets Mon 12:00am (UTC)", "06-03 00:00:59"),
+        ("· resets Sat 9am (UTC)", "06-08 09:00:59"),
+        ("You will regain access on 2030-07-01 at 00:00 UTC.", "07-01 00:00:59"),
         ("resets 8pm (Not/AZone)", None),
         ("try again in 9999999999999999 days", None),
     ],

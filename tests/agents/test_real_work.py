@@ -4,12 +4,14 @@ import json
 import os
 import shutil
 import signal
+import subprocess
 
 import psutil
 import pytest
 
+from swamr.agents.presets import presets
 from tests.agents.real import AGENTS, requests
-from tests.support import TOOLS, require, wait_for
+from tests.support import BIN, TOOLS, require, wait_for
 
 pytestmark = [pytest.mark.external, pytest.mark.timeout(600)]
 
@@ -158,6 +160,17 @@ def test_the_placeholders_of_a_killed_claude_code_do_not_land(real):
     assert project.state["metrics"]["unpriced_attempts"] == 1
 
 
+def test_where_bubblewrap_cannot_start_doctor_says_so_and_claude_code_uses_no_attempt(real):
+    stub = real.agent("claude-code")
+    project = plan(real, f"[executors.claude-code]\n{sandbox_table(real, False)}")
+    forbidding = ["bwrap", "--dev-bind", "/", "/", "--unshare-user", "--disable-userns", BIN / "swamr"]
+    for command in ("doctor", "run"):
+        done = subprocess.run([*forbidding, command], cwd=project.path, env=real.env, capture_output=True, text=True)
+        assert done.returncode == 1 and "which its sandbox uses, cannot start" in done.stdout, done.stdout + done.stderr
+    task = project.task("T1")
+    assert (task["attempts"] - task.get("excused", 0), requests(stub)) == (0, [])
+
+
 def test_claude_codes_subagents_are_counted_once_also_in_a_resumed_session(real):
     stub = real.agent("claude-code")
     step = call(
@@ -232,3 +245,14 @@ def test_a_wrapper_script_loses_nothing_and_doctor_finds_its_bad_login(real):
     run(real)
     assert (project.task("T1")["tokens"], project.task("T1")["cost_usd"] > 0) == (220, True)
     assert "> Bash echo 1 > one.txt\n" in log(real)
+
+
+@pytest.mark.parametrize("name", [*AGENTS, "aider"])
+def test_a_live_call_tells_a_bad_login_from_a_good_one(real, name):
+    stub = real.agent(name)
+    project = plan(real, f"[executors.{name}]")
+    stub.fail = 401
+    refused = project.json("doctor", "--live", env=real.env, code=1)["checks"][-1]["message"]
+    assert refused.startswith("the live call failed") and refused.endswith(presets()[name].login)
+    stub.fail = None
+    assert "the live call worked (" in project.swamr("doctor", "--live", env=real.env).stdout

@@ -130,6 +130,12 @@ def test_doctor_checks_each_executor_without_running_a_users_command(project):
     assert not (project.path / "ran").exists()
 
 
+def test_doctor_warns_of_a_newer_program_and_not_of_the_key_that_gemini_needs(project):
+    project.init(table("A | One |"), '[executors.gemini]\nprogram = ["sh", "-c", "echo 100.0.0"]').commit()
+    printed = project.swamr("doctor", env={"GEMINI_API_KEY": "test"}).stdout
+    assert "version 100.0.0, which is newer than the tested" in printed and "GEMINI_API_KEY" not in printed
+
+
 def test_doctor_shows_an_open_breaker_and_closes_it_when_asked(project):
     project.init(table("A | One |"), '[executors.a]\ncommand = ["true"]')
     record_a_run(Layout(project.path / "swamr"))

@@ -1,12 +1,13 @@
 import subprocess
 import sys
 import threading
+from types import SimpleNamespace
 
 import psutil
 import pytest
 
 from swamr import processes
-from swamr.processes import log, tree
+from swamr.processes import command, log, tree
 from tests.support import wait_for
 
 
@@ -34,6 +35,16 @@ def test_a_process_that_ignores_sigterm_is_killed(tmp_path, monkeypatch):
     monkeypatch.setattr(tree, "GRACE_SECONDS", 0.3)
     done = sh(tmp_path, "trap '' TERM; echo $$ > pid; echo up; while :; do sleep 1; done", idle_timeout=1)
     assert (done.stopped, done.exit_code) == ("idle", -9)
+
+
+@pytest.mark.parametrize(("limits", "why"), [((3, None), "timeout"), ((None, 3), "idle")])
+def test_time_in_which_swamr_was_suspended_counts_towards_no_limit(monkeypatch, limits, why):
+    clock = SimpleNamespace(now=0, monotonic=lambda: clock.now)
+    monkeypatch.setattr(command, "time", clock)
+    watch, found = command.Limits(processes.Control().cancel, *limits), []
+    for clock.now in (0, 100, 101, 102):
+        found.append(watch.check(heard=0)[0])
+    assert found == [None, None, None, why]
 
 
 def test_cancelling_spares_a_process_that_is_not_ours(tmp_path):

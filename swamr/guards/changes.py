@@ -1,6 +1,7 @@
 """The files that a piece of work changes, with their texts before and after, read from git."""
 
 import os
+import re
 import stat
 from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
@@ -28,6 +29,8 @@ class Change:
     after: str = ""
     old_size: int | None = None
     size: int | None = None
+    is_link: bool = False
+    """It is now a symbolic link, to `after`. Only commits are read for these."""
 
     @property
     def is_new(self) -> bool:
@@ -35,10 +38,11 @@ class Change:
 
 
 def between(git: RunGit, base: str, head: str) -> list[Change]:
-    entries = _entries(git("diff-tree", "-r", "-z", "--no-renames", base, head))
+    raw = git("diff-tree", "-r", "-z", "--no-renames", base, head)
+    entries, links = _entries(raw), set(re.findall(r":\d+ 120000 \w+ \w+ \w\0([^\0]+)", raw))
     sizes, texts = _blobs(git, entries, lambda pair: pair)
     return [
-        Change(path, texts.get(old, ""), texts.get(new, ""), sizes.get(old), sizes.get(new))
+        Change(path, texts.get(old, ""), texts.get(new, ""), sizes.get(old), sizes.get(new), path in links)
         for path, (old, new) in entries.items()
     ]
 

@@ -24,9 +24,9 @@ def edited_settings(change: Change, commands: Collection[str]) -> str | None:
         return None
     if change.is_new and found("checks", "shadows", path):
         return ""
-    if (part := _edited_part(change, name)) is not None:
+    if (part := _edited_part(change, name, commands)) is not None:
         return part
-    if found("checks", "files", path) or _is_run(change, commands):
+    if (found("checks", "files", path) and _is_a_check(name, commands)) or _is_run(change, commands):
         edited = _turns_off(change) if change.is_new else _lines(change.before) != _lines(change.after)
     elif found("checks", "ci_files", path):
         ran, runs = (
@@ -39,11 +39,17 @@ def edited_settings(change: Change, commands: Collection[str]) -> str | None:
     return "" if edited else None
 
 
-def _edited_part(change: Change, name: str) -> str | None:
+def _is_a_check(name: str, commands: Collection[str]) -> bool:
+    """`name` is that of a file of settings, or of a key. A linter counts only if a check may run it."""
+    linter = pattern("checks", "linters").search(name)
+    return not linter or any(linter[0] in each or found("checks", "may_run_linters", each) for each in commands)
+
+
+def _edited_part(change: Change, name: str, commands: Collection[str]) -> str | None:
     if not (wanted := data()["checks"]["parts"].get(name)):
         return None
     before, after = (
-        {key: value for key, value in _settings(name, text) if re.search(wanted, key)}
+        {key: value for key, value in _settings(name, text) if re.search(wanted, key) and _is_a_check(key, commands)}
         for text in (change.before, change.after)
     )
     for key, value in before.items():

@@ -1,5 +1,6 @@
 """All that the guards find in a change. No I/O."""
 
+import posixpath
 from collections.abc import Collection, Iterator, Sequence
 from typing import Literal, NamedTuple
 
@@ -50,6 +51,8 @@ def junk(changes: Sequence[Change], request: Request) -> Iterator[Finding]:
             folders[folder[0]] = folders.get(folder[0], True) and change.is_new
         elif change.size is None or (change.size, change.after) in moved:
             continue
+        elif change.is_link and _leads_outside(change):
+            sort = "a link to outside the repository"
         elif change.is_new and found("junk", "secrets", path) and not found("junk", "not_secrets", path):
             sort = "a file for secrets"
         elif "PRIVATE KEY" in change.after and found("junk", "keys", change.after):
@@ -60,3 +63,9 @@ def junk(changes: Sequence[Change], request: Request) -> Iterator[Finding]:
             yield Finding("junk", path, sort, request.to_add(path))
     for path in (path for path, is_new in folders.items() if is_new):
         yield Finding("junk", path, "a dependency folder", request.to_add(path))
+
+
+def _leads_outside(link: Change) -> bool:
+    """A check could pass on what is there, which does not land."""
+    target = posixpath.normpath(posixpath.join(posixpath.dirname(link.path), link.after))
+    return target.partition("/")[0] in ("", "..")

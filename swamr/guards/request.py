@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from swamr.guards.patterns import data
+from swamr.guards.patterns import data, found
 from swamr.scopes import covers
 
 _COMMON = {"test", "tests", "spec", "with", "when", "then", "that", "from", "should", "does", "main", "index", "unit"}
@@ -37,14 +37,16 @@ class Request:
             names_another = re.search(r"\w[_/.]test|test[_/]\w|tests/\w", rest)
             if self._covers(path) or any(_mentions(clause, folder) for folder in _folders(path) if "/" in folder[:-1]):
                 return True
-            if not names_another and re.search(rf"\b{_words('tests')}\b(?![ /]*(pass|green))", " ".join(near)):
+            tests = re.search(rf"\b{_words('tests')}\b(?![ /]*(pass|green))", rest)
+            if not names_another and tests and tests.start() <= len(" ".join(near)):
                 return True
         return False
 
     def to_change_settings(self, path: str, part: str) -> bool:
         tools = re.findall(data()["checks"]["tools"][0], f"{path} {part}".lower())
+        named = _words("settings") + f"|{_words('ci')}" * found("checks", "ci_files", path)
         return self.to_change(path) or any(
-            any(_mentions(clause, tool) for tool in tools) or re.search(_words("settings"), clause, re.IGNORECASE)
+            any(_mentions(clause, tool) for tool in tools) or re.search(named, clause)
             for clause, _ in self._after("change")
             if not re.search(r"\b(pass(es|ing)?|green|errors?|warnings?|failures?|tests? (for|with|using))\b", clause)
         )

@@ -31,8 +31,8 @@ def of_changes(
     declared = _from_top(task.files, subfolder)
     # A path in a title is read as one of the Files, but "Make tests/test_a.py pass" does not offer that file up.
     offered = _from_top((path for path in task.files if path not in task.description), subfolder)
-    texts = [task.description, task.body, *task.criteria, *(answer.text for answer in task.answers)]
-    request = Request("\n\n".join(texts), offered)
+    texts = [] if task.added_by else [task.description, task.body, *task.criteria]
+    request = Request("\n\n".join([*texts, *(answer.text for answer in task.answers)]), offered if texts else ())
     anywhere = [f"**/{glob}" for glob in qa.protect if "/" not in glob.rstrip("/")]
     found = [*findings.protected(changes, request, [*_from_top(qa.protect, subfolder), *anywhere])]
     if qa.guards:

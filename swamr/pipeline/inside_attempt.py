@@ -21,7 +21,7 @@ def refuse(layout: Layout, what: str) -> None:
 
 
 def check(layout: Layout, transaction: Transaction) -> None:
-    """An agent may report on its own task, and add tasks that have no commands."""
+    """An agent may report on its own task, and add tasks that have no commands. Those are marked as its own."""
     if not (transaction.events and (task_id := _callers_task(layout))):
         return
     if any(event.event == "force" for event in transaction.events):
@@ -30,6 +30,7 @@ def check(layout: Layout, transaction: Transaction) -> None:
         if event.event == "add" and event.task:
             if (task := transaction.state.tasks[event.task]).run or task.verify:
                 raise _refusal(task_id, "add a task that has commands")
+            task.added_by = task_id
         elif event.task != task_id or event.event not in _OWN_REPORTS:
             raise _refusal(task_id, f"{event.event} {event.task or 'the plan'}")
 

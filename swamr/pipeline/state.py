@@ -140,6 +140,7 @@ class Task(Record):
     completed_at: Time | None = None
 
     origin: Literal["plan", "added", "drop", "delegation"] | None = sparse("Where the task came from.")
+    added_by: str | None = sparse("The task whose agent added it. Its own text then excuses nothing from the guards.")
     line: int = sparse("Its line in the plan.", 0)
     source: str = sparse("In a plan that is a folder, its file there.", "")
     detached: bool = sparse("The plan's text is no longer read as having it, and `sync` leaves it alone.", False)

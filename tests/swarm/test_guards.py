@@ -56,6 +56,13 @@ def test_protected_paths_hold_even_with_the_guards_off(project):
     assert (project.statuses(), kinds(project, "B")) == ({"A": "completed", "B": "blocked"}, ["protected"])
 
 
+@pytest.mark.slow
+def test_a_link_to_a_file_that_does_not_land_is_held(project):
+    with_a_test(project, "touch ~/data; ln -sf ~/data data")
+    project.swamr("run", code=1)
+    assert (project.task("A")["blocked_on"], kinds(project)) == ("approval", ["junk"])
+
+
 def test_no_change_is_a_warning_with_the_agents_words_and_where_else_it_may_have_worked(project):
     elsewhere = f"cd {project.path}; git commit -qm Mine --allow-empty; touch stray.txt"
     prepare(project, independent("A"), f'echo "I will not." > "$SWAMR_AGENT_DIR/result.md"; {elsewhere}')

@@ -1,6 +1,8 @@
 """How `swamr init` grows with the plan: the whole process, for 200 and for 2,000 tasks, in three dialects.
 
-python -m benchmarks.init_scaling [RUNS]
+python -m benchmarks.init_scaling [RUNS [OTHER]]
+
+OTHER is the `swamr` program of another version, to compare with at 2,000 tasks.
 """
 
 import os
@@ -9,12 +11,11 @@ import statistics
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 SWAMR = Path(sys.executable).with_name("swamr")
 SMALL, LARGE = 200, 2_000
-RATIO_TARGET, MEMORY_TARGET = 10, 200
+RATIO_TARGET, MEMORY_TARGET, OTHER_TARGET = 10, 200, 1.25
 
 
 def table(n, needs):
@@ -44,29 +45,41 @@ def plan(dialect, tasks):
     return "".join(parts)
 
 
-def init(text, tasks):
-    """Seconds, and peak MiB."""
+def wide_phases(tasks):
+    """Ten phases, each of tasks that can all run at once."""
+    heads = {n: f"\n## Phase {10 * n // tasks + 1}\n\n" for n in range(0, tasks, tasks // 10)}
+    return "".join(f"{heads.get(n, '')}- [ ] T{n:04} [P] Build part {n}\n" for n in range(tasks))
+
+
+def init(text, tasks, program=SWAMR):
+    """Seconds of CPU, peak MiB, and the bytes of the state."""
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "plan.md").write_text(text)
-        started = time.monotonic()
-        process = subprocess.Popen([SWAMR, "init", "plan.md"], cwd=folder, stdout=subprocess.DEVNULL)
+        process = subprocess.Popen([program, "init", "plan.md"], cwd=folder, stdout=subprocess.DEVNULL)
         _, status, usage = os.wait4(process.pid, 0)
-        took = time.monotonic() - started
         assert status == 0
-        assert f'"tasks_total": {tasks},' in Path(folder, "swamr", "state.json").read_text()
-    return took, usage.ru_maxrss / (1024 * 1024 if sys.platform == "darwin" else 1024)
+        state = Path(folder, "swamr", "state.json").read_bytes()
+        assert b'"tasks_total": %d,' % tasks in state
+    memory = usage.ru_maxrss / (1024 * 1024 if sys.platform == "darwin" else 1024)
+    return usage.ru_utime + usage.ru_stime, memory, len(state)
 
 
-def main(runs="5"):
-    print(f"| dialect | {SMALL} tasks | {LARGE:,} tasks | ratio | peak memory |\n|---|---|---|---|---|")
+def main(runs="5", other=None):
+    cases = [(SMALL, SWAMR), (LARGE, SWAMR), *([(LARGE, Path(other).absolute())] if other else [])]
+    print(f"| dialect | {SMALL} tasks | {LARGE:,} tasks | ratio | peak memory | the other |\n|---|---|---|---|---|---|")
     met = True
     for dialect in (table, speckit, headings):
-        pairs = [[init(plan(dialect, tasks), tasks) for tasks in (SMALL, LARGE)] for _ in range(int(runs))]
-        small, large = (statistics.median(pair[side][0] for pair in pairs) for side in (0, 1))
-        memory = max(pair[1][1] for pair in pairs)
-        print(f"| {dialect.__name__} | {small:.2f} s | {large:.2f} s | {large / small:.1f} | {memory:.0f} MiB |")
+        rounds = [[init(plan(dialect, tasks), tasks, program) for tasks, program in cases] for _ in range(int(runs))]
+        small, large, *theirs = (statistics.median(each[0] for each in side) for side in zip(*rounds, strict=True))
+        memory = max(each[1][1] for each in rounds)
+        cells = [f"{small:.2f} s", f"{large:.2f} s", f"{large / small:.1f}", f"{memory:.0f} MiB"]
+        print(f"| {dialect.__name__} | {' | '.join(cells)} | {f'{theirs[0]:.2f} s' if theirs else ''} |")
         met &= large / small <= RATIO_TARGET and memory < MEMORY_TARGET
-    print(f"\ntargets: a ratio of at most {RATIO_TARGET}, and under {MEMORY_TARGET} MiB: {'met' if met else 'missed'}")
+        met &= all(large <= OTHER_TARGET * each for each in theirs)
+    for tasks in (SMALL, LARGE):
+        print(f"\nthe state of {tasks:,} tasks in ten wide phases: {init(wide_phases(tasks), tasks)[2]:,} bytes")
+    targets = f"a ratio of at most {RATIO_TARGET}, under {MEMORY_TARGET} MiB, at most {OTHER_TARGET} times the other"
+    print(f"\ntargets: {targets}: {'met' if met else 'missed'}")
     return met
 
 

@@ -30,6 +30,7 @@ _FRONT_MATTER = re.compile(
 )
 _FENCE = re.compile(r"(`{3,}+(?!.*`)|~{3,}+)(.*)")
 _ITEM = re.compile(r"(?:[-*+]|\d{1,9}[.)])[ \t]")
+_MISTYPED = re.compile(r"^ *+(```|~~~)(?s:.*?)^ *+\1|^(#{2,6})(?=[^\W\d])|^( *+\d{1,3}\.)\)(?= )", re.M)
 _BOLD_BOX = re.compile(r"\A(\*\*)(\[[ xX]\]) ")
 _BARE_BOXES = re.compile(r"(?: *+\[[ xX]?\] .++\n?)++")
 _NESTED_FENCE_LINES = 300
@@ -73,7 +74,7 @@ class Document:
         self.blocks: list[Block] = []
         self.unclosed_fence: int | None = None
         tokens: list[Token] = []
-        _parser().block.parse(text, _parser(), {}, tokens)
+        _parser().block.parse(_MISTYPED.sub(_mended, text), _parser(), {}, tokens)
         self._gather(iter(tokens))
 
     def source(self, first: int, last: int) -> str:
@@ -161,6 +162,11 @@ class Document:
     def _cells(self, number: int) -> list[str]:
         line = self.lines[number - 1]
         return [line[start:end].strip().replace("\\|", "|") for start, end in cell_spans(line)]
+
+
+def _mended(found: re.Match[str]) -> str:
+    """Make `##Tasks` a heading and `1.) Dig` an item. Fenced code is matched only to be passed over."""
+    return found[0] if found[1] else f"{found[2] or found[3]} "
 
 
 def _refuse_early(text: str) -> None:

@@ -310,3 +310,23 @@ def test_a_feature_named_like_a_legend_or_criteria_is_not_dropped_in_silence():
 )
 def test_tasks_with_no_mark_follow_their_heading_but_not_its_icon(work, heading, status):
     assert statuses(f"# Garden\n## {heading}\n{work}") == {"1": status, "2": status}
+
+
+@pytest.mark.parametrize("again", ["### Phase 1 Verification", "## Phase 1 (Future): Pond"])
+def test_a_second_heading_for_a_phase_is_judged_by_its_name(again):
+    text = f"## Phase 1: Bed\n- [ ] Dig\n{again}\n- [ ] Level\n## Phase 2: Verification\n- [ ] Measure\n"
+    assert list(tasks(text)) == ["dig", "measure"]
+    assert [each.line for each in read(text).diagnostics] == [4]
+
+
+def test_a_phase_called_verification_is_work_though_an_overview_names_it_first():
+    overview = "## Overview\n### Phase 1: Bed\n### Phase 2: Verification\n"
+    text = f"{overview}## Phase 1: Bed\n- [ ] Dig\n## Phase 2: Verification\n- [ ] Measure\n"
+    assert list(tasks(text)) == ["dig", "measure"]
+
+
+@pytest.mark.parametrize(("name", "lines"), [("Pond", [7]), ("(Future) Pond", [7]), ("Bed", [])])
+def test_a_phase_with_no_checkboxes_does_not_vanish_where_the_count_starts_afresh(name, lines):
+    spring = "## Spring\n### Phase 1: Bed\n- [ ] Dig\n### Phase 2: Crop\n- [ ] Sow\n"
+    text = f"{spring}## Autumn\n### Phase 1: {name}\n- Line\n"
+    assert [each.line for each in read(text).diagnostics] == lines

@@ -170,3 +170,18 @@ def test_an_indented_list_keeps_its_items_apart(indent):
 def test_a_deeply_indented_item_is_nested(indent):
     text = f"- [ ] 1. Bed\n  by the wall\n{indent}- [x] 1.1 Dig\n{indent}- [ ] 1.2 Sow\n- [ ] 2. Fence\n"
     assert [task.id for task in read(text).tasks] == ["1.1", "1.2", "2"]
+
+
+@pytest.mark.parametrize(
+    "time", ["(2026-03-01 14:05Z)", "2026-03-01T14:05Z -", "2026-03-01 14:05 UTC:", "[2026-03-01 14:05:09+01:00]"]
+)
+def test_the_time_of_a_tick_is_no_part_of_the_title(time):
+    plan = read(f"- [x] {time} Dig\n- [ ] 2026-03-01 is the day to sow\n")
+    assert [task.description for task in plan.tasks] == ["Dig", "2026-03-01 is the day to sow"]
+
+
+def test_mistyped_headings_and_numbers_are_read_but_code_is_left_alone():
+    plan = read("##Steps\n1.) Dig\n    deep\n\n2.) Sow\n##Ideas\n1.) Pond\n")
+    assert [(task.id, task.description.split()[0]) for task in plan.tasks] == [("1", "Dig"), ("2", "Sow")]
+    script = "cat <<E\n##Bed\n1.) Dig\nE"
+    assert read(f"## Task 1: Dig\n**Run:**\n```sh\n{script}\n```\n").tasks[0].run == script

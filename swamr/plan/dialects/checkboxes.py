@@ -14,7 +14,10 @@ from swamr.plan.parsed import Group, Mark, ParsedTask
 
 _T_NUMBER = re.compile(r"T-?\d", re.IGNORECASE)
 # An ExecPlan notes when each step was ticked: `(2026-03-01 14:05Z) Add the parser`.
-_TIMESTAMP = re.compile(r"\A\(\d{4}-\d\d-\d\d[^()\n]{0,30}\) +(?=\S)")
+_TIMESTAMP = re.compile(
+    r"\A(?:\(\d{4}-\d\d-\d\d[^()\n]{0,30}\)|\[?\d{4}-\d\d-\d\d[T ]\d\d:\d\d[\d:+]{0,9}(?:Z| UTC)?\]?)"
+    r"(?::| [-–—])? +(?=\S)"
+)
 _BEFORE_ID = re.compile(rf"(?:[{MARKS}\s]|\[(?:[A-Za-z]{{1,12}}|US\d{{1,3}})\](?!\()|\(P\)|\\?\*\s){{0,12}}+")
 
 

@@ -11,6 +11,7 @@ from swamr.plan.dialects.purposes import Box
 from swamr.plan.inline import BOX, unmarked
 from swamr.plan.markdown import Block
 from swamr.plan.parsed import ParsedTask
+from swamr.plan.words import fold
 
 _TAKEN_FOR = {
     "checks": "criteria",
@@ -94,6 +95,26 @@ def report_phases(page: Outline, parsed_tasks: list[ParsedTask]) -> None:
     empty += [item for item in items if item not in held and page.section_of[item.index] in sections]
     for block in empty:
         _warn_of_no_task(page, block, "write its work as the other phases do")
+    _report_repeated_phases(page, lines)
+
+
+def _report_repeated_phases(page: Outline, lines: set[int]) -> None:
+    """A heading with another phase's number mostly says more of that phase, but it may start a count afresh."""
+    held = page.holders(lines)
+    names: dict[tuple[int, str, str], set[str]] = {}
+    for section in (section for section in held if section.group.word):
+        names.setdefault((section.level, *section.group.key), set()).add(fold(section.group.name))
+    for section in page.sections:
+        known = names.get((section.level, *section.group.key))
+        if not known or fold(section.group.name) in known:
+            continue
+        has_boxes = any(BOX.match(block.text) for block in page.blocks[section.block.index : section.end])
+        if not has_boxes and (section.purpose == "later" or _may_be_open_work(page, section)):
+            page.problems.note(
+                section.block.line,
+                f'"{unmarked(section.block.text)[:60]}" repeats the number of a phase and gives no task; '
+                "if it is work, write it as the other phases are written",
+            )
 
 
 def report_headings(page: Outline, parsed_tasks: list[ParsedTask]) -> None:

@@ -103,6 +103,7 @@ class Outline:
     def _outline(self) -> None:
         current: Section | None = None
         bold_tasks = self._bold_tasks()
+        names: dict[tuple[str, str], str] = {}
         for block in self.blocks:
             if level := block.level or self._bold_level(block, bold_tasks):
                 while current and current.level >= level:
@@ -112,7 +113,9 @@ class Outline:
                 aside = not group.word and bool(self.words.pattern("aside").search(group.name))
                 inherited = current is not None and current.level > 1 and current.is_non_task and not group.word
                 purpose = current.purpose if current else ""
-                if not (purpose or group.word or level == 1 or self._step.match(block.text)):
+                # After `Phase 1: Store`, `Phase 1 Verification` is about that phase, and is not another.
+                is_phase = group.word and names.setdefault(group.key, fold(group.name)) == fold(group.name)
+                if not (purpose or is_phase or level == 1 or self._step.match(block.text)):
                     purpose = self._purpose(group.name)
                 is_non_task = level > 1 and (aside or inherited)
                 current = Section(block, level, current, group, track, is_non_task, len(self.blocks), purpose)

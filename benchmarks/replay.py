@@ -1,8 +1,9 @@
-"""swamr beside a plain loop (install once; then agent, test, commit), on the real commits and tests of any repository.
+"""swamr beside a plain loop (install; then agent, test, commit), on the real commits and tests of any repository.
 
 The range's first-parent commits become a chain of tasks. The agent waits twice as long as the tests take, and then
 applies its commit. swamr runs the tests twice for each task, as QA and in the merge queue, and is timed from its start
-to its exit. Each side works in a fresh clone, and must end with the tree of the range's last commit.
+to its exit. Each side works in a fresh clone, installs again after a commit that changes a manifest or lock file, and
+must end with the tree of the range's last commit.
 
     python -m benchmarks.replay REPOSITORY FIRST..LAST --install COMMAND --test COMMAND [--plans FOLDER ...]
 
@@ -24,6 +25,7 @@ from pathlib import Path
 from swamr import graph
 from swamr.plan import PlanError, read_plan
 from swamr.wording import counted
+from swamr.workspace.workspace import MANIFESTS
 
 SWAMR = Path(sys.executable).with_name("swamr")
 FOLDER = ".swamr-replay"
@@ -61,6 +63,11 @@ def seconds(function, *arguments):
     started = time.monotonic()
     function(*arguments)
     return time.monotonic() - started
+
+
+def padded(command, least_seconds):
+    """The command, with a wait beside it. Its time then holds still on a busy machine."""
+    return f"sleep {least_seconds} & sh -c {shlex.quote(command)}; code=$?; wait; exit $code"
 
 
 def new_repository(folder):
@@ -105,7 +112,11 @@ class Chain:
         if ".." not in revisions or not self.commits:
             raise ReplayError(f"{revisions} is not a range with commits in it; give one such as HEAD~20..HEAD")
         self.ids = [f"C{number}" for number in range(1, len(self.commits) + 1)]
-        self.base = git(self.source, "rev-parse", f"{self.commits[0]}^")
+        if not (parents := git(self.source, "rev-parse", f"{self.commits[0]}^@").split()):
+            raise ReplayError(f"{revisions} reaches the first commit that the repository has; give a shorter range")
+        self.base = parents[0]
+        manifests = [f":(top,glob)**/{name}" for name in MANIFESTS]
+        self.reinstalls = {each for each in self.commits if self._changed(each, *manifests)}
         # This also fills the package manager's cache, so that the side which goes first does not pay for that.
         clone = self._clone("measure")
         call(install, clone)
@@ -120,6 +131,8 @@ class Chain:
         call(self.install, clone)
         for commit in self.commits:
             call(self._apply(commit), clone)
+            if commit in self.reinstalls:
+                call(self.install, clone)
             self.tests_in_loop.append(seconds(call, self.test, clone))
             git(clone, "commit", "-q", "--allow-empty", "--no-verify", "-m", commit)
         took = time.monotonic() - started
@@ -134,7 +147,7 @@ class Chain:
             title = f"Apply {commit[:10]}"
             tasks.append({"id": task_id, "task": title, "dependsOn": self.ids[at - 1 : at] if at else []})
             script = self._apply(commit)
-            if not git(self.source, "diff-tree", "--name-only", f"{commit}^", commit):
+            if not self._changed(commit):
                 script += '; echo \'{"status": "passed", "summary": "Empty."}\' > "$SWAMR_AGENT_DIR/result.json"'
             if faults and at % 10 == 4:
                 fault = f"replay-fault-{task_id}"
@@ -153,6 +166,9 @@ class Chain:
         if faults and git(clone, "log", "--format=%h", f"{self.base}..main", "--", "replay-fault-*"):
             raise ReplayError(f"a fault landed on main in {clone}")
         return timed
+
+    def _changed(self, commit, *pathspecs):
+        return git(self.source, "diff-tree", "-r", "--name-only", f"{commit}^", commit, "--", *pathspecs)
 
     def _apply(self, commit):
         """Only the paths that the commit changed are touched, so a wrong base cannot give the right tree."""
@@ -278,11 +294,7 @@ def parse(arguments):
     parser.add_argument("--plans", type=Path, nargs="+", default=[], metavar="FOLDER", help="for the case `graphs`")
     parser.add_argument("--cases", nargs="+", choices=[*TARGETS, "landed"], help="by default, all but `landed`")
     parser.add_argument(
-        "--costs",
-        type=float,
-        nargs=2,
-        metavar=("TEST", "INSTALL"),
-        help="the graphs' seconds, in place of those measured",
+        "--pad", type=float, nargs=2, metavar=("TEST", "INSTALL"), help="make each take at least so many seconds"
     )
     parser.add_argument("--at-once", type=int, default=8, metavar="N", help="how many graphs run side by side")
     parser.add_argument(
@@ -299,8 +311,10 @@ def parse(arguments):
         parser.error("the case `graphs` needs --plans")
     if options.keep and options.keep.exists():
         parser.error(f"{options.keep} exists; give --keep a new folder")
-    if options.costs and not all(0 < cost < 86400 for cost in options.costs):
-        parser.error("--costs takes two times, each above 0 and under a day")
+    if options.pad:
+        if not all(0 <= each < 86400 for each in options.pad):
+            parser.error("--pad takes two numbers of seconds, each under a day")
+        options.test, options.install = map(padded, (options.test, options.install), options.pad)
     if options.at_once < 1:
         parser.error("--at-once must be 1 or more")
     return options
@@ -315,13 +329,13 @@ def main(arguments):
             graphs = graphs_in(options.plans) if "graphs" in options.cases else {}
             chain = Chain(options.repository, options.range, options.install, options.test, scratch)
             print(
-                f"{counted(len(chain.ids), 'commit')}. The install takes {chain.install_seconds:.2f} s, "
+                f"{counted(len(chain.ids), 'commit')}, {len(chain.reinstalls)} with a new manifest. "
+                f"The install takes {chain.install_seconds:.2f} s, "
                 f"the tests {chain.test_seconds:.2f} s and the agent {2 * chain.test_seconds:.2f} s."
             )
             holds = run_chain(chain, options.cases, options.side_by_side) if options.cases - {"graphs"} else True
             if graphs:
-                costs = options.costs or (chain.test_seconds, chain.install_seconds)
-                holds &= run_graphs(graphs, scratch, *costs, options.at_once)
+                holds &= run_graphs(graphs, scratch, chain.test_seconds, chain.install_seconds, options.at_once)
         except ReplayError as error:
             print(error, file=sys.stderr)
             return 2

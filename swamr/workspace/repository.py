@@ -195,7 +195,10 @@ class Repository:
 
     def replay(self, base: str, head: str, tip: str) -> tuple[str, list[str]]:
         """As `merge`, of only what `head` adds to `base`. Git 2.38 takes no merge base, so `tip` gets that parent."""
-        return self.merge(self.commit_tree(f"{tip}^{{tree}}", [base], "The target\n"), head)
+        was, now, tree = self.git("rev-parse", *(f"{each}^{{tree}}" for each in (base, tip, head))).split()
+        if was == now:  # As it is along a chain, where the work under `head` lands just as it was.
+            return tree, []
+        return self.merge(self.commit_tree(now, [base], "The target\n"), head)
 
     def read(self, commit: str, path: str) -> str | None:
         code, text = self.git.run("cat-file", "blob", f"{commit}:{path}", allow=(0, 128))

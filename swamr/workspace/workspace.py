@@ -21,7 +21,7 @@ from swamr.workspace.installed import Installed
 from swamr.workspace.source import Source
 
 OWN_SUFFIX = ".swamr"
-_MANIFESTS = """
+MANIFESTS = """
     package.json package-lock.json npm-shrinkwrap.json pnpm-lock.yaml pnpm-workspace.yaml yarn.lock .yarnrc.yml .npmrc
     bun.lock bun.lockb deno.json deno.lock pyproject.toml setup.py setup.cfg uv.lock poetry.lock pdm.lock pylock.toml
     Pipfile Pipfile.lock *requirements*.txt requirements*.lock requirements/*.txt constraints*.txt environment.yml
@@ -150,7 +150,7 @@ class Workspace:
         config, subfolder, commit = self.rules.config, self.rules.subfolder, self.position.commit
         if not self._known_inputs or self._known_inputs[0] != commit:
             if config.install_inputs is None:
-                globs = [*(f"**/{name}" for name in _MANIFESTS), *self.clone.links()]
+                globs = [*(f"**/{name}" for name in MANIFESTS), *self.clone.links()]
             else:
                 globs = [posixpath.normpath(f"{at}/{g}") for g in config.install_inputs for at in (".", subfolder)]
             pathspecs = (f":(glob){glob}" for glob in globs)

@@ -40,6 +40,15 @@ def test_every_case_ends_with_the_real_tree(history, tmp_path, capsys):
         assert replay.git(kept / side / "repository", "rev-parse", "main:") == history.git("rev-parse", "HEAD:")
 
 
+def test_both_sides_install_again_when_a_manifest_changes(project, capsys):
+    for version in "12":
+        project.write("requirements.txt", version)
+        project.commit(version)
+    commands = ["--install", "cp requirements.txt installed", "--test", "cmp requirements.txt installed"]
+    assert replay.main([str(project.path), "HEAD~1..", *commands, "--pad", "0.1", "0", "--cases", "default"]) < 2
+    assert "1 commit, 1 with a new manifest" in capsys.readouterr().out
+
+
 def test_a_wrong_tree_fails_the_replay(history, capsys):
     stages_a_file = ["--install", "true", "--test", "touch extra && git add extra"]
     assert replay.main([str(history.path), "HEAD~1..HEAD", *stages_a_file, "--cases", "default"]) == 2

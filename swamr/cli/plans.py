@@ -156,7 +156,7 @@ def sync(
 def why(task_id: TaskId, as_json: Json = False, folder: Dir = None) -> None:
     """Explain what a task waits for, and where each of its dependencies came from."""
     pipeline = up_to_date(folder)
-    explanation = explain(pipeline.state(), task_id, pipeline.clock())
+    explanation = explain(pipeline.state(), pipeline.config, task_id, pipeline.clock())
     if as_json:
         show_json(asdict(explanation))
     else:

@@ -62,11 +62,12 @@ class Dependencies:
             self._follow_tip(state)
             needs = [state.tasks[need] for need in state.needs(task)]
             self._look_for(state, [need for need in needs if need.commit and not need.parent])
-            for need in needs:
-                if need.status not in FINISHED and ((need.revert and need.revert.commit) or self._is_lost(need)):
-                    return f"needs {need.id}, whose work is no longer on {self._target} and is to be done again"
+            if not (self._lost or any(map(_is_reverted, state.tasks.values()))):
+                return None
             seen = set(state.needs(task))
-            for need in needs if self._lost else ():  # The list grows by what each one needs in turn.
+            for need in needs:  # The list grows by what each one needs in turn.
+                if _is_reverted(need) or (need.status not in FINISHED and self._is_lost(need)):
+                    return f"needs {need.id}, whose work is no longer on {self._target} and is to be done again"
                 if need.status == "completed" and need.commit and self._is_lost(need):
                     elsewhere = f"run with `--onto {need.target}`, " * (need.target != self._target)
                     return (
@@ -158,3 +159,7 @@ class Dependencies:
             return f"waits until what {need.id} made is on {self._target}; commit {listed(absent)}"
         self._committed.add(need.id)
         return None
+
+
+def _is_reverted(task: Task) -> bool:
+    return bool(task.revert and task.revert.commit) and task.status not in FINISHED

@@ -268,5 +268,8 @@ def _why_stalled(verdict: Verdict) -> str:
     if verdict.kind == "tests_red":
         return "will land together with the work that makes the tests pass which were written first"
     if verdict.kind == "target_red":
-        return f"cannot land, as the target fails the integration commands by itself; fix that first. {verdict.output}"
+        return (
+            "cannot land, as the target fails the integration commands by itself; "
+            f"it lands once you or a later task have fixed that. {verdict.output}"
+        )
     return f"cannot land yet: {verdict.output}"

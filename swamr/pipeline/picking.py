@@ -47,7 +47,9 @@ def waits_for(state: State, task: Task, now: datetime) -> str | None:
         fix = f"`swamr show {task.id}`, then `swamr retry {task.id}` or `swamr skip {task.id}`"
         return f"is escalated: {headline(task.qa_feedback or 'no feedback')} ({fix})"
     if task.status == "integrating":
-        return f"is in the merge queue{on_top_of(task)} (`swamr run` lands it)"
+        gates = [base for base in task.stacked_on if base in state.tasks and state.tasks[base].blocked_on == "approval"]
+        when = f" once you have approved {listed(gates)}" if gates else ""
+        return f"is in the merge queue{on_top_of(task)} (`swamr run` lands it{when})"
     if task.lease and task.holder_at(now):
         fix = " (if that run was killed, `swamr run` resumes it)" if task.in_a_run else ""
         return f"is held by {task.lease.holder}{on_top_of(task)} until {task.lease.expires_at:%H:%M:%S} UTC{fix}"

@@ -5,9 +5,11 @@ from datetime import datetime
 from itertools import groupby
 from pathlib import PurePath
 
+from swamr.config import Config
 from swamr.errors import listed
 from swamr.graph import MOST_DIRECT
 from swamr.pipeline.picking import headline, waits_for
+from swamr.pipeline.stacking import Stacking
 from swamr.pipeline.state import FINISHED, NEEDS_PERSON, UNDER_WAY, State, Task
 
 
@@ -52,7 +54,7 @@ class Explanation:
         return lines + (["", f"Needed by: {listed(self.dependents, 20)}"] if self.dependents else [])
 
 
-def explain(state: State, task_id: str, now: datetime) -> Explanation:
+def explain(state: State, config: Config, task_id: str, now: datetime) -> Explanation:
     task = state.task(task_id)
     own = set(task.depends_on)
     inferred = {need: why for name, why in task.after.items() for need in state.barriers[name] if need not in own}
@@ -75,6 +77,9 @@ def explain(state: State, task_id: str, now: datetime) -> Explanation:
     roots = {root.id: _verdict(state, root, now) for root in _roots(state, task)}
     dependents = [other.id for other in state.needing(task)]
     verdict = _verdict(state, task, now)
+    target = next((state.tasks[need].target for need in state.unmet(task)), None)
+    if task.status in ("pending", "failed") and target and (limit := Stacking(state, config, target).why_not(task)):
+        verdict += f"; {limit}"
     return Explanation(
         task.id, task.description, task.status, verdict, edges, task.missing, roots, dependents, list(task.stacked_on)
     )

@@ -17,7 +17,8 @@ from swamr.attempt.model import EXTERNAL_BRANCH, SHELL
 from swamr.errors import listed
 from swamr.landing.branches import Branches, Reservation
 from swamr.landing.dependencies import Dependencies
-from swamr.landing.stacking import Layer, Stacking, Stacks
+from swamr.landing.stack_commits import StackCommits
+from swamr.pipeline.stacking import Layer, Stacking
 from swamr.pipeline.stacks import withdrawn_bases
 from swamr.pipeline.state import HELD, State, Task
 from swamr.pipeline.transaction import Transaction
@@ -69,7 +70,7 @@ class Dispatcher:
         self._context, self._router, self._hooks = context, router, hooks
         self._began = context.pipeline.clock()
         self.dependencies = Dependencies(context, context.target) if context.target else None
-        self._stacks = Stacks(context.require_repository()) if context.target else None
+        self._stacks = StackCommits(context.require_repository()) if context.target else None
 
     def decide(
         self,

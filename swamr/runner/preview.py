@@ -7,7 +7,7 @@ from swamr.agents.executor import Executor
 from swamr.attempt.model import AttemptHost, AttemptSpec
 from swamr.attempt.prompt import Prompts
 from swamr.errors import SwamrError
-from swamr.landing.stacking import Stacking
+from swamr.pipeline.stacking import Stacking
 from swamr.pipeline.state import Attempt, State, Task
 from swamr.routing.history import History
 from swamr.routing.router import Choice, Router

@@ -75,6 +75,20 @@ def test_a_live_run_lands_the_revert_and_holds_what_was_built_on_the_task(projec
     assert landed(project) == ["A", "A", "B"]
 
 
+def test_work_that_needs_a_reverted_task_through_a_landed_one_waits_for_it_too(project):
+    prepare(project, {"A": [], "B": ["A"], "C": ["B"]}, config="[integration]\nrequire_approval = true")
+    for task in "AB":
+        project.swamr("run", code=1)
+        project.swamr("approve", task)
+    project.swamr("run", code=1)
+    project.swamr("revert", "A")
+    project.swamr("approve", "C")
+    assert "needs A, whose work is no longer on main" in project.swamr("run", code=1).stdout
+    project.swamr("approve", "A")
+    project.swamr("run")
+    assert landed(project) == ["A", "B", "A", "C"]
+
+
 def test_a_plain_git_revert_is_noticed_and_so_is_its_own_revert(project):
     prepare(project, CHAIN, KEEPS_PROMPT).swamr("run", "--only", "A")
     revert = git_revert(project, project.task("A")["commit"])

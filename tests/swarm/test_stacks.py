@@ -168,6 +168,7 @@ def test_only_so_much_is_built_on_one_unlanded_task(stage, project):
     )
     stage.until(Other="integrating")
     assert [project.statuses()[task] for task in "CD"] == ["integrating", "pending"]
+    assert "max_stacked = 2 lets no more be built on A" in project.swamr("why", "D").stdout
     stage.finish()
 
 
@@ -186,6 +187,7 @@ def test_review_depth_lets_work_go_on_behind_an_approval(project, depth, waiting
     prepare(project, CHAIN, config=f"{APPROVAL}[run]\nreview_depth = {depth}")
     project.swamr("run", code=1)
     assert "".join(task for task, status in project.statuses().items() if status == "blocked") == waiting
+    assert (f"review_depth = {depth} lets no more" in project.swamr("why", "C").stdout) == (depth == 1)
     for task in reversed(waiting):
         assert landed(project) == []
         project.swamr("approve", task)
@@ -199,6 +201,7 @@ def test_a_change_request_for_a_base_keeps_the_reviewed_work_above(project):
     )
     project.swamr("run", code=1)
     project.swamr("approve", "B")
+    assert "lands it once you have approved A" in project.swamr("why", "B").stdout
     project.swamr("answer", "A", "Do it otherwise")
     project.swamr("run", code=1)
     for task in "AB":

@@ -1,4 +1,4 @@
-"""Which unlanded work a task may start on, and the commit that holds that work."""
+"""Which unlanded work a task may start on. No I/O."""
 
 from collections import Counter
 from collections.abc import Collection
@@ -7,8 +7,6 @@ from typing import NamedTuple
 from swamr.config import Config
 from swamr.pipeline.stacks import can_stack, failed_its_checks, red_bases, section_of, withdrawn_bases
 from swamr.pipeline.state import FINISHED, State, Task
-from swamr.workspace.messages import stack_message
-from swamr.workspace.repository import Repository
 
 
 class Layer(NamedTuple):
@@ -20,7 +18,7 @@ class Layer(NamedTuple):
 
 
 class Stacking:
-    """The rules for one pass of the scheduler. No I/O.
+    """The rules for one pass of the scheduler.
 
     `submitted` is the work that is in QA now. `waiting_for_green` are the queued tasks that only more work can land.
     """
@@ -30,8 +28,8 @@ class Stacking:
         state: State,
         config: Config,
         target: str,
-        submitted: Collection[Layer],
-        waiting_for_green: Collection[str],
+        submitted: Collection[Layer] = (),
+        waiting_for_green: Collection[str] = (),
     ) -> None:
         self._state, self._config, self._waiting_for_green = state, config, waiting_for_green
         queued = (task for task in state.tasks.values() if task.is_queued)
@@ -58,9 +56,14 @@ class Stacking:
             return []
         further = self._further(task)
         stacks = [self._closure(ids) for ids in ([[*unmet, *further], unmet] if further else [unmet])]
-        allowed = [stack for stack in stacks if all(self._may_build_on(task, base) for base in stack)]
-        deep_enough = (stack for stack in allowed if self._review_depth(stack) <= self._config.run.review_depth)
-        return [[self._layers[base.id] for base in stack] for stack in deep_enough]
+        return [[self._layers[base.id] for base in stack] for stack in stacks if not self._objection(task, stack)]
+
+    def why_not(self, task: Task) -> str | None:
+        """If all that the task waits for has finished work, what keeps it from starting on that."""
+        unmet = self._state.unmet(task)
+        if not (unmet and all(need in self._layers for need in unmet)):
+            return None
+        return self._objection(task, self._closure(unmet)) if can_stack(task) else "it starts only on landed work"
 
     def add(self, task: Task, stack: Collection[Layer]) -> None:
         self._load.update(layer.task_id for layer in stack if layer.task_id not in task.stacked_on)
@@ -78,7 +81,7 @@ class Stacking:
         tests = [base.id for base in others if base.red and not task.red and task.id in self._section(base)]
         waiting = [base for base in others if task.rounds and base.id in self._waiting_for_green]
         return tests + [
-            base.id for base in waiting if all(self._may_build_on(task, each) for each in self._closure([base.id]))
+            base.id for base in waiting if not any(self._refusal(task, each) for each in self._closure([base.id]))
         ]
 
     def _awaits_verdict(self, task: Task) -> bool:
@@ -88,13 +91,24 @@ class Stacking:
             self._needs_more_work(base) or self._is_unreviewed(base) for base in bases
         )
 
-    def _may_build_on(self, task: Task, base: Task) -> bool:
-        if base.id not in self._layers or (base.red and task.id not in self._section(base)):
-            return False
-        if self._needs_more_work(base):
-            return True
-        run, load = self._config.run, self._load[base.id] - (base.id in task.stacked_on)
-        return self._is_unreviewed(base) or (run.start_after != "landed" and load < run.max_stacked)
+    def _objection(self, task: Task, stack: list[Task]) -> str | None:
+        if self._review_depth(stack) > (most := self._config.run.review_depth):
+            return f"[run] review_depth = {most} lets no more be built on work that waits for approval"
+        return next(filter(None, (self._refusal(task, base) for base in stack)), None)
+
+    def _refusal(self, task: Task, base: Task) -> str | None:
+        run = self._config.run
+        if base.id not in self._layers:
+            return f"the work of {base.id} is not ready to be built on"
+        if base.red and task.id not in self._section(base):
+            return f"the tests that {base.id} wrote first must pass and land before it starts"
+        if self._needs_more_work(base) or self._is_unreviewed(base):
+            return None
+        if run.start_after == "landed":
+            return '[run] start_after is "landed"'
+        if self._load[base.id] - (base.id in task.stacked_on) >= run.max_stacked:
+            return f"[run] max_stacked = {run.max_stacked} lets no more be built on {base.id}"
+        return None
 
     def _needs_more_work(self, base: Task) -> bool:
         """Such work lands only together with what is built on it, so no limit may keep that from being built."""
@@ -123,27 +137,3 @@ class Stacking:
                 ids.update(needs)
                 tasks += (self._state.tasks[need] for need in needs)
         return self._sections[red.id]
-
-
-class Stacks:
-    """Builds the commits that stacked tasks start from."""
-
-    def __init__(self, repository: Repository) -> None:
-        self._repository = repository
-        self._built: dict[tuple[str, tuple[Layer, ...]], str | list[str]] = {}
-
-    def build(self, tip: str, layers: Collection[Layer]) -> str | list[str]:
-        """One commit on `tip` with the changes of all the layers; or the files in which they conflict."""
-        key = tip, tuple(layers)
-        if key not in self._built:
-            self._built = {known: built for known, built in self._built.items() if known[0] == tip}
-            self._built[key] = self._merge(tip, layers) if layers else tip
-        return self._built[key]
-
-    def _merge(self, tip: str, layers: Collection[Layer]) -> str | list[str]:
-        tree = f"{tip}^{{tree}}"
-        for layer in layers:
-            tree, conflicts = self._repository.replay(layer.base, layer.head, tree)
-            if conflicts:
-                return conflicts
-        return self._repository.commit_tree(tree, [tip], stack_message(layer.task_id for layer in layers))

@@ -62,7 +62,10 @@ def plan_commands(spec: AttemptSpec, repository: Repository, snapshot: Snapshot)
 
 
 def tests_written_first(spec: AttemptSpec, repository: Repository, snapshot: Snapshot) -> str | None:
-    """Tests that may fail for now must stay able to: nobody skips them, and later tasks only add to their files."""
+    """Tests that may fail for now must stay able to: nobody skips them, and later tasks leave their files alone.
+
+    Even an added line can disarm a test, so only a task that names the file may add to it.
+    """
     if not (spec.task.red or spec.red_tests):
         return None
     theirs = {posixpath.normpath(f"{spec.subfolder}/{path}") for path in spec.red_tests}
@@ -71,7 +74,10 @@ def tests_written_first(spec: AttemptSpec, repository: Repository, snapshot: Sna
         lines = patch.partition("\n@@")[2].split("\n")
         if _SKIP.search("".join(f"{line[1:]}\n" for line in lines if line.startswith("+"))):
             return _undo(spec, f"{path} so that tests are skipped, or expected to fail. They must fail until they pass")
-        if path in theirs and not spec.task.red and any(line[1:].strip() for line in lines if line.startswith("-")):
+        name = posixpath.basename(path)
+        is_named = name in spec.task.description or name in map(posixpath.basename, spec.task.files)
+        barred = [line for line in lines if line.startswith("-" if is_named else ("-", "+")) and line[1:].strip()]
+        if path in theirs and barred and not spec.task.red:
             return _undo(spec, f"{path}, whose tests were written first. Make them pass as they are, or ask a person")
     return None
 

@@ -190,7 +190,8 @@ class Linker:
 
     def _walk(self, lane: list[ParsedTask], front: list[str], rule: str) -> Iterator[tuple[str, dict[str, str]]]:
         def step_of(parsed: ParsedTask) -> object:
-            return "side by side" if parsed.parallel else parsed
+            """Tests that are written first come before the code, though both are marked as parallel."""
+            return parsed.task.red if parsed.parallel else parsed
 
         for _, run in groupby(lane, step_of):
             step = [parsed.task.id for parsed in run]

@@ -6,6 +6,7 @@ import random
 import pytest
 
 from swamr import Pipeline, SwamrError
+from swamr.config import Config
 from swamr.graph import ancestry, graph_of, is_barrier
 from swamr.plan import edges, order, width
 from swamr.report.diagram import dot, mermaid
@@ -122,10 +123,10 @@ def test_a_barrier_opens_with_its_last_task_and_closes_on_reopen(pipeline):
 
 def test_every_view_shows_the_order_of_wide_phases(pipeline):
     state, now = pipeline.state(), pipeline.clock()
-    why = "\n".join(explain(state, "T30000", now).lines())
+    why = "\n".join(explain(state, Config(), "T30000", now).lines())
     assert "20 tasks, T20000 to T20019 (20 unfinished)\n    inferred: it ends the phase before" in why
     assert "First in the way:\n  T10000 can start now" in why
-    assert len(explain(state, "T10007", now).dependents) == len(state.graph()["T20000"]) == 20
+    assert len(explain(state, Config(), "T10007", now).dependents) == len(state.graph()["T20000"]) == 20
     assert (mermaid(state).count("-.->"), dot(state).count(" -> ")) == (80, 80)
     assert "n0 -.-> b0" in mermaid(state) and "b0 -.-> n20" in mermaid(state)
     summary = summarise(state, now)

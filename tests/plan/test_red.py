@@ -146,3 +146,9 @@ def test_check_lists_them_and_sync_follows_the_plan(project):
     project.write("plan.md", STORIES.replace("test_boil.py\n", "test_boil.py\n  Red: no\n"))
     assert project.json("sync")["changed"]["T002"] == ["body", "red"]
     assert "red" not in project.task("T002")
+
+
+def test_parallel_code_waits_for_the_parallel_tests_that_are_written_first():
+    plan = read_plan(STORIES.replace("T004 [US1]", "T004 [P] [US1]"), "tasks.md")
+    needs = {task.id: task.depends_on for task in plan.tasks}
+    assert (needs["T003"], needs["T004"]) == (["T001"], ["T002", "T003"])

@@ -92,6 +92,7 @@ def test_tests_that_never_pass_never_land(project, start):
         ("T001-*) echo '@pytest.mark.skip' > test_one.sh;;", "are skipped"),
         ("T003-*) echo true > test_one.sh;;", "written first"),
         ("T003-*) rm -f test_one.sh;;", "written first"),
+        ("T003-*) sed -i '1i exit 0' test_one.sh;;", "written first"),
         ("T003-*) sed -i '1i exit # it.skip(' test_one.sh;;", "are skipped"),
     ],
 )
@@ -123,3 +124,11 @@ def test_with_submitted_nothing_starts_on_tests_before_their_checks_are_known_to
     project.swamr("run")
     assert sorted(calls(project)) == ["T001", "T002", "T003", "T004", "T005"]
     assert "test_one.sh, test_two.sh were written first" in (project.path.home() / "prompt-T003").read_text()
+
+
+def test_a_task_that_names_a_test_file_may_add_to_it(project):
+    plan = PLAN.format(parallel="").replace("Implement one", "Implement one, with a further case in test_one.sh")
+    agent = AGENT.format(special="T003-*) touch one; echo 'test -f one' >> test_one.sh;;")
+    project.init(plan, f'[integration]\ncommands = ["{TESTS}"]', agent).commit()
+    project.swamr("run")
+    assert project.read("test_one.sh") == "test -e one\ntest -f one\n"

@@ -12,6 +12,7 @@ Of the plans, only the graphs are used: all their costs are sleeps, and none of 
 
 import argparse
 import json
+import os
 import shlex
 import statistics
 import subprocess
@@ -339,6 +340,7 @@ def main(arguments):
         except ReplayError as error:
             print(error, file=sys.stderr)
             return 2
+    print(f"\nThe load over the last five minutes was {os.getloadavg()[1]:.1f}, on {os.cpu_count()} cores.")
     return int(not holds)
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from swamr.cli.common import say, show, show_json
 from swamr.cli.live import seconds_per_size
 from swamr.errors import SwamrError, listed
+from swamr.landing.project import Project
 from swamr.layout import Layout
 from swamr.outcome import Step
 from swamr.pipeline.api import Pipeline
@@ -53,7 +54,7 @@ def _show(context: Context, earlier: Layout, as_json: bool) -> None:
     counts, pace, times = sorted({*_COMPARED, slots}), seconds_per_size(state), _times(context, earlier, tasks)
     plans = {count: forecast(state, tasks, count, context.mode, rank) for count in counts}
     start_after = "landed" if context.in_place else context.config.run.start_after
-    costs = _costs(context, times, start_after) if "agent" in times else Costs(agent=pace) if pace else None
+    costs = _costs(context, earlier, times, start_after) if "agent" in times else Costs(agent=pace) if pace else None
     timed = {count: forecast(state, tasks, count, context.mode, rank, costs) for count in counts} if costs else {}
     path, included = critical_path(state, tasks), {task.id for task in tasks}
     left_out = [task.id for task in context.unfinished(state) if task.id not in included]
@@ -112,12 +113,13 @@ def _times(context: Context, earlier: Layout, tasks: Collection[Task]) -> dict[S
         return {}
 
 
-def _costs(context: Context, times: dict[Step, float], start_after: str) -> Costs:
+def _costs(context: Context, earlier: Layout, times: dict[Step, float], start_after: str) -> Costs:
+    project = Project(Pipeline(earlier.dir))  # `context` may be a copy, which has no workspaces and no passed target.
     setup = times.get("setup", 0)
     integration = setup + times["integration"] if "integration" in times else 0
-    install = times["install"] if "install" in times and not context.workspaces().workspace(1).was_installed else 0
+    install = times["install"] if "install" in times and not project.workspaces().workspace(1).was_installed else 0
     target = context.options.onto or (context.repository and context.repository.current_branch())
-    checks_target = integration and not context.options.allow_red and not context.is_known_green(target or "")
+    checks_target = integration and not context.options.allow_red and not project.is_known_green(target or "")
     start_up = install + (integration if checks_target else 0)
     return Costs(
         times["agent"], setup, times.get("qa", 0), integration, start_up, start_after, context.config.run.max_stacked

@@ -68,6 +68,7 @@ def test_a_run_times_its_steps_and_the_next_forecast_uses_them(project):
     attempt = times["setup"] + 2 * times["agent"] + times["qa"]
     assert [each["start_seconds"] for each in after["order"]] == pytest.approx([0, attempt], abs=0.01)
     assert (after["lengths"]["4"], [each["start"] for each in after["order"]]) == (4, [0, 2])
+    assert project.json("run", project.state["plan"]["path"], "--dry-run")["seconds"] == after["seconds"]
     assert 'with start_after = "checked"' in project.swamr("run", "--dry-run").stdout
 
 

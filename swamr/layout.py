@@ -127,6 +127,11 @@ class Layout:
         """What the set-up, the agent and QA printed during one attempt."""
         return self.task_dir(task_id) / f"attempt-{attempt}.log"
 
+    def keep_git_out_of_tasks(self) -> None:
+        """Git's search for a repository ends at this file, even where GIT_CEILING_DIRECTORIES has been lost."""
+        (self.local / "tasks").mkdir(parents=True, exist_ok=True)
+        (self.local / "tasks" / ".git").write_text("gitdir: a-task-folder-is-outside-git\n")
+
     def make_local(self) -> None:
         """Create `.local/`. It ignores itself, so the user's .gitignore is never touched."""
         ignore = self.local / ".gitignore"
@@ -144,7 +149,8 @@ def name_in_project(path: Path, root: Path) -> Path | None:
 
 
 def git_top(folder: Path) -> Path | None:
-    return next((place for place in (folder, *folder.parents) if (place / ".git").exists()), None)
+    tops = (place for place in (folder, *folder.parents) if (place / ".git").exists())
+    return next((top for top in tops if not top.match(".local/tasks")), None)
 
 
 def _same_places_in_main_worktree(above: list[Path]) -> list[Path]:

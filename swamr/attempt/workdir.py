@@ -12,6 +12,7 @@ from swamr.attempt.model import SHELL, AttemptHost, AttemptSpec
 from swamr.attempt.preparation import Preparation, Shell, git_ceilings
 from swamr.attempt.prompt import PATCHES
 from swamr.errors import listed
+from swamr.layout import Layout
 from swamr.pipeline.checkout_flags import head_of, in_checkout
 from swamr.pipeline.picking import headline
 from swamr.pipeline.state import Flag
@@ -60,6 +61,7 @@ def open_workdir(spec: AttemptSpec, host: AttemptHost) -> Iterator[Workdir]:
         yield _InPlaceDir(spec, host)
         return
     task_dir = Path(spec.task_dir or host.layout.task_dir(spec.task.id))
+    host.layout.keep_git_out_of_tasks()
     work = host.workspaces.open(
         spec.slot,
         spec.branch,
@@ -69,7 +71,7 @@ def open_workdir(spec: AttemptSpec, host: AttemptHost) -> Iterator[Workdir]:
         target=spec.task.target,
         shared=spec.executor == SHELL,
     )
-    workdir = _CloneDir(spec, host.repository, work, task_dir)
+    workdir = _CloneDir(spec, host.repository, work, task_dir, host.layout)
     try:
         yield workdir
     finally:
@@ -81,8 +83,9 @@ def open_workdir(spec: AttemptSpec, host: AttemptHost) -> Iterator[Workdir]:
 
 
 class _CloneDir:
-    def __init__(self, spec: AttemptSpec, repository: Repository, work: Work, task_dir: Path) -> None:
-        self._spec, self._repository, self._work, self._task_dir = spec, repository, work, task_dir
+    def __init__(self, spec: AttemptSpec, repository: Repository, work: Work, task_dir: Path, layout: Layout) -> None:
+        self._spec, self._repository, self._work = spec, repository, work
+        self._task_dir, self._layout = task_dir, layout
         self.path = work.path / spec.subfolder
         self.path.mkdir(parents=True, exist_ok=True)
         self.conflicts = self._in_project(work.conflicts)
@@ -93,8 +96,10 @@ class _CloneDir:
     def environment(self, *, for_agent: bool) -> dict[str, str]:
         if self._spec.executor == SHELL:
             return {}
-        own_config = self._work.workspace.clone.agent_git.environment() if for_agent else {}
-        return git_ceilings(self._work.path, self._task_dir.resolve()) | own_config
+        folders = self._work.path, self._task_dir.resolve()
+        if not for_agent:  # The user's own commands may look for the checkout from SWAMR_DIR.
+            return git_ceilings(*folders)
+        return git_ceilings(*folders, self._layout.dir) | self._work.workspace.clone.agent_git.environment()
 
     def prepare(self, shell: Shell) -> str | None:
         self.preparation = Preparation(self._work.workspace, shell)

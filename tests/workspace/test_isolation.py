@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from swamr.layout import Layout
 from tests.support import Project, wait_for
 from tests.swarm.harness import ONE_FILE, independent, landed, prepare, workspaces_of
 
@@ -45,6 +46,7 @@ def busy(project):
         "git config user.name Agent; git config --global user.email agent@example.invalid",
         "git checkout -q main; git add -A; git commit -qm Mine; git branch -qD develop; git tag -d v1; git tag v2",
         'cd "$SWAMR_AGENT_DIR"; git reset -q --hard; git stash; cd "$SWAMR_TASK_DIR"; git checkout -q .',
+        'cd "$SWAMR_AGENT_DIR"; env -u GIT_CEILING_DIRECTORIES git stash; cd "$SWAMR_DIR"; git reset -q --hard',
         "rm -rf .git; git reset -q --hard",
         'echo x >> "$(git rev-parse --git-path info/exclude)"; touch "$(git rev-parse --git-path hooks)/pre-commit"',
         "git worktree add -q ../../extra develop; git remote add fork /nowhere; git gc -q --prune=now",
@@ -57,6 +59,14 @@ def test_an_agents_git_habits_do_not_reach_the_user(busy, habit):
     assert belongings(busy) == before
     assert busy.git("show", "--format=%an", "--name-only").split() == ["Test", "A.txt"]
     assert busy.git("rev-list", "--count", "main") == "2"
+
+
+def test_a_tasks_folder_is_not_taken_for_a_checkout(busy, monkeypatch):
+    layout = Layout(busy.path / "swamr")
+    layout.keep_git_out_of_tasks()
+    layout.task_dir("A").mkdir()
+    monkeypatch.chdir(layout.task_dir("A"))
+    assert layout.callers_root() == busy.path
 
 
 def test_git_variables_from_a_hook_do_not_lead_the_agent_to_the_repository(busy):

@@ -1,6 +1,5 @@
 """Whether a change edits the settings or the scripts that decide what the checks do."""
 
-import configparser
 import json
 import re
 import tomllib
@@ -69,13 +68,16 @@ def _tool(key: str) -> str:
 
 def _settings(name: str, text: str) -> Iterator[tuple[str, str]]:
     """Each dotted key or target, with its value. A file that cannot be read has none."""
-    with suppress(ValueError, RecursionError, configparser.Error):
+    with suppress(ValueError, RecursionError):
         if name.endswith((".toml", ".json")):
             yield from _flattened("", (tomllib.loads if name.endswith(".toml") else json.loads)(text))
         elif name.endswith((".cfg", ".ini")):
+            import configparser  # `update` rarely needs it.
+
             parser = configparser.ConfigParser(interpolation=None, strict=False)
-            parser.read_string(text)
-            yield from _flattened("", {section: dict(parser[section]) for section in parser.sections()})
+            with suppress(configparser.Error):
+                parser.read_string(text)
+                yield from _flattened("", {section: dict(parser[section]) for section in parser.sections()})
         else:
             for targets, recipe in _RULE.findall(text):
                 yield from ((target, "\n".join(_lines(recipe))) for target in targets.split())

@@ -167,8 +167,11 @@ def test_where_bubblewrap_cannot_start_doctor_says_so_and_claude_code_uses_no_at
     for command in ("doctor", "run"):
         done = subprocess.run([*forbidding, command], cwd=project.path, env=real.env, capture_output=True, text=True)
         assert done.returncode == 1 and "which its sandbox uses, cannot start" in done.stdout, done.stdout + done.stderr
-    task = project.task("T1")
-    assert (task["attempts"] - task.get("excused", 0), requests(stub)) == (0, [])
+    assert not requests(stub)
+    # With max_attempts = 1, a spent attempt would have escalated the task.
+    stub.steps = ["RUN: echo x > work.txt"]
+    run(real)
+    assert landed(real) == {"work.txt"}
 
 
 def test_claude_codes_subagents_are_counted_once_also_in_a_resumed_session(real):

@@ -59,18 +59,24 @@ def idle(caller: Caller, minutes: float = 15) -> Idleness:
 
 
 def liveness(caller: Caller, minutes: float = 30) -> Liveness:
-    """A member unseen for `minutes` is dying; for three times that, or always, dead."""
+    """A member unseen for `minutes` is dying; for three times that, or always, dead. So is one whose agent stopped."""
+    from swamr.board.sessions import stopped_members
+
     lately, long_ago = caller.board.ago(minutes), caller.board.ago(3 * minutes)
     everyone = members.listing(caller)
-    gone = {member.member_id for member in everyone if (member.last_seen or "") <= lately}
+    stopped = stopped_members(caller.board.locations, caller.hub)
+    seen = {member.member_id: "" if member.member_id in stopped else member.last_seen or "" for member in everyone}
+    gone = {member_id for member_id, when in seen.items() if when <= lately}
     orphans = [Orphan(**vars(post)) for post in work.open_claims(caller) if post.member_id in gone]
     keys = listed(orphan.task_key for orphan in orphans)
+    calm = "No claim is orphaned" if gone else "All agents healthy."  # Scripts for swarlo look for the latter.
+    advice = f"Reassign {keys} with `swamr board assign --take-over`" if orphans else calm
     return Liveness(
         alive=[member for member in everyone if member.member_id not in gone],
-        dying=[member for member in everyone if long_ago < (member.last_seen or "") <= lately],
-        dead=[member for member in everyone if (member.last_seen or "") <= long_ago],
+        dying=[member for member in everyone if long_ago < seen[member.member_id] <= lately],
+        dead=[member for member in everyone if seen[member.member_id] <= long_ago],
         orphaned_claims=orphans,
-        recommendation=f"Reassign {keys} with `swamr board assign --take-over`" if orphans else "No claim is orphaned",
+        recommendation=advice,
     )
 
 
@@ -81,10 +87,10 @@ def summary(caller: Caller, limit: int) -> str:
     lines = ["FLEET BOARD (Swarlo):"] if recent else []
     for post in recent:
         tag = f"{post.kind.upper()} " if post.kind in _TAGGED else ""
-        lines.append(f"  #{post.channel} {post.member_name}: {tag}{one_line(post.content, 150)}")
+        lines.append(f"  #{post.channel} {post.author}: {tag}{one_line(post.content, 150)}")
     if held := work.open_claims(caller)[:50]:
         lines += ["", "OPEN CLAIMS (do not duplicate):"]
-        lines += [f"  {post.task_key}: {post.member_name}: {one_line(post.content, 150)}" for post in held]
+        lines += [f"  {post.task_key}: {post.author}: {one_line(post.content, 150)}" for post in held]
     return "\n".join(lines)
 
 

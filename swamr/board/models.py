@@ -36,6 +36,12 @@ class Post(BaseModel):
     metadata: dict[str, Any] | None = Field(default=None, exclude_if=lambda value: value is None)
     mentions: list[str] | None = Field(default=None, exclude_if=lambda value: value is None)
 
+    @property
+    def author(self) -> str:
+        """A claim that was assigned is in its holder's name, but has the words of the one who assigned it."""
+        assigner = self.kind == "claim" and (self.metadata or {}).get("assigned_by")
+        return f"{assigner} (for {self.member_name})" if assigner else self.member_name
+
 
 class Reply(BaseModel):
     reply_id: str

@@ -162,3 +162,9 @@ def thread(caller: Caller, post_id: str, limit: int, offset: int) -> list[Reply]
         post_id = _whole_id(db, caller.hub, post_id) or post_id
         query = select(replies).filter_by(hub_id=caller.hub, post_id=post_id).order_by(replies.c.seq)
         return [Reply(**row) for row in db.execute(query.limit(limit).offset(offset)).mappings()]
+
+
+def threads(db: Connection, post_ids: list[str], limit: int) -> list[Reply]:
+    """The newest `limit` replies to any of these posts, oldest first."""
+    query = select(replies).where(replies.c.post_id.in_(post_ids)).order_by(replies.c.seq.desc()).limit(limit)
+    return [Reply(**row) for row in db.execute(query).mappings()][::-1]

@@ -105,16 +105,25 @@ class ProjectBoard:
             return posts.publish(caller, channel, request)(write)
 
     def overview(self, limit: int = 50) -> dict[str, Any]:
-        """The newest posts, the members with their `liveness` (alive, dying or dead), and the open claims."""
-        from swamr.board import activity, posts, work
+        """The newest posts with their `replies`, the members with their `liveness`, and the open claims.
+
+        Members' posts and swamr's own have `limit` each, so that a long run does not hide what members said.
+        """
+        from swamr.board import activity, posts, schema, work
+        from swamr.board.caller import SWAMR
 
         caller = self._caller()
         with caller.reading() as db:
-            recent = posts.newest(db, caller.hub, limit)
+            is_own = schema.posts.c.member_id == SWAMR.member_id
+            recent = [*posts.newest(db, caller.hub, limit, is_own), *posts.newest(db, caller.hub, limit, ~is_own)]
+            replies: dict[str, list[dict[str, Any]]] = {post.post_id: [] for post in recent}
+            for reply in posts.threads(db, list(replies), 10 * limit):
+                replies[reply.post_id].append(reply.model_dump())
+        recent.sort(key=lambda post: post.created_at, reverse=True)
         health = activity.liveness(caller)
         groups = {"alive": health.alive, "dying": health.dying, "dead": health.dead}
         return {
-            "posts": [post.model_dump() for post in recent],
+            "posts": [post.model_dump() | {"author": post.author, "replies": replies[post.post_id]} for post in recent],
             "members": [{**vars(member), "liveness": word} for word, group in groups.items() for member in group],
             "claims": [post.model_dump() for post in work.open_claims(caller)],
         }

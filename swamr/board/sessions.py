@@ -142,3 +142,10 @@ class Session:
             if str(record.pid) in panes:
                 _tmux("kill-session", "-t", f"={self.name}")
         self._record.unlink(missing_ok=True)
+
+
+def stopped_members(locations: BoardPaths, team: str) -> set[str]:
+    """The members of a team whose agent was started by swamr and has ended. A hub that is no team has none."""
+    records = (locations.layout.local / "teams").glob("*/members/*/session.json")
+    started = [path.parent.name for path in records if path.parents[2].name == team]
+    return {member for member in started if not Session(locations, team, member)._process()}

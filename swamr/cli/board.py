@@ -105,7 +105,7 @@ def _line(post: "Post") -> str:
     tag = " ".join(filter(None, [post.kind if post.kind != "message" else "", post.task_key]))
     text = post.content.replace("\n", "\n    ")
     time = post.created_at[5:16].replace("T", " ")
-    return f"{post.post_id[:8]} {time} {post.member_name}{f' [{tag}]' if tag else ''}: {text}"
+    return f"{post.post_id[:8]} {time} {post.author}{f' [{tag}]' if tag else ''}: {text}"
 
 
 @command
@@ -235,7 +235,7 @@ def claims(where: Where, mine: Annotated[bool, typer.Option("--mine", help="Only
         held = client.mine(where.member or "unknown").claims if mine else client.claims()
     where.tell(
         {"claims": held},
-        [f"{post.task_key}: {post.member_name}: {' '.join(post.content.split())[:100]}" for post in held],
+        [f"{post.task_key}: {post.author}: {' '.join(post.content.split())[:100]}" for post in held],
     )
 
 

@@ -1,10 +1,11 @@
 """The options and the ways of printing that commands share."""
 
 import json
+import os
 import re
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal, TextIO
 
 import typer
 
@@ -55,13 +56,21 @@ def printable(text: str) -> str:
 
 def show(text: str = "") -> None:
     """Print a result, to stdout."""
-    print(printable(text), flush=True)
+    _print(printable(text), sys.stdout)
 
 
 def show_json(value: object) -> None:
-    print(json.dumps(value, ensure_ascii=False, default=str), flush=True)
+    _print(json.dumps(value, ensure_ascii=False, default=str), sys.stdout)
 
 
 def say(text: str) -> None:
     """Print progress, a warning or an error, to stderr."""
-    print(printable(text), file=sys.stderr, flush=True)
+    _print(printable(text), sys.stderr)
+
+
+def _print(text: str, stream: TextIO) -> None:
+    """A reader that has seen enough, such as `head`, changes neither what a command does nor its exit code."""
+    try:
+        print(text, file=stream, flush=True)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

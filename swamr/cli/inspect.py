@@ -1,9 +1,10 @@
 """The commands that only read: status, show and log."""
 
 import sys
+import textwrap
 from collections import Counter, deque
 from datetime import datetime
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -11,9 +12,12 @@ from swamr.cli.common import Dir, Json, TaskId, say, show, show_json, up_to_date
 from swamr.errors import listed
 from swamr.graph import MOST_DIRECT
 from swamr.pipeline.api import Pipeline
-from swamr.pipeline.picking import eligible, headline, on_top_of, waits_for
+from swamr.pipeline.picking import eligible, headline, on_top_of, waits_for, why_stalled
 from swamr.pipeline.state import FINISHED, NEEDS_PERSON, UNDER_WAY, Answer, Metrics, State, Task
 from swamr.wording import usage
+
+if TYPE_CHECKING:
+    from swamr.runner.alerts import Alert
 
 _MOST = 8
 _BAR = 20
@@ -29,6 +33,8 @@ def status(
 ) -> None:
     """Show progress by phase, what is under way, what is next, and what waits on what."""
     from swamr.inbox.folders import folder_counts
+    from swamr.runner.alerts import alerts
+    from swamr.runner.lock import is_running
 
     pipeline = up_to_date(folder)
     if run_id:
@@ -39,11 +45,13 @@ def status(
     state, now = pipeline.state(), pipeline.clock()
     for warning in pipeline.warnings():
         say(f"warning: {warning}")
-    folders = folder_counts(pipeline)
+    folders, running = folder_counts(pipeline), is_running(pipeline.layout)
+    found = alerts(pipeline.layout, state, now, running)
     if as_json:
-        show_json(overview(state, now) | ({"folders": folders} if folders else {}))
+        run = {"running": running, "alerts": [alert.as_json() for alert in found]}
+        show_json(overview(state, now) | run | ({"folders": folders} if folders else {}))
     else:
-        show("\n".join(_status_lines(state, now)))
+        show("\n".join(_status_lines(state, now, running, found)))
         if folders:
             show("Drop folder: " + ", ".join(f"{name} {count}" for name, count in folders.items()))
     if require_complete and state.project.status != "completed":
@@ -69,7 +77,7 @@ def overview(state: State, now: datetime) -> dict[str, Any]:
     }
 
 
-def _status_lines(state: State, now: datetime) -> list[str]:
+def _status_lines(state: State, now: datetime, running: bool, alerts: "list[Alert]") -> list[str]:
     tasks = state.in_order()
     finished = sum(task.status in FINISHED for task in tasks)
     lines = [
@@ -83,9 +91,14 @@ def _status_lines(state: State, now: datetime) -> list[str]:
         lines.append(f"  {headline(phase.name or phase.id, 40):{width}}  {bar} {done}/{len(phase.tasks)}")
     stuck = [task for task in tasks if task.status in NEEDS_PERSON]
     waiting = [task for task in tasks if task.status in ("pending", "failed") and state.is_waiting(task)]
+    stalled = {task.id: why for task in tasks if (why := why_stalled(task, now, running=running))}
+    for alert in alerts:
+        if alert.kind != "idle" or alert.tasks:  # That tasks are ready is said below.
+            lines += ["", f"{alert.title}:", textwrap.indent(f"{alert.cause.strip()}\n{alert.next_step}", "  ")]
     groups = {
         "Needs a person": [f"{task.id} {waits_for(state, task, now)}" for task in stuck],
-        "Under way": [_under_way(task, now) for task in tasks if task.status in UNDER_WAY],
+        "Under way": [_under_way(task) for task in tasks if task.status in UNDER_WAY and task.id not in stalled],
+        "Stalled": [f"{_under_way(state.tasks[task_id])}: {why}" for task_id, why in stalled.items()],
         "Next": [_title(task) for task in eligible(state, now) if task.status not in UNDER_WAY],
         "Waiting": [f"{task.id} {waits_for(state, task, now)}" for task in waiting],
         "Flags": _flags(tasks),
@@ -111,10 +124,9 @@ def _title(task: Task) -> str:
     return f"{task.id}  {headline(task.description, 70)}" + (" (failed before)" if task.status == "failed" else "")
 
 
-def _under_way(task: Task, now: datetime) -> str:
+def _under_way(task: Task) -> str:
     holder = f", {task.lease.holder}" if task.lease else ""
-    ran_out = ", lease ran out" if task.lease and not task.holder_at(now) else ""
-    return f"{_title(task)} ({task.status}, attempt {task.attempts}{holder}{ran_out}){on_top_of(task)}"
+    return f"{_title(task)} ({task.status}, attempt {task.attempts}{holder}){on_top_of(task)}"
 
 
 def totals(metrics: Metrics) -> str:

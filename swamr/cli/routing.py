@@ -11,11 +11,13 @@ from swamr.cli.common import Dir, Json, TaskId, show, show_json
 from swamr.errors import listed
 from swamr.layout import Layout
 from swamr.pipeline.api import Pipeline
+from swamr.pipeline.picking import headline
 from swamr.routing.history import History
 from swamr.routing.router import Choice, Router
 from swamr.routing.scoring import SIGNALS, WEIGHTS
 from swamr.routing.statistics import Row, breaker_facts, by_category, recent_runs, run_report
 from swamr.routing.traits import traits
+from swamr.runner.lock import is_running
 from swamr.wording import duration
 
 
@@ -87,8 +89,8 @@ def history(
     folder: Dir = None,
 ) -> None:
     """Show how each executor has done in each category of task, and list the latest runs."""
-    with History(Layout.find(folder)) as past:
-        records, runs = by_category(past, most), recent_runs(past, most)
+    with History(layout := Layout.find(folder)) as past:
+        records, runs, live = by_category(past, most), recent_runs(past, most), _live_run(layout, past)
     if as_json:
         show_json({"executors": records, "runs": runs})
         return
@@ -112,20 +114,20 @@ def history(
     ]
     heads = ["executor", "category", "delegated", "success", "child success", "mean children", "mean child time"]
     _table(heads, rows, "Delegation")
-    rows = [[run["id"], _time(run["started"]), run["outcome"] or "running, or killed"] for run in runs]
+    rows = [[run["id"], _time(run["started"]), headline(_outcome(run, live), 100)] for run in runs]
     _table(["run", "started", "outcome"], rows, "Runs (`swamr status RUN_ID` shows one)")
 
 
 def show_run(layout: Layout, run_id: str, as_json: bool) -> None:
     with History(layout) as past:
-        run = run_report(past, run_id)
+        run, live = run_report(past, run_id), _live_run(layout, past)
     if as_json:
         show_json(run)
         return
     passed = sum(task["outcome"] == "passed" for task in run["tasks"])
     children = sum(delegation["child_count"] for delegation in run["delegations"])
     facts = {
-        "Outcome": run["outcome"] or "running, or killed",
+        "Outcome": _outcome(run, live),
         "Tasks": f"{passed} of {len(run['tasks'])} passed; attempts: {run['attempts']}",
         "Started": _time(run["started"]),
         "Duration": _duration(run["seconds"]),
@@ -145,6 +147,16 @@ def show_run(layout: Layout, run_id: str, as_json: bool) -> None:
     _table(["task", "from", "to", "after"], [list(move.values()) for move in run["reroutes"]], "Reroutes")
     rows = [[_time(change["at"]), change["executor"], change["state"]] for change in run["breaker_changes"]]
     _table(["time", "executor", "became"], rows, "Breakers")
+
+
+def _live_run(layout: Layout, past: History) -> str | None:
+    return latest.id if (latest := past.latest()) and is_running(layout) else None
+
+
+def _outcome(run: Row, live: str | None) -> str:
+    if not run["outcome"]:
+        return "running" if run["id"] == live else "killed"
+    return f"{run['outcome']}, because {run['reason']}" if run["reason"] else str(run["outcome"])
 
 
 def _children(delegation: Row) -> str:

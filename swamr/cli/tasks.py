@@ -4,11 +4,12 @@ from typing import Annotated, Literal
 
 import typer
 
-from swamr.cli.common import Dir, Json, Reason, ReasonOption, TaskId, one_reason, show, show_json
+from swamr.cli.common import Dir, Json, Reason, ReasonOption, TaskId, one_reason, say, show, show_json
 from swamr.cli.pull import Server, open_project
 from swamr.errors import SwamrError
 from swamr.pipeline.api import Pipeline
 from swamr.pipeline.state import HELD, Task
+from swamr.wording import counted
 
 _PRIORITIES = {"critical": 0, "high": 1, "medium": 2, "low": 3}
 
@@ -84,7 +85,7 @@ def answer(
 
 def _way_of_words(task: Task) -> str:
     if task.in_a_run:
-        return f"The run passes your words on to its agent; `swamr show {task.id}` says when they have arrived."
+        return f"A run passes your words on to its agent; `swamr show {task.id}` says when they have arrived."
     if task.status in HELD:
         holder = task.lease.holder if task.lease else "Its holder"
         return f"{holder} gets your words with its next swamr command, and cannot complete the task before that."
@@ -103,7 +104,13 @@ def retry(task_id: TaskId, as_json: Json = False, folder: Dir = None) -> None:
 
 def skip(task_id: TaskId, as_json: Json = False, folder: Dir = None) -> None:
     """Drop a task, so that its dependents go ahead. A running attempt is stopped."""
-    _tell(Pipeline(folder).skip(task_id), as_json)
+    from swamr.runner.lock import end_orphans
+
+    pipeline = Pipeline(folder)
+    was_in_a_run = pipeline.show(task_id).in_a_run
+    _tell(pipeline.skip(task_id), as_json)
+    if was_in_a_run and (orphans := end_orphans(pipeline.layout)):
+        say(f"Stopped {counted(orphans, 'process')} that a killed run left behind.")
 
 
 def reopen(

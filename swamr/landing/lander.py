@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
+from typing import Literal
 
 from swamr.errors import SwamrError, listed
 from swamr.landing.dependencies import Dependencies
@@ -189,6 +190,11 @@ class Lander:
     def reasons(self) -> dict[str, str]:
         """Why tasks sit in the queue."""
         return {judged.verdict.candidate.task_id: _why_stalled(judged.verdict) for judged, _ in self._stalled.values()}
+
+    def held(self) -> dict[str, Literal["landing", "target"]]:
+        """Those of them that no other task will set free."""
+        verdicts = [judged.verdict for judged, _ in self._stalled.values() if judged.verdict.kind != "tests_red"]
+        return {each.candidate.task_id: "target" if each.kind == "target_red" else "landing" for each in verdicts}
 
     def _target(self, task: Task) -> str:
         return self._default_target if not task.target or (self._redirect and not task.parent) else task.target

@@ -31,6 +31,8 @@ class TargetHealth:
         self._target, self._patience, self._say, self._give_up = target, patience, say, give_up
         self.test_at: datetime | None = None
         """When the target is to be tested. Until it has been, nothing starts."""
+        self.outage = ""
+        """While there is one, its cause and the tests' failure."""
         self._must_be_green = False
         self._outage_began: datetime | None = None
         self._suspects: list[tuple[str, str]] = []
@@ -64,13 +66,13 @@ class TargetHealth:
         else:
             if self._outage_began and not failure:
                 self._say(f"{self._target} passes its tests again.")
-            self._outage_began = None
+            self._outage_began, self.outage = None, ""
         self._suspects.clear()
 
     def _wait(self, failure: str, now: datetime) -> None:
         cause = f"{self._target} fails the [integration] commands at a commit that passed them before"
         if not self._outage_began:
-            self._outage_began = now
+            self._outage_began, self.outage = now, f"{cause}; something that the tests need may be down. {failure}"
             self._say(f"Waiting: {cause}, so no task is blamed. It is tested again until it passes. {failure}")
         lasted = now - self._outage_began
         self.test_at = now + min(max(lasted, timedelta(seconds=1)), _LONGEST_PAUSE)

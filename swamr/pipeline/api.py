@@ -16,7 +16,7 @@ from swamr.pipeline import checkout_flags, companions, inside_attempt, notes, pi
 from swamr.pipeline.events import Event
 from swamr.pipeline.plan_folder import digest_of, plan_files
 from swamr.pipeline.results import Brief, Pick, Update
-from swamr.pipeline.state import HELD, MAX_TASKS, Flag, Phase, State, Task
+from swamr.pipeline.state import FINISHED, HELD, MAX_TASKS, NEEDS_PERSON, Flag, Phase, State, Task
 from swamr.pipeline.status_words import parse_status
 from swamr.pipeline.store import Store, utc_now
 from swamr.pipeline.transaction import Transaction, check_name
@@ -236,26 +236,36 @@ class Pipeline:
             transaction.add(task, find_phase(transaction.state, phase) if phase else Phase(id="added", name="Added"))
             return task.model_copy(deep=True)
 
-    def retry(self, task_id: str) -> Task:
-        """Give a failed, escalated or blocked task a new set of `max_attempts` attempts."""
-        return self._move(task_id, Transaction.retry)
+    def retry(self, task_id: str, *, version: str | None = None) -> Task:
+        """Give a failed, escalated or blocked task a new set of `max_attempts` attempts.
 
-    def answer(self, task_id: str, text: str) -> Task:
+        With the task's `version` as someone saw it, this and the next four refuse a task that has changed since.
+        """
+        return self._move(task_id, Transaction.retry, version)
+
+    def answer(self, task_id: str, text: str, *, version: str | None = None) -> Task:
         """Say something to the agent of any unfinished task. For one that is stuck, this is also a `retry`."""
-        return self._move(task_id, lambda transaction, task: transaction.answer(task, _text("the answer", text)))
 
-    def approve(self, task_id: str) -> Task:
+        def answer(transaction: Transaction, task: Task) -> None:
+            # Words for a task that is moving are meant for whichever attempt it has reached.
+            if {task.status, (version or "").partition("-")[0]} & (NEEDS_PERSON | FINISHED):
+                check_version(task, version)
+            transaction.answer(task, _text("the answer", text))
+
+        return self._move(task_id, answer)
+
+    def approve(self, task_id: str, *, version: str | None = None) -> Task:
         """Let a task that waits for approval into the merge queue."""
-        return self._move(task_id, Transaction.approve, unless="integrating")
+        return self._move(task_id, Transaction.approve, version, unless="integrating")
 
-    def skip(self, task_id: str) -> Task:
-        """Drop a task. Its dependents go ahead, and a running attempt is stopped."""
-        return self._move(task_id, Transaction.skip, unless="skipped")
+    def skip(self, task_id: str, *, version: str | None = None) -> Task:
+        """Drop a task. Its dependents go ahead, and the run stops its attempt."""
+        return self._move(task_id, Transaction.skip, version, unless="skipped")
 
-    def reopen(self, task_id: str, reason: str | None = None) -> Task:
+    def reopen(self, task_id: str, reason: str | None = None, *, version: str | None = None) -> Task:
         """Make a finished task pending again. The `reason` goes into its next prompt."""
         reason = _optional_text("the reason", reason)
-        return self._move(task_id, lambda transaction, task: transaction.reopen(task, reason=reason))
+        return self._move(task_id, lambda transaction, task: transaction.reopen(task, reason=reason), version)
 
     def _request_revert(self, task_id: str, attempt_id: str, commit: str, reason: str | None) -> Task:
         """`swamr.landing.reverts` has found the commit that this attempt landed."""
@@ -329,9 +339,12 @@ class Pipeline:
             warnings.append(str(error))
             return []
 
-    def _move(self, task_id: str, move: Callable[[Transaction, Task], None], unless: str = "") -> Task:
+    def _move(
+        self, task_id: str, move: Callable[[Transaction, Task], None], version: str | None = None, unless: str = ""
+    ) -> Task:
         with self._edit() as transaction:
             task = transaction.state.task(task_id)
+            check_version(task, version)
             if task.status != unless:
                 move(transaction, task)
             return task.model_copy(deep=True)
@@ -372,6 +385,11 @@ class Pipeline:
             return []
         same = digest_of({name: file.read_bytes() for name, file in plan_files(path).items()}) == state.plan.digest
         return [] if same else [f"{state.plan.path} has changed since it was read; `swamr sync` merges the edits"]
+
+
+def check_version(task: Task, version: str | None) -> None:
+    if version not in (None, task.version):
+        raise ConflictError(f"{task.id} has changed since you saw it, and is now {task.status}; look at it again")
 
 
 def find_phase(state: State, name: str) -> Phase:

@@ -58,6 +58,13 @@ def waits_for(state: State, task: Task, now: datetime) -> str | None:
     return None
 
 
+def why_stalled(task: Task, now: datetime, *, running: bool) -> str | None:
+    """Why nobody is working on a task whose status says that someone is. `running` is whether a run is under way."""
+    if task.in_a_run and not running:
+        return "its run was cut off"
+    return "its lease ran out" if task.lease and not task.in_a_run and not task.holder_at(now) else None
+
+
 def on_top_of(task: Task) -> str:
     return f" (stacked on {listed(task.stacked_on)})" if task.stacked_on else ""
 

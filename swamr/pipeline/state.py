@@ -1,6 +1,7 @@
 """The shape of state.json."""
 
 import operator
+import zlib
 from collections.abc import Iterable
 from datetime import UTC, datetime
 from functools import partial
@@ -232,6 +233,13 @@ class Task(Record):
     def in_a_run(self) -> bool:
         """Whether `swamr run` is making its attempt, and so judges and lands it too."""
         return bool(self.attempt and self.attempt.executor)
+
+    @property
+    def version(self) -> str:
+        """It differs after any change that could alter what a person decides about the task."""
+        revert = self.revert and (self.revert.id, self.revert.refused)
+        facts = (self.last_attempt_id, self.attempts, self.excused, self.blocked_reason, self.head, self.commit, revert)
+        return f"{self.status}-{zlib.crc32(repr((facts, len(self.answers), self.description)).encode()):08x}"
 
     @property
     def weight(self) -> float:

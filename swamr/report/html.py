@@ -6,6 +6,7 @@ from itertools import pairwise
 from unicodedata import east_asian_width
 
 from swamr.graph import Graph, is_barrier, levels
+from swamr.report.labels import holds_up, short_ids
 from swamr.report.summary import HEADINGS, Row, Summary
 from swamr.resources import render
 from swamr.wording import duration
@@ -42,6 +43,7 @@ def as_html(summary: Summary) -> str:
     state = summary.state
     ordering = state.ordering(state.tasks[task_id] for task_id in drawn)
     graph = {node: [need for need in needs if need in ordering] for node, needs in ordering.items()}
+    labels = {task_id: task_id for task_id in drawn} | short_ids(rows)
     drawable = 0 < len(drawn) <= _MOST_DRAWN and sum(map(len, graph.values())) <= _MOST_EDGES
     return render(
         "report/page.html",
@@ -50,15 +52,18 @@ def as_html(summary: Summary) -> str:
         headings=HEADINGS,
         anchors={task_id: f"task-{number}" for number, task_id in enumerate(rows, 1)},
         critical=set(summary.critical_path),
-        drawing=_draw(graph, drawn, summary.critical_path) if drawable else None,
+        drawing=_draw(graph, drawn, summary.critical_path, labels) if drawable else None,
         duration=duration,
         fit=_fit,
+        labels=labels,
+        holds_up=holds_up(state),
     )
 
 
-def _draw(graph: Graph, rows: dict[str, Row], critical: list[str]) -> _Drawing:
+def _draw(graph: Graph, rows: dict[str, Row], critical: list[str], labels: dict[str, str]) -> _Drawing:
     """A column for each wave. A task stands as near as it can to the mean height of its dependencies."""
-    grid = _Grid(164, 44, 200, 56, True) if len(rows) <= _MOST_TITLED else _Grid(60, 18, 84, 23, False)
+    width = max(60, 12 + 7 * max(len(labels[task_id]) for task_id in rows))
+    grid = _Grid(164, 44, 200, 56, True) if len(rows) <= _MOST_TITLED else _Grid(width, 18, width + 24, 23, False)
     columns: dict[int, list[str]] = defaultdict(list)
     wave = levels(graph)
     for task_id in rows:

@@ -7,7 +7,7 @@ import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Any, Self, get_args
+from typing import Any, Literal, NamedTuple, Self, get_args
 
 from swamr.agents.job import Failure
 from swamr.errors import SwamrError
@@ -47,7 +47,30 @@ _MIGRATIONS = [
     CREATE TABLE IF NOT EXISTS timings (seq INTEGER PRIMARY KEY, step TEXT NOT NULL, seconds REAL NOT NULL);
     CREATE INDEX IF NOT EXISTS by_step ON timings (step, seq);
     """,
+    """
+    CREATE TABLE IF NOT EXISTS run_reasons (run TEXT PRIMARY KEY, reason TEXT NOT NULL);
+    CREATE TABLE IF NOT EXISTS run_holds (run TEXT PRIMARY KEY, holds TEXT NOT NULL);
+    """,
 ]
+
+HoldKind = Literal["landing", "target", "executor", "dependency"]
+
+
+class Hold(NamedTuple):
+    """Something that holds a run up, and that a person may have to put right."""
+
+    kind: HoldKind
+    reason: str
+    """Words that follow a task's id; or, with no tasks, a sentence."""
+    tasks: list[str]
+
+
+class LastRun(NamedTuple):
+    id: str
+    ended: bool
+    reason: str | None
+    """Why it ended early, as words that follow "because"."""
+    holds: list[Hold]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -106,8 +129,21 @@ class History:
         self._write("INSERT INTO runs (id, started) VALUES (?, ?)", run_id, _stamp(now))
         return run_id
 
-    def end_run(self, run_id: str, outcome: str, now: datetime) -> None:
+    def end_run(self, run_id: str, outcome: str, now: datetime, reason: str | None = None) -> None:
+        if reason:
+            self._write("INSERT OR REPLACE INTO run_reasons VALUES (?, ?)", run_id, reason)
         self._write("UPDATE runs SET ended = ?, outcome = ? WHERE id = ?", _stamp(now), outcome, run_id)
+
+    def save_holds(self, run_id: str, holds: list[Hold]) -> None:
+        self._write("INSERT OR REPLACE INTO run_holds VALUES (?, ?)", run_id, json.dumps(holds))
+
+    def latest(self) -> LastRun | None:
+        for run_id, ended, reason, holds in self.query(
+            "SELECT id, ended, reason, holds FROM runs LEFT JOIN run_reasons ON run_reasons.run = id "
+            "LEFT JOIN run_holds ON run_holds.run = id ORDER BY runs.rowid DESC LIMIT 1"
+        ):
+            return LastRun(run_id, bool(ended), reason, [Hold(*hold) for hold in json.loads(holds or "[]")])
+        return None
 
     def add(self, record: AttemptRecord) -> None:
         task = traits(record.task)
@@ -144,9 +180,6 @@ class History:
     def excused(self, run_id: str, attempt_id: str) -> None:
         """Its failure has turned out to be the executor's."""
         self._write("UPDATE attempts SET outcome = 'provider' WHERE run = ? AND attempt = ?", run_id, attempt_id)
-
-    def last_run(self) -> str:
-        return next((row["id"] for row in self.query("SELECT id FROM runs ORDER BY rowid DESC LIMIT 1")), "")
 
     def _delegating(self, task_id: str) -> int | None:
         seq: int | None = self.query("SELECT max(seq) FROM attempts WHERE task = ? AND children > 0", task_id)[0][0]

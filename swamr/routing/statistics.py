@@ -13,6 +13,7 @@ from swamr.routing.history import History
 
 Row = dict[str, Any]
 
+_RUNS = "SELECT runs.*, reason FROM runs LEFT JOIN run_reasons ON run = id"
 _WORKED = ("passed", "failed", "returned", "delegated", "question", "unreviewed")
 
 # A provider's failure or an interrupt says nothing of the work, so the rate leaves those out.
@@ -80,12 +81,12 @@ def by_category(history: History, most: int) -> list[Row]:
 
 
 def recent_runs(history: History, most: int) -> list[Row]:
-    return [dict(row) for row in history.query("SELECT * FROM runs ORDER BY rowid DESC LIMIT ?", most)]
+    return [dict(row) for row in history.query(f"{_RUNS} ORDER BY runs.rowid DESC LIMIT ?", most)]
 
 
 def run_report(history: History, run_id: str) -> Row:
     """One run. Its outcome and end are None while it lasts, and if it was killed."""
-    found = history.query("SELECT * FROM runs WHERE id = ?", run_id)
+    found = history.query(f"{_RUNS} WHERE id = ?", run_id)
     if not found:
         hint = did_you_mean(run_id, (run["id"] for run in recent_runs(history, 100)))
         raise SwamrError(f"no run has the id {run_id}{hint or '; `swamr history` lists them'}")

@@ -11,7 +11,7 @@ from swamr.runner.results import record_usage
 
 def count_usage(context: Context, history: History, *, reattach: bool) -> None:
     """Call this once their processes have ended, and before their tasks are released."""
-    left, run_id = Spending.left_in(context.layout), history.last_run()
+    left, run_id = Spending.left_in(context.layout), killed.id if (killed := history.latest()) else ""
     with context.pipeline._edit() as transaction:
         rows = _record(transaction, left, run_id, reattach=reattach)
     delete(context.layout.spending)

@@ -22,6 +22,7 @@ from swamr.pipeline.stacking import Layer, Stacking
 from swamr.pipeline.stacks import withdrawn_bases
 from swamr.pipeline.state import HELD, State, Task
 from swamr.pipeline.transaction import Transaction
+from swamr.routing.history import HoldKind
 from swamr.routing.router import Choice, Router, Wait
 from swamr.runner.context import Context
 from swamr.runner.hooks import RunHook, Running
@@ -57,6 +58,8 @@ class Decisions:
     starts: list[Start] = field(default_factory=list)
     reasons: dict[str, str] = field(default_factory=dict)
     """Why each ready task that had a free slot did not start."""
+    held: dict[str, HoldKind] = field(default_factory=dict)
+    """The kinds of those reasons that a person should hear of."""
     wake_times: list[datetime] = field(default_factory=list)
     will_clear: bool = False
     """Whether some of those reasons end without a person."""
@@ -200,6 +203,8 @@ class Dispatcher:
         held = next(filter(None, (hook.blocked_reason(task) for hook in self._hooks)), None)
         decisions.will_clear |= bool(held)
         reason = held or self._lacks_base(state, task)
+        if reason and not held:
+            decisions.held[task.id] = "dependency"
         for layers in () if reason else choices:
             ids = [layer.task_id for layer in layers]
             if reason := _file_conflict(task, under_way, ids):
@@ -234,6 +239,8 @@ class Dispatcher:
             decisions.reasons[task.id] = f"cannot start: {choice.reason}"
             decisions.wake_times += [choice.until] if choice.until else []
             decisions.will_clear |= choice.kind == "cooling"
+            if choice.kind != "busy":
+                decisions.held[task.id] = "executor"
             return None
         name = choice.executor.name
         decisions.breaker_news += filter(None, [router.started(name, now)])

@@ -50,6 +50,15 @@ def is_running(layout: Layout, *, patient: bool = False) -> bool:
         return not _take(lock, fcntl.LOCK_SH, _LINGER_SECONDS if patient else 0)
 
 
+def end_orphans(layout: Layout) -> int:
+    """If no run is under way, stop the processes that a killed one left, and return how many there were."""
+    from swamr.processes import end_recorded
+
+    layout.make_local()
+    with locked(_gate(layout)), _lock(layout) as lock:
+        return end_recorded(layout.processes) if _take(lock, fcntl.LOCK_SH, 0) else 0
+
+
 def wait_for_runner(layout: Layout) -> None:
     with _lock(layout) as lock:
         fcntl.flock(lock, fcntl.LOCK_SH)

@@ -33,7 +33,7 @@ from swamr.runner.specs import attempt_of
 from swamr.runner.state_edits import StateEdits
 from swamr.runner.steering import record_deliveries, steer
 from swamr.runner.stop import Stop
-from swamr.runner.waiting import grouped, what_waits
+from swamr.runner.waiting import grouped, holds, what_waits
 
 # `git stash` or a half-saved edit makes state.json unusable for a moment. That should not cost a night's run.
 _PATIENCE = timedelta(seconds=20)
@@ -251,6 +251,9 @@ class Loop:
             hook.after_save(state, events, list(self._running.values()))
         stalled = self._lander.reasons() if self._lander else {}
         self.reasons = decisions.reasons | stalled
+        held = {**decisions.held, **(self._lander.held() if self._lander else {})}
+        outage = self._lander.health.outage if self._lander and not self._stop.reason else ""
+        self._recorder.record_holds(holds(held, self.reasons, outage))
         if not (self._is_idle() and self._should_wait(state, decisions)):
             lines = grouped(stalled)
         elif self._context.options.stay:

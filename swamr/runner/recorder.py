@@ -8,7 +8,7 @@ from swamr.agents.job import Failure
 from swamr.outcome import Step
 from swamr.pipeline.state import State
 from swamr.pipeline.transaction import Transaction
-from swamr.routing.history import AttemptRecord
+from swamr.routing.history import AttemptRecord, Hold
 from swamr.routing.repeats import EarlyFailure, Repeats
 from swamr.routing.router import Router
 from swamr.runner.messages import AttemptEnded
@@ -23,6 +23,12 @@ class HistoryRecorder:
         self._repeats = Repeats()
         self._excused: list[str] = []
         """The attempts that the history still has as failures of the work."""
+        self._holds: list[Hold] = []
+
+    def record_holds(self, holds: list[Hold]) -> None:
+        if holds != self._holds:
+            self._router.history.save_holds(self._run_id, holds)
+            self._holds = holds
 
     def note_timings(self, timings: Mapping[Step, float]) -> None:
         """Any thread may call this. They are written by `record_timings`."""

@@ -119,28 +119,29 @@ class Run:
             resumed = self._recover(workspaces, history, reattach=backend.remote)
             context.check_sandbox()
             self._check_before_starting(context.pipeline.state(), router)
-            run_id, budget, outcome = history.start_run(clock()), self.budget, "failed"
-            recorder = HistoryRecorder(router, run_id)
-            self._warm_up(workspaces, recorder, local=not backend.remote)
-            loop = self._loop = Loop(
-                context,
-                mailbox=self.mailbox,
-                stop=self.stop,
-                dispatcher=dispatcher,
-                backend=backend,
-                lander=self._lander(workspaces, dispatcher, recorder),
-                budget=budget,
-                recorder=recorder,
-                hooks=self.hooks,
-            )
+            run_id = history.start_run(clock())
             try:
+                recorder = HistoryRecorder(router, run_id)
+                self._warm_up(workspaces, recorder, local=not backend.remote)
+                loop = self._loop = Loop(
+                    context,
+                    mailbox=self.mailbox,
+                    stop=self.stop,
+                    dispatcher=dispatcher,
+                    backend=backend,
+                    lander=self._lander(workspaces, dispatcher, recorder),
+                    budget=self.budget,
+                    recorder=recorder,
+                    hooks=self.hooks,
+                )
                 self._run_loop(loop, resumed, workspaces)
                 if context.repository and context.repository.has_unfinished_move():
                     self._undo_unfinished_moves()
-                result = self._result(run_id, budget, loop, time.monotonic() - began)
-                outcome = result.outcome
-            finally:
-                history.end_run(run_id, outcome, clock())
+                result = self._result(run_id, self.budget, loop, time.monotonic() - began)
+            except BaseException as error:
+                history.end_run(run_id, "failed", clock(), f"of an error: {str(error) or type(error).__name__}")
+                raise
+            history.end_run(run_id, result.outcome, clock(), None if result.ok else self.stop.reason)
         return result
 
     def _close_hooks(self, summary: str, *, crashed: bool) -> None:

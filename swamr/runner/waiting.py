@@ -1,11 +1,12 @@
 """Saying why tasks do not move. No I/O."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from datetime import datetime
 
 from swamr.errors import listed
 from swamr.pipeline.picking import blockers
 from swamr.pipeline.state import FINISHED, State
+from swamr.routing.history import Hold, HoldKind
 
 
 def what_waits(state: State, asked: Collection[str], reasons: dict[str, str], now: datetime) -> list[str]:
@@ -26,3 +27,12 @@ def grouped(reasons: dict[str, str]) -> list[str]:
     for task_id, reason in reasons.items():
         holding.setdefault(reason, []).append(task_id)
     return [f"{ids[0]}{f' (and {len(ids) - 1} more)' if ids[1:] else ''} {reason}" for reason, ids in holding.items()]
+
+
+def holds(kinds: Mapping[str, HoldKind], reasons: dict[str, str], outage: str) -> list[Hold]:
+    """One for each distinct reason of the tasks in `kinds`."""
+    holding: dict[tuple[HoldKind, str], list[str]] = {}
+    for task_id, kind in kinds.items():
+        holding.setdefault((kind, reasons[task_id]), []).append(task_id)
+    found = [Hold(kind, reason, ids) for (kind, reason), ids in holding.items() if not (outage and kind == "target")]
+    return [Hold("target", outage, []), *found] if outage else found

@@ -150,6 +150,7 @@ def test_the_leader_hears_of_a_command_that_fails(project, board):
     project.swamr("team", "join", "crew", "--as", "ann", "--", "/bin/sh", "-c", "exit 3")
     said = "My agent stopped: /bin/sh ended with status 3"
     wait_for(lambda: said in board.locations.inbox("crew", "boss").read_text(), 120)
+    wait_for(lambda: "ann: dead" in project.swamr("team", "status").stdout)
 
 
 def test_a_team_that_is_shut_down_admits_nobody_until_it_is_made_again(board):

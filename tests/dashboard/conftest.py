@@ -5,21 +5,25 @@ import socket
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.support import require, wait_for
+from tests.support import TOOLS, require, wait_for
 
 # Generous: the limits only catch a hang.
 LIMIT_MS = 60_000
 
 
 @pytest.fixture(scope="module")
-def browser(tmp_path_factory):
-    chromium = shutil.which("chromium")
-    require(chromium, "Chromium is not installed")
+def browser(request, tmp_path_factory):
+    """Chromium, unless the tests are parametrised with other names."""
+    name = getattr(request, "param", "chromium")
+    program = shutil.which({"chromium": "chromium", "firefox": TOOLS / "firefox/bin/firefox"}[name])
+    require(program, f"{name} is not installed")
     expect.set_options(timeout=LIMIT_MS)
     with sync_playwright() as playwright:
         home = tmp_path_factory.mktemp("browser")
-        launched = playwright.chromium.launch(
-            executable_path=chromium, env={"HOME": str(home), "PATH": "/usr/bin:/bin"}
+        launched = getattr(playwright, name).launch(
+            executable_path=program,
+            channel="moz-firefox" if name == "firefox" else None,
+            env={"HOME": str(home), "PATH": "/usr/bin:/bin"},
         )
         yield launched
         launched.close()
@@ -28,7 +32,8 @@ def browser(tmp_path_factory):
 @pytest.fixture
 def page(browser):
     """A tab that fails its test if a script throws, breaks the page's policy, opens a dialog or asks another host."""
-    context = browser.new_context(viewport={"width": 1280, "height": 800})
+    as_it_is = dict.fromkeys(["color_scheme", "reduced_motion", "forced_colors", "contrast"], "null")  # For Firefox.
+    context = browser.new_context(viewport={"width": 1280, "height": 800}, **as_it_is)
     context.set_default_timeout(LIMIT_MS)
     tab, faults = context.new_page(), []
     tab.on("pageerror", lambda error: faults.append(error.stack))

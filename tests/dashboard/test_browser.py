@@ -10,6 +10,7 @@ from playwright.sync_api import expect
 
 from swamr.board.project import ProjectBoard
 from swamr.pipeline.api import Pipeline
+from tests.dashboard.pages import ask, expect_status, press, show
 from tests.support import table, wait_for
 
 pytestmark = pytest.mark.external
@@ -31,25 +32,6 @@ GATED_AGENT = """
     fi
     echo "made by $SWAMR_TASK_ID" > "$SWAMR_TASK_ID.txt"
 """
-
-
-def show(page, view):
-    tab = page.get_by_role("navigation", name="Views").get_by_role("link", name=view)
-    tab.click()
-    expect(tab).to_have_attribute("aria-current", "page")
-    expect(page.locator(".loading")).to_have_count(0)
-
-
-def press(scope, name):
-    scope.get_by_role("button", name=name, exact=True).click()
-
-
-def expect_status(page, task_id, status):
-    expect(page.locator(f".chips a[href$='task={task_id}']")).to_have_attribute("data-tone", status)
-
-
-def ask(project, task_id, question):
-    Pipeline(project.path / "swamr").update(task_id, "blocked", qa_feedback=question)
 
 
 def test_a_run_is_watched_and_a_question_is_answered_in_place(project, serve, page):
@@ -144,7 +126,7 @@ def test_approvals_and_escalations_are_settled_in_place(project, serve, page):
     press(page.locator(".panel"), "Approve")
     expect_status(page, "A", "integrating")
     page.get_by_role("link", name="Close").click()
-    expect(page.get_by_text("No run is under way.")).to_be_visible()
+    expect(page.get_by_role("article", name="No run is under way")).to_contain_text("In the merge queue: A.")
 
     second, third = (page.get_by_role("article", name=f"Escalated: {task_id}") for task_id in "BC")
     expect(second).to_contain_text("A.txt: No such file")
@@ -153,7 +135,7 @@ def test_approvals_and_escalations_are_settled_in_place(project, serve, page):
     expect_status(page, "B", "pending")
     assert project.task("C")["status"] == "escalated"
     press(third, "Skip it")
-    expect(page.get_by_text("Nothing needs you.")).to_be_visible()
+    expect(page.get_by_role("article", name="Escalated")).to_have_count(0)
     assert project.statuses() == {"A": "integrating", "B": "pending", "C": "skipped"}
 
     page.locator(".chips").get_by_role("link", name="Skipped").click()
@@ -246,9 +228,11 @@ def test_typing_and_focus_outlive_updates_and_a_reload(project, serve, page):
     project.swamr("retry", "B")
     expect(page.get_by_text("What you typed was not sent.")).to_be_visible()
     expect(box).to_be_focused()
-    ask(project, "B", "Which port, again?")
-    expect(page.get_by_role("article", name="Question: B")).to_be_visible()
-    page.keyboard.press("Control+Enter")
+    ask(project, "B", "Which host?")
+    expect(page.get_by_role("article", name="Question: B")).to_contain_text("before the task changed, and it was not")
+    expect(box).to_have_value("")
+    press(page, "Use it now")
+    box.press("Control+Enter")
     assert wait_for(lambda: project.task("B").get("answers"))[0]["text"] == "Port 8080"
 
 
@@ -268,7 +252,7 @@ def test_it_outlives_a_damaged_state_and_a_restart_of_the_server(project, serve,
     assert "Traceback" not in server.output.read_text()
     expect(page.locator(".signal")).to_have_text("Offline")
     press(page, "Answer")
-    expect(page.locator(".need").get_by_role("alert")).to_contain_text("cannot be reached")
+    expect(page.locator(".refusal")).to_contain_text("cannot be reached")
     project.swamr("skip", "B")
     serve()
     expect_status(page, "B", "skipped")
@@ -290,8 +274,7 @@ def test_the_board_shows_posts_members_and_claims_as_they_come(project, serve, p
     )
     expect(page.get_by_role("region", name="Claims")).to_contain_text("Firstbuilder")
     expect(page.locator(".posts > li")).to_have_count(2)
-    page.get_by_label("Channel").select_option("general")
-    expect(page.locator(".posts .prose")).to_have_text(["The schema is settled"])
+    expect(page.get_by_role("region", name="Posts").locator(".prose")).to_have_text(["The schema is settled"])
 
 
 def test_the_board_dates_a_transition_by_when_it_happened(project, serve, page):
@@ -299,7 +282,7 @@ def test_the_board_dates_a_transition_by_when_it_happened(project, serve, page):
     pipeline = Pipeline(project.path / "swamr", clock=lambda: datetime.now(UTC) - timedelta(hours=3))
     pipeline.update("A", "blocked", qa_feedback="Which database?")
     page.goto(f"{serve().link}&view=board")
-    expect(page.locator(".posts time")).to_have_text("3h ago")
+    expect(page.get_by_role("region", name="The plan's progress").locator("time")).to_have_text("3h ago")
 
 
 def test_without_the_token_it_asks_for_the_link(project, serve, page):
@@ -346,17 +329,6 @@ def test_the_graph_is_zoomed_and_dragged(project, serve, page):
     assert node.bounding_box()["y"] == pytest.approx(zoomed["y"] - 60, abs=1)
     press(page, "Fit")
     assert node.bounding_box() == fitted
-
-
-def test_a_killed_run_is_not_shown_as_running(project, serve, page):
-    project.init(PLAN, agent=GATED_AGENT).commit()
-    page.goto(serve().link)
-    run = project.start("run", "--only", "B")
-    expect_status(page, "B", "in_progress")
-    run.kill()
-    (project.path.parent / "go-B-1").touch()
-    expect(page.get_by_role("region", name="Under way")).to_contain_text("its run was cut off")
-    expect(page.locator(".brand")).to_contain_text("No run")
 
 
 def test_the_theme_follows_the_system_until_it_is_switched(project, serve, page):

@@ -90,6 +90,9 @@ def test_a_question_is_shown_and_answered(client, pipeline):
         ("skip", "a", {}, 404, "did you mean A?"),
         ("answer", "A", {"text": " "}, 400, "must have 1 to"),
         ("skip", "A", {"attempts": 2}, 409, "another attempt"),
+        ("skip", "A", {"version": "blocked-0"}, 409, "has changed since you saw it, and is now pending"),
+        ("answer", "A", {"version": "blocked-0", "text": "Yes"}, 409, "has changed since you saw it"),
+        ("skip", "A", {"text": "Use tabs"}, 400, "no agent would read your words"),
     ],
 )
 def test_a_refusal_names_its_cause_and_changes_nothing(client, pipeline, action, task, fields, code, cause):
@@ -97,6 +100,16 @@ def test_a_refusal_names_its_cause_and_changes_nothing(client, pipeline, action,
     refused = act(client, action, task, **fields)
     assert refused.status_code == code and cause in refused.json()["detail"]
     assert pipeline.layout.state.read_bytes() == before
+
+
+def test_words_for_a_moving_task_follow_it_but_do_not_answer_a_question_that_came_since(client, pipeline):
+    pending = row(client, "A")["version"]
+    pipeline.next(claim=True, holder="ann")
+    assert act(client, "answer", "A", text="Use tabs", version=pending).status_code == 200
+    pipeline.next(claim=True, holder="ann")
+    assert pipeline.update("A", "blocked", qa_feedback="Delete it all?", holder="ann").task.status == "blocked"
+    assert act(client, "answer", "A", text="Yes", version=pending).status_code == 409
+    assert row(client, "A")["holds_up"] == 3
 
 
 def test_an_id_may_be_any_text(client, pipeline):

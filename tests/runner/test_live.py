@@ -54,3 +54,12 @@ def test_a_terminal_shows_what_the_run_does_what_it_has_cost_and_each_agents_las
                 (project.path.parent / gate).touch()
     os.close(screen)
     assert run.returncode == 0
+
+
+def test_a_run_whose_reader_has_gone_finishes_and_exits_0(project):
+    project.init(table("A | One | —"), agent="touch A").commit()
+    reader, writer = os.pipe()
+    os.close(reader)
+    with os.fdopen(writer) as closed:
+        assert subprocess.run([BIN / "swamr", "run"], cwd=project.path, stdout=closed, stderr=closed).returncode == 0
+    assert project.statuses() == {"A": "completed"}

@@ -20,8 +20,8 @@ _WAIT_MS = 200
 async def changes(pipeline: Pipeline) -> AsyncIterator[str]:
     """Yield once at the start, after each change, and at a slow pulse.
 
-    The pulse covers what no file here announces: a lease that runs out, a `git revert`, a board in PostgreSQL, a
-    network disk. The watch is not recursive, because the tasks' logs are under the same folder.
+    The pulse covers what no file here announces: a lease that runs out, a killed run, a `git revert`, a board in
+    PostgreSQL, a network disk. The watch is not recursive, because the tasks' logs are under the same folder.
     """
     layout = pipeline.layout
 
@@ -36,7 +36,9 @@ async def changes(pipeline: Pipeline) -> AsyncIterator[str]:
 
     await asyncio.to_thread(follow_git)
     yield "look"
-    folders = [folder for folder in (layout.dir, layout.local / "board") if folder.is_dir()] or [layout.dir.parent]
+    folders = [folder for folder in (layout.dir, layout.local, layout.local / "board") if folder.is_dir()] or [
+        layout.dir.parent
+    ]
     looked = time.monotonic()
     async for changed in awatch(
         *folders, watch_filter=matters, recursive=False, debounce=300, rust_timeout=_WAIT_MS, yield_on_timeout=True

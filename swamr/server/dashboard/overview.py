@@ -9,6 +9,8 @@ from swamr.pipeline import picking
 from swamr.pipeline.api import Pipeline
 from swamr.pipeline.lifecycle import TABLE
 from swamr.pipeline.state import FINISHED, NEEDS_PERSON, UNDER_WAY, State, Task
+from swamr.report.labels import holds_up, short_ids
+from swamr.runner.alerts import alerts
 from swamr.runner.lock import is_running
 
 EVENTS = 40
@@ -18,22 +20,30 @@ _ATTEMPT = {"number", "started_at", "ended_at", "outcome", "holder", "executor",
 
 def overview(pipeline: Pipeline) -> dict[str, Any]:
     state, now = pipeline.state(), pipeline.clock()
-    level = levels(state.ordering())
+    level, running = levels(state.ordering()), is_running(pipeline.layout)
     ready = {task.id for task in picking.eligible(state, now) if task.status in ("pending", "failed")}
+    rows = {
+        task.id: _row(task, now, running) | {"level": level[task.id], "ready": task.id in ready}
+        for task in state.in_order()
+    }
+    for name, values in (("label", short_ids(rows)), ("holds_up", holds_up(state))):
+        for task_id, value in values.items():
+            rows[task_id][name] = value
     return {
         "project": state.project.model_dump(mode="json", include={"name", "description", "status"}),
         "metrics": state.metrics.model_dump(mode="json"),
         "phases": [{"id": phase.id, "name": phase.name or phase.id, "tasks": phase.tasks} for phase in state.phases],
-        "tasks": [_row(task, now) | {"level": level[task.id], "ready": task.id in ready} for task in state.in_order()],
+        "tasks": list(rows.values()),
         "barriers": state.barriers,
         "critical_path": _critical_path(state),
         "events": _latest_events(pipeline),
-        "running": is_running(pipeline.layout),
+        "running": running,
+        "alerts": [alert.as_json() for alert in alerts(pipeline.layout, state, now, running)],
         "warnings": pipeline.warnings(),
     }
 
 
-def _row(task: Task, now: datetime) -> dict[str, Any]:
+def _row(task: Task, now: datetime, running: bool) -> dict[str, Any]:
     row: dict[str, Any] = {
         "id": task.id,
         "title": picking.headline(task.description),
@@ -45,6 +55,8 @@ def _row(task: Task, now: datetime) -> dict[str, Any]:
         "cost_usd": task.cost_usd,
         "history": [attempt.model_dump(mode="json", include=_ATTEMPT) for attempt in task.history],
         "lease_ran_out": bool(task.lease and not task.holder_at(now)),
+        "stalled": picking.why_stalled(task, now, running=running),
+        "version": task.version,
         "actions": _actions(task),
     }
     if task.revert and task.status == "completed":

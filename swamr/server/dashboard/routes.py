@@ -19,9 +19,10 @@ from sse_starlette import EventSourceResponse
 from swamr.board.project import ProjectBoard
 from swamr.config import load_config
 from swamr.errors import ConflictError, SwamrError, UnknownTaskError
-from swamr.pipeline.api import Pipeline
-from swamr.pipeline.state import NEEDS_PERSON
+from swamr.pipeline.api import Pipeline, check_version
+from swamr.pipeline.state import NEEDS_PERSON, Task
 from swamr.routing.statistics import executor_overview
+from swamr.runner.lock import end_orphans
 from swamr.server.dashboard import details
 from swamr.server.dashboard.changes import changes
 from swamr.server.dashboard.overview import overview
@@ -48,8 +49,10 @@ class Action(BaseModel):
     action: Literal["answer", "approve", "retry", "skip", "reopen", "revert"]
     task: str
     text: str = ""
+    version: str | None = None
+    """The task's version as the person saw it, so that a stale page cannot act on what it never showed."""
     attempts: int | None = None
-    """The task's attempts as the person saw them, so that a stale page cannot approve work that it never showed."""
+    """A weaker check of the same kind."""
 
 
 class _Route(APIRoute):
@@ -139,22 +142,28 @@ def _api(pipeline: Pipeline) -> APIRouter:
 
     @api.post("/actions")
     def post_action(action: Action) -> Response:
-        return JSONResponse({"status": _act(pipeline, reverts, action)})
+        return JSONResponse({"status": _act(pipeline, reverts, action).status})
 
     return api
 
 
-def _act(pipeline: Pipeline, reverts: Reverts, action: Action) -> str:
-    task = pipeline.show(action.task)
-    # Words for a task that is moving are meant for whichever attempt it has reached.
+def _act(pipeline: Pipeline, reverts: Reverts, action: Action) -> Task:
+    """What the person typed goes with the action, or the action is refused."""
+    task, text, version = pipeline.show(action.task), action.text, action.version
     steers = action.action == "answer" and task.status not in NEEDS_PERSON
     if action.attempts not in (None, task.attempts) and not steers:
-        raise ConflictError(f"{action.task} has had another attempt since this page showed it; look again first")
-    if action.action == "answer":
-        return pipeline.answer(action.task, action.text).status
+        raise ConflictError(f"{task.id} has had another attempt since this page showed it; look again first")
+    if action.action == "answer" or (action.action == "retry" and text.strip()):
+        return pipeline.answer(task.id, text, version=version)
     if action.action == "reopen":
-        return pipeline.reopen(action.task, action.text).status
+        return pipeline.reopen(task.id, text, version=version)
     if action.action == "revert":
-        return reverts.start(action.task, action.text).status
+        check_version(task, version)
+        return reverts.start(task.id, text)
+    if text.strip():
+        raise SwamrError(f"no agent would read your words after {action.action}; send them, or delete them first")
     moves = {"approve": pipeline.approve, "retry": pipeline.retry, "skip": pipeline.skip}
-    return moves[action.action](action.task).status
+    moved = moves[action.action](task.id, version=version)
+    if task.in_a_run:
+        end_orphans(pipeline.layout)
+    return moved

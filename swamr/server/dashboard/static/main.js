@@ -1,8 +1,8 @@
 // The frame round the views: the header, the tabs, the notices and the keys.
 
-import { toastView } from "./actions.js";
+import { messagesView } from "./actions.js";
 import { h, paintWith, patch, redraw } from "./dom.js";
-import { isFinished, isHeld, modelOf } from "./model.js";
+import { isFinished, isWorking, modelOf } from "./model.js";
 import { iconButton, loaded, message, notice, pill } from "./parts.js";
 import { readAddress, route, viewLink } from "./route.js";
 import { connection, follow, setToken, tracking, use } from "./server.js";
@@ -57,7 +57,7 @@ function page() {
       ),
     ),
     model && route.task !== null && taskPanel(model),
-    toastView(),
+    messagesView(),
   ];
 }
 
@@ -67,7 +67,7 @@ function explained({ value, error }) {
 
 function title(model) {
   if (!model) return "swamr";
-  const waiting = model.needs.length ? `(${model.needs.length}) ` : "";
+  const waiting = model.waiting ? `(${model.waiting}) ` : "";
   return `${waiting}${model.tasks.filter(isFinished).length}/${model.tasks.length} ${model.project.name} · swamr`;
 }
 
@@ -75,7 +75,7 @@ function header(model, current) {
   const [tone, word] = CONNECTION[connection.state];
   const tab = (view) => {
     const waiting =
-      view.name === "overview" && model?.needs.length > 0 && h("span.count", { title: "Need you" }, model.needs.length);
+      view.name === "overview" && model?.waiting > 0 && h("span.count", { title: "Need you" }, model.waiting);
     return h("a", { href: viewLink(view.name), "aria-current": view === current && "page" }, view.label, waiting);
   };
   return h(
@@ -99,9 +99,7 @@ function projectStatus(model) {
   if (model.project.status === "completed") return pill("completed", "Completed");
   if (model.project.status === "blocked") return pill("blocked", "Waiting for you");
   if (model.running) return pill("in_progress", "Running");
-  return model.tasks.some((task) => isHeld(task) && !task.cutOff)
-    ? pill("in_progress", "Building")
-    : pill("pending", "No run");
+  return model.tasks.some(isWorking) ? pill("in_progress", "Building") : pill("pending", "No run");
 }
 
 function tokenForm() {

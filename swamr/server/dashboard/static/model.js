@@ -14,11 +14,18 @@ export const STATUSES = {
 
 export const isFinished = (task) => task.status === "completed" || task.status === "skipped";
 export const isHeld = (task) => task.status === "in_progress" || task.status === "verifying";
+export const isWorking = (task) => isHeld(task) && !task.stalled;
 export const isUnderWay = (task) => isHeld(task) || task.status === "integrating";
-export const isLive = (task, attempt) =>
-  isHeld(task) && !task.cutOff && !attempt.ended_at && attempt === task.history.at(-1);
-export const matches = (task, words) =>
-  `${task.id} ${task.title} ${task.agent ?? ""}`.toLowerCase().includes(words.trim().toLowerCase());
+export const isLive = (task, attempt) => isWorking(task) && !attempt.ended_at && attempt === task.history.at(-1);
+
+/** Whether the task has all of the words, in any order. */
+export function matches(task, words) {
+  const text = `${task.id} ${task.title} ${task.agent ?? ""}`.toLowerCase();
+  return words
+    .toLowerCase()
+    .split(/\s+/)
+    .every((word) => text.includes(word));
+}
 
 const models = new WeakMap();
 
@@ -32,7 +39,7 @@ function build(overview) {
     ...task,
     depends_on: [...task.depends_on, ...Object.keys(task.after).map(barrierId)],
     dependents: [],
-    cutOff: !overview.running && isHeld(task) && Boolean(task.history.at(-1)?.executor),
+    label: task.label ?? task.id,
   }));
   const byId = new Map(tasks.map((task) => [task.id, task]));
   const barriers = Object.entries(overview.barriers).map(([name, members]) => barrier(name, members, byId));
@@ -49,7 +56,7 @@ function build(overview) {
     barriers,
     byId,
     phases: phases.filter((phase) => phase.tasks.length),
-    needs: tasks.filter((task) => task.need),
+    waiting: tasks.filter((task) => task.need).length + overview.alerts.filter(({ kind }) => kind !== "idle").length,
   };
 }
 
@@ -75,10 +82,9 @@ export const neighbours = (model, task, way) => [
 ];
 
 /** The ids that can be reached from a task along `depends_on` or `dependents`, with those of barriers. */
-export function reach(model, id, way, passes = () => true) {
+export function reach(model, id, way) {
   const found = new Set([id]);
-  for (const here of found)
-    for (const next of model.byId.get(here)[way]) if (passes(model.byId.get(next))) found.add(next);
+  for (const here of found) for (const next of model.byId.get(here)[way]) found.add(next);
   found.delete(id);
   return found;
 }

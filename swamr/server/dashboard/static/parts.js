@@ -36,9 +36,11 @@ export const mark = (status) =>
     icon(status),
   );
 export const pill = (tone, ...text) => h("span.pill", { "data-tone": tone }, text);
-export const badge = (status) => pill(status, icon(status), STATUSES[status]);
+export const badge = ({ status, stalled }) =>
+  stalled ? pill("failed", icon("blocked"), "Stalled") : pill(status, icon(status), STATUSES[status]);
+export const shortId = (task) => h("span.id", { title: task.id }, task.label);
 export const when = (moment) => h("time.quiet", { datetime: moment, title: dateAndTime(moment) }, ago(moment));
-export const describe = (task) => `${task.id}: ${task.title} (${STATUSES[task.status].toLowerCase()})`;
+export const describe = (task) => `${task.id}: ${task.title} (${task.stalled ?? STATUSES[task.status].toLowerCase()})`;
 
 /** One of swamr's own messages, with its `commands` set as code. */
 export const message = (text) => text.split("`").map((part, index) => (index % 2 ? h("code", part) : part));
@@ -57,7 +59,7 @@ export function taskRow(task, aside) {
     "a.row",
     { href: taskLink(task.id) },
     mark(task.status),
-    h("span.id", task.id),
+    shortId(task),
     h("span.title", task.title),
     h("span.aside", aside),
   );
@@ -93,6 +95,21 @@ export function paged(name, items, step) {
   };
   const left = items.length - limit;
   return [items.slice(0, limit), left > 0 && h("button.more", { onclick: more }, `Show more (${left})`)];
+}
+
+/** Settings that are kept for the tab, and so outlive a reload. */
+export function remembered(name, defaults) {
+  const key = `swamr.settings.${name}`;
+  return new Proxy(
+    { ...defaults, ...JSON.parse(sessionStorage.getItem(key)) },
+    {
+      set(settings, setting, value) {
+        settings[setting] = value;
+        sessionStorage.setItem(key, JSON.stringify(settings));
+        return true;
+      },
+    },
+  );
 }
 
 /** The props that tie a form control to `settings[name]`. */

@@ -55,10 +55,11 @@ export async function get(name, query) {
   return (await request(`${name}?${new URLSearchParams(query)}`)).json();
 }
 
-export async function post(name, body) {
-  const answer = await (await request(name, { method: "POST", body: JSON.stringify(body) })).json();
-  await refresh();
-  return answer;
+/** `done` is called before the page looks again. It also looks after a refusal, which shows that it was out of date. */
+export async function post(name, body, done) {
+  await request(name, { method: "POST", body: JSON.stringify(body) })
+    .then(done)
+    .finally(refresh);
 }
 
 /** `{ value, error }`; the last good value outlives an error. With `once`, only another query fetches it again. */

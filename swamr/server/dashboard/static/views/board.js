@@ -1,7 +1,7 @@
 // The project's hub: its newest posts, who is alive, and who holds what.
 
 import { h } from "../dom.js";
-import { bound, card, empty, loaded, message, paged, pill, select, when } from "../parts.js";
+import { bound, card, empty, loaded, message, paged, pill, remembered, select, when } from "../parts.js";
 import { taskLink } from "../route.js";
 import { use } from "../server.js";
 
@@ -16,34 +16,50 @@ const KINDS = {
   alert: "escalated",
 };
 
-const filter = { channel: "" };
+const filter = remembered("board", { channel: "" });
+const isOwn = (post) => post.member_id === "@swamr";
 
 /** swamr's own posts are made from the event log when the board is next read, which may be long after the event. */
-const happened = (post) => (post.member_id === "@swamr" && post.metadata?.at) || post.created_at;
+const happened = (post) => (isOwn(post) && post.metadata?.at) || post.created_at;
 
 export function boardView(model) {
-  return loaded(use("board"), (board) =>
-    h(".columns", posts(board.posts, model), h(".stack", members(board.members), claims(board.claims, model))),
-  );
+  return loaded(use("board"), (board) => {
+    const { true: own = [], false: others = [] } = Object.groupBy(board.posts, isOwn);
+    return h(
+      ".columns",
+      h(".stack", membersPosts(others, model), own.length > 0 && card("The plan's progress", null, posts("own", own, model))),
+      h(".stack", members(board.members), claims(board.claims, model)),
+    );
+  });
 }
 
-function posts(all, model) {
+function membersPosts(all, model) {
   const channels = [...new Set([...all.map((post) => post.channel), filter.channel])].filter(Boolean).sort();
   const chooser =
-    channels.length > 1 &&
+    (channels.length > 1 || filter.channel) &&
     select(bound(filter, "channel", "Channel"), [["", "All channels"], ...channels.map((name) => [name, `#${name}`])]);
-  const [shown, more] = paged(
-    "posts",
-    all.filter((post) => ["", post.channel].includes(filter.channel)),
-    30,
-  );
+  // The assignment itself is a post, so the claim that it made would say the same again.
+  const told = all.filter((post) => post.author === post.member_name || post.replies.length);
+  const shown = told.filter((post) => ["", post.channel].includes(filter.channel));
+  return card("Posts", chooser, all.length ? posts("posts", shown, model) : empty("No posts yet", "What members post appears here."));
+}
+
+function posts(name, all, model) {
+  const [shown, more] = paged(name, all, 20);
+  const reply = ({ reply_id, member_name, created_at, content }) =>
+    h(
+      "li",
+      { key: reply_id },
+      h("header", h("b", member_name), h("span.end", when(created_at))),
+      h("p.prose", { dir: "auto" }, content),
+    );
   const item = (post) =>
     h(
       "li",
       { key: post.post_id },
       h(
         "header",
-        h("b", post.member_name),
+        h("b", post.author),
         post.kind !== "message" && pill(KINDS[post.kind] ?? "pending", post.kind),
         h("span.quiet", `#${post.channel}`),
         model?.byId.has(post.task_key)
@@ -52,15 +68,9 @@ function posts(all, model) {
         h("span.end", when(happened(post))),
       ),
       h("p.prose", { dir: "auto" }, post.content),
+      post.replies.length > 0 && h("ol.replies", { "aria-label": "Replies" }, post.replies.map(reply)),
     );
-  return card(
-    "Posts",
-    chooser,
-    all.length
-      ? h("ol.posts", shown.map(item))
-      : empty("No posts yet", "Members' posts and the plan's progress appear here."),
-    more,
-  );
+  return [h("ol.posts", shown.map(item)), more];
 }
 
 function members(all) {

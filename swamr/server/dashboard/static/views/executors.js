@@ -2,7 +2,7 @@
 
 import { h } from "../dom.js";
 import { amount, duration, money, plural } from "../format.js";
-import { isHeld } from "../model.js";
+import { isWorking } from "../model.js";
 import { empty, loaded, pill, taskRow } from "../parts.js";
 import { now, use } from "../server.js";
 
@@ -31,7 +31,7 @@ export function executorsView(model) {
 
 function executorCard(executor, tasks) {
   const working = tasks.filter(
-    (task) => isHeld(task) && !task.cutOff && task.history.at(-1)?.executor === executor.executor,
+    (task) => isWorking(task) && task.history.at(-1)?.executor === executor.executor,
   );
   const rate = executor.success_rate;
   const figure = (value, label) => h(".figure", h("b", value), h("span", label));

@@ -3,17 +3,17 @@
 import { h, redraw } from "../dom.js";
 import { NODE, layOut } from "../layout.js";
 import { isFinished, matches, reach } from "../model.js";
-import { arrowKeys, describe, empty, icon, iconButton, legend, phaseSelect, search, toggle } from "../parts.js";
+import { arrowKeys, describe, empty, icon, iconButton, legend, phaseSelect, remembered, search, toggle } from "../parts.js";
 import { route, taskLink } from "../route.js";
 
 const MOST_NODES = 2000;
 const MANY_EDGES = 200;
 // Below this scale a title cannot be read, so a node shows only its id, large.
 const FAR = 0.6;
-// Below this one an id cannot be read either, so fitting stops, and the rest is a scroll away.
-const SMALLEST_FIT = 0.21;
+// Fitting stops before an id is smaller than this, and the rest is a scroll away.
+const SMALLEST_PX = 9;
 
-const settings = { words: "", phase: "", hideFinished: false, critical: true };
+const settings = remembered("graph", { words: "", phase: "", hideFinished: false, critical: true });
 let drawing = { shape: null };
 /** The person's own zoom; null fits the graph to its frame. */
 let zoom = null;
@@ -58,6 +58,8 @@ function canvas(model, tasks) {
   const shape = JSON.stringify(nodes.map((node) => [node.id, node.depends_on]));
   if (shape !== drawing.shape)
     drawing = { shape, ...layOut(nodes, Math.max(0.6, innerWidth / Math.max(300, innerHeight - 200))) };
+  // The style sheet gives an id this size, before scaling, when the graph is far.
+  const font = Math.min(36, 240 / tasks.reduce((most, task) => Math.max(most, task.label.length), 1));
   const lit = litTasks(model, tasks);
   const path = settings.critical ? model.critical_path : [];
   const following = new Map(path.map((id, index) => [id, path[index + 1]]));
@@ -75,7 +77,7 @@ function canvas(model, tasks) {
   const node = (task) => {
     const { x, y } = drawing.places.get(task.id);
     const classes = [following.has(task.id) && "critical", lit && !lit.has(task.id) && "dim"].filter(Boolean).join(" ");
-    const style = { left: `${x}px`, top: `${y}px`, "--letters": Math.min(task.id.length, 14) };
+    const style = { left: `${x}px`, top: `${y}px`, "--letters": task.label.length };
     const props = {
       key: task.id,
       href: taskLink(task.id),
@@ -89,8 +91,9 @@ function canvas(model, tasks) {
       "a.node",
       { ...props, "aria-current": route.task === task.id && "true" },
       icon(task.status),
-      h("b", task.id),
+      h("b", task.label),
       h("span", task.title),
+      task.holds_up > 0 && h("em", `holds up ${task.holds_up}`),
     );
   };
   const kindOf = ({ from, to }) => {
@@ -117,7 +120,7 @@ function canvas(model, tasks) {
   };
   return h(
     ".viewport",
-    { ...arrowKeys, ...gestures, after: settle, role: "group", "aria-label": "Dependency graph" },
+    { ...arrowKeys, ...gestures, after: (node) => settle(node, SMALLEST_PX / font), role: "group", "aria-label": "Dependency graph" },
     h(
       ".extent",
       { style: size },
@@ -139,17 +142,26 @@ function litTasks(model, tasks) {
   return new Set([route.task, ...reach(model, route.task, "depends_on"), ...reach(model, route.task, "dependents")]);
 }
 
-function settle(viewport) {
+/** A search zooms to what it has found, or to the first of those if they are far apart. */
+function settle(viewport, smallest) {
   arrowKeys.after(viewport);
-  const fit = Math.min(1.15, (viewport.offsetWidth - 2) / drawing.width, (viewport.offsetHeight - 2) / drawing.height);
-  setScale(viewport, zoom ?? Math.max(fit, SMALLEST_FIT));
-  const target = `${route.task} ${settings.words}`;
-  if (target !== revealed)
-    viewport
-      .querySelector(settings.words.trim() ? ".node:not(.dim)" : "[aria-current]")
-      ?.scrollIntoView({ block: "nearest", inline: "nearest" });
-  revealed = target;
+  const found = settings.words.trim() ? [...viewport.querySelectorAll("a.node:not(.dim)")] : [];
+  const span = (side, size) => Math.max(...found.map((node) => node[side])) - Math.min(...found.map((node) => node[side])) + 2 * size;
+  const [width, height] = found.length
+    ? [span("offsetLeft", NODE.width), span("offsetTop", NODE.height)]
+    : [drawing.width, drawing.height];
+  const fit = Math.min(1.15, (viewport.offsetWidth - 2) / width, (viewport.offsetHeight - 2) / height);
+  if (settings.words !== revealed?.words) zoom = null;
+  setScale(viewport, zoom ?? Math.max(fit, found.length ? 0.85 : smallest));
+  if (route.task !== revealed?.task) reveal(viewport.querySelector("[aria-current]"), "nearest");
+  if (settings.words !== revealed?.words) {
+    reveal(found[0], "center");
+    if (fit >= scale) for (const node of found) reveal(node, "nearest");
+  }
+  revealed = { task: route.task, words: settings.words };
 }
+
+const reveal = (node, where) => node?.scrollIntoView({ block: where, inline: where, container: "nearest" });
 
 function setScale(viewport, value) {
   scale = value;

@@ -1,11 +1,11 @@
 // What needs a person, then how far the plan has come and what is happening now.
 
-import { hasDraftAnswer, needCard } from "../actions.js";
 import { h } from "../dom.js";
 import { amount, money, plural, took } from "../format.js";
 import { isFinished, isHeld, isUnderWay } from "../model.js";
 import { arrowKeys, card, describe, empty, legend, mark, message, paged, statusBar, taskRow, when } from "../parts.js";
 import { taskLink } from "../route.js";
+import { needsView } from "./needs.js";
 
 // As a plan grows, a task is a chip with its id, then a bare cell, then a part of its phase's bar.
 const MOST_CHIPS = 60;
@@ -27,6 +27,11 @@ const VERBS = {
   retry: "was retried",
   skip: "was skipped",
   reopen: "was reopened",
+  revert: "is to be reverted",
+  keep: "was not reverted",
+  restack: "will be checked again",
+  flake: "A check was flaky",
+  breaker: "An executor's breaker changed",
   tick: "was ticked in the plan",
   add: "was added",
   update: "was updated",
@@ -40,38 +45,13 @@ export function overviewView(model) {
   if (!model.tasks.length)
     return empty("No tasks yet", "Write some in the plan and run `swamr sync`, or use `swamr add`.");
   return [
-    needs(model),
+    needsView(model),
     h(
       ".columns",
       h(".stack", progress(model), phases(model)),
       h(".stack", underWay(model), upNext(model), activity(model)),
     ),
   ];
-}
-
-function needs(model) {
-  const tasks = model.tasks.filter((task) => task.need || hasDraftAnswer(task.id));
-  const [first, more] = paged("needs", tasks, 3);
-  // A card that is being typed in stays, however many arrive ahead of it.
-  const focused = document.activeElement.closest(".need")?.dataset.task;
-  const shown = tasks.filter((task) => first.includes(task) || hasDraftAnswer(task.id) || task.id === focused);
-  return h(
-    "section.needs",
-    { "aria-label": "Needs you" },
-    tasks.length
-      ? h("h2", "Needs you")
-      : h(
-          "p.calm",
-          mark("completed"),
-          model.project.status === "completed" ? "The plan is finished." : "Nothing needs you.",
-        ),
-    tasks.length > 0 &&
-      h(
-        ".cards",
-        shown.map((task) => needCard(model, task, { titled: true })),
-      ),
-    more,
-  );
 }
 
 function progress({ tasks, metrics }) {
@@ -104,7 +84,7 @@ function phases(model) {
     h(
       "a",
       { key: task.id, href: taskLink(task.id), "data-tone": task.status, title: describe(task) },
-      roomy && [mark(task.status), h("span", task.id)],
+      roomy && [mark(task.status), h("span", task.label)],
     );
   const [shown, more] = paged("phases", model.phases, 30);
   const phase = ({ key, name, tasks }) =>
@@ -123,8 +103,7 @@ function underWay(model) {
   const aside = (task) => {
     const attempt = task.history.at(-1);
     if (!isHeld(task)) return "in the merge queue";
-    if (task.cutOff) return "its run was cut off";
-    if (task.lease_ran_out) return "its lease ran out";
+    if (task.stalled) return task.stalled;
     return (
       attempt &&
       [attempt.executor ?? attempt.holder, task.attempts > 1 && `attempt ${task.attempts}`, took(attempt)]
@@ -132,12 +111,8 @@ function underWay(model) {
         .join(" · ")
     );
   };
-  const wantsRun =
-    !model.running &&
-    model.tasks.some(
-      (task) => task.cutOff || task.status === "integrating" || ((task.ready || task.need) && !tasks.length),
-    );
-  const hint = wantsRun
+  const stays = !model.running && model.tasks.some((task) => task.need) && !model.alerts.length;
+  const hint = stays
     ? "No run is under way. `swamr run --stay` carries on from here, and waits for your answers."
     : !tasks.length && "Nothing is under way.";
   if (model.project.status === "completed") return null;
@@ -184,7 +159,7 @@ function activity(model) {
       ),
       h("span.aside", when(event.at)),
     ];
-    const line = [mark(event.status ?? "pending"), event.task && h("span.id", event.task), words];
+    const line = [mark(event.status ?? "pending"), event.task && h("span.id", task?.label ?? event.task), words];
     return h(
       "li",
       { key: event.offset },

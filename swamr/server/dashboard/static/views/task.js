@@ -1,7 +1,8 @@
 // The panel for one task. It is not modal: the view beside it stays live, and a click there opens another task.
 
-import { hasDraftAnswer, needCard, steeringForm } from "../actions.js";
+import { needCard, steeringForm } from "../actions.js";
 import { h } from "../dom.js";
+import { hasDraftAnswer } from "../drafts.js";
 import { amount, dateAndTime, money, plain, took } from "../format.js";
 import { isLive, neighbours } from "../model.js";
 import { badge, empty, icon, loaded, paged, pill, taskRow } from "../parts.js";
@@ -37,7 +38,7 @@ export function taskPanel(model) {
     h(
       ".heading",
       h("span.id", task.id),
-      badge(task.status),
+      badge(task),
       model.critical_path.includes(task.id) && h("span.quiet", "on the critical path"),
       close,
     ),
@@ -78,7 +79,7 @@ function details(model, task, whole) {
     section("Attempts", whole.history?.length, () =>
       h(
         "ol.attempts",
-        whole.history.toReversed().map((attempt) => attemptRow({ ...whole, cutOff: task.cutOff }, attempt)),
+        whole.history.toReversed().map((attempt) => attemptRow({ ...whole, stalled: task.stalled }, attempt)),
       ),
     ),
     section("Answers", whole.answers?.length, () =>
@@ -109,7 +110,7 @@ function facts(task, whole) {
     ["Phase", task.phase.name],
     ["Agent", whole.agent],
     ["Size", whole.size],
-    ["Holder", whole.lease && `${whole.lease.holder}${task.lease_ran_out ? " (its lease ran out)" : ""}`],
+    ["Holder", whole.lease && `${whole.lease.holder}${task.stalled ? ` (${task.stalled})` : ""}`],
     ["Delegated by", whole.parent],
     ["Branch", !whole.commit && whole.branch],
     ["Commit", whole.commit?.slice(0, 10)],

@@ -3,10 +3,10 @@
 import { h } from "../dom.js";
 import { money, plural } from "../format.js";
 import { STATUSES, isFinished, matches } from "../model.js";
-import { badge, bound, empty, paged, phaseSelect, search, select } from "../parts.js";
+import { badge, bound, empty, paged, phaseSelect, remembered, search, select, shortId } from "../parts.js";
 import { route, taskLink } from "../route.js";
 
-const filter = { words: "", phase: "", status: "" };
+const filter = remembered("tasks", { words: "", phase: "", status: "" });
 
 export function tasksView(model) {
   const controls = [
@@ -59,8 +59,8 @@ function row(model, task) {
   return h(
     "tr",
     { key: task.id, class: route.task === task.id && "open" },
-    h("td", h("a", { href: taskLink(task.id) }, h("span.id", task.id), h("span.title", task.title))),
-    h("td", badge(task.status)),
+    h("td", h("a", { href: taskLink(task.id) }, shortId(task), h("span.title", task.title))),
+    h("td", badge(task)),
     h("td.wide.quiet", task.ready ? "ready" : waits),
     h("td.wide.quiet", task.agent),
     h("td.number.wide", task.attempts || ""),

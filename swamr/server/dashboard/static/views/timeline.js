@@ -3,7 +3,7 @@
 import { h, redraw } from "../dom.js";
 import { dateAndTime, duration, plural, timeOfDay, took } from "../format.js";
 import { isLive } from "../model.js";
-import { arrowKeys, bound, empty, iconButton, mark, select } from "../parts.js";
+import { arrowKeys, bound, empty, iconButton, mark, remembered, select } from "../parts.js";
 import { route, taskLink } from "../route.js";
 import { now } from "../server.js";
 
@@ -22,7 +22,7 @@ export const OUTCOMES = {
   skipped: "skipped",
 };
 
-const settings = { period: "", zoom: 1 };
+const settings = remembered("timeline", { period: "", zoom: 1 });
 const drawn = { zoom: 1, left: 0, width: 1000 };
 
 export function timelineView(model) {

@@ -53,14 +53,16 @@ def run(
     executor: str | None = None,
     in_place: bool = False,
     force: bool = False,
+    plan: str | None = None,
 ) -> RunResult:
     """Do what `swamr run` does, and return when it ends. Warnings go to the `swamr` logger.
 
     `tasks` become the project's plan, as `swamr/tasks.json`, so calling again with the same ones resumes. Other tasks
     than the project has need `force`, as another plan does. Without `tasks`, the project's own are run.
 
-    `folder` is the project's `swamr/` folder, as for `--dir`, and not the folder that holds it. `timeout_seconds` is
-    for each attempt. A task that fails is no exception: see the result's `ok`. Bad input raises `SwamrError`.
+    `folder` is the project's `swamr/` folder, as for `--dir`, and not the folder that holds it. `plan` is as for
+    `--plan`. `timeout_seconds` is for each attempt. A task that fails is no exception: see the result's `ok`. Bad input
+    raises `SwamrError`.
     """
     if concurrency is not None and not 1 <= concurrency <= 1000:
         raise SwamrError(f"concurrency must be from 1 to 1000, not {concurrency}")
@@ -70,7 +72,7 @@ def run(
         raise SwamrError(f"there is no mode {mode}; use streaming or waves")
     if strategy is not None:
         known_strategy(strategy)
-    pipeline = Pipeline(folder) if tasks is None else _adopt(tasks, Layout.at(folder), force)
+    pipeline = Pipeline(folder, plan=plan) if tasks is None else _adopt(tasks, Layout.at(folder, plan), force)
     options = Options(
         concurrency=concurrency,
         timeout_seconds=timeout_seconds,
@@ -93,7 +95,7 @@ def _adopt(tasks: Sequence[NewTask], layout: Layout, force: bool) -> Pipeline:
     records = [{name: value for name, value in asdict(task).items() if value} for task in tasks]
     write_atomic(path, json.dumps(records, indent=2, default=os.fspath).encode() + b"\n")
     try:
-        return Pipeline.init(path, layout.dir, force=force)
+        return Pipeline.init(path, layout, force=force)
     except SwamrError:
         if before is None:
             path.unlink()

@@ -91,7 +91,7 @@ def _project_executors(config: Config, layout: Layout) -> dict[str, Executor]:
         found[name] = _resolve(name, config.agent, layout.root, f"{layout.config}: agent")
     for name, table in config.executors.items():
         found[name] = _resolve(name, table, layout.root, f"{layout.config}: executors.{name}")
-    return _with_registries(found, config.routing.registries, layout.root, layout.dir)
+    return _with_registries(found, config.routing.registries, layout.root, layout.home)
 
 
 def _user_executors() -> dict[str, Executor]:

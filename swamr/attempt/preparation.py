@@ -30,7 +30,7 @@ class Shell:
     @classmethod
     def without_task(cls, layout: Layout, workspace: Workspace, slot: int, log: Path, control: Control) -> "Shell":
         folder = workspace.path / workspace.rules.subfolder
-        env = {"SWAMR_DIR": str(layout.dir), "SWAMR_SLOT": str(slot), "SWAMR_WORKTREE": str(folder)}
+        env = {**layout.variables, "SWAMR_SLOT": str(slot), "SWAMR_WORKTREE": str(folder)}
         return cls(folder, log, control, env | git_ceilings(workspace.path))
 
     def __call__(self, commands: list[str], timeout: float) -> str | None:

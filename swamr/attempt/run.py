@@ -73,7 +73,7 @@ class _Attempt:
         self.env = {
             "SWAMR_ATTEMPT": str(self.task.attempts),
             "SWAMR_SLOT": str(spec.slot),
-            "SWAMR_DIR": str(host.layout.dir),
+            **host.layout.variables,
         }
 
     def run(self) -> AttemptResult:

@@ -99,7 +99,10 @@ class _CloneDir:
         folders = self._work.path, self._task_dir.resolve()
         if not for_agent:  # The user's own commands may look for the checkout from SWAMR_DIR.
             return git_ceilings(*folders)
-        return git_ceilings(*folders, self._layout.dir) | self._work.workspace.clone.agent_git.environment()
+        return (
+            git_ceilings(*folders, *{self._layout.dir, self._layout.home})
+            | self._work.workspace.clone.agent_git.environment()
+        )
 
     def prepare(self, shell: Shell) -> str | None:
         self.preparation = Preparation(self._work.workspace, shell)

@@ -50,7 +50,7 @@ class Board:
     def pipeline(self) -> Pipeline | None:
         """The project's tasks, once it has any."""
         if self._pipeline is None and self.locations.layout.state.exists():
-            self._pipeline = Pipeline(self.locations.layout.dir, clock=lambda: self.clock())
+            self._pipeline = Pipeline(self.locations.layout, clock=lambda: self.clock())
         return self._pipeline
 
     def ago(self, minutes: float) -> str:

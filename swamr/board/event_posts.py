@@ -38,7 +38,7 @@ def catch_up(board: Board) -> None:
             tasks = pipeline.state().tasks
             for event in events:
                 if event.source and (task := tasks.get(event.task or "")):
-                    _post(write, event, task)
+                    _post(write, event, task, pipeline.layout.name)
             move_cursor(write, _SOURCE, reader, events[-1].offset)
     board.events_seen = offset
 
@@ -51,13 +51,14 @@ def _identity(log: Path) -> str:
         return hashlib.sha256(file.readline()).hexdigest()[:16]
 
 
-def _post(write: Transaction, event: Event, task: Task) -> None:
+def _post(write: Transaction, event: Event, task: Task, plan: str) -> None:
     status = event.status or ""
     if status not in HELD:
         opened = update(posts).filter_by(hub_id=write.hub, task_key=task.id, status="open")
         write.db.execute(opened.values(status=_ENDINGS.get(status, "stale")))
     by = f" ({event.holder})" if event.holder else ""
-    lines = [f"{task.id} is {status}{by}: {task.description[:500]}", event.note]
+    name = f"{task.id} of the plan {plan}" if plan else task.id
+    lines = [f"{name} is {status}{by}: {task.description[:500]}", event.note]
     metadata: dict[str, object] = {"event": event.event, "at": event.at, "holder": event.holder}
     if status == "completed":
         lines.insert(1, (task.summary or "")[:2000])

@@ -36,21 +36,21 @@ class BoardPaths:
 
     @property
     def folder(self) -> Path:
-        return self.layout.local / "board"
+        return self.layout.shared / "board"
 
     @property
     def releases(self) -> Path:
         """A file that is rewritten whenever a file claim ends, for a waiting runner to watch."""
-        return self.layout.local / "file-claims-released"
+        return self.layout.shared / "file-claims-released"
 
     def team(self, name: str) -> Path:
-        return self.layout.local / "teams" / name
+        return self.layout.shared / "teams" / name
 
     def inbox(self, team: str, member: str) -> Path:
         return self.team(team) / "inbox" / f"{member}.jsonl"
 
     def make(self) -> None:
-        self.layout.make_local()
+        Layout(self.layout.home).make_local()
         self.folder.mkdir(mode=0o700, exist_ok=True)
 
     def database(self) -> str:

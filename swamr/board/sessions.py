@@ -91,8 +91,12 @@ class Session:
         (self.folder / "prompt.md").write_text(
             render("prompts/teammate.md", team=self._team, name=self._member, inbox=inbox)
         )
-        own = {"TEAM": self._team, "AS": self._member, "INBOX": inbox, "DIR": str(self._locations.layout.dir)}
-        env = {**os.environ, **{f"SWAMR_{name}": value for name, value in own.items()}}
+        own = {"TEAM": self._team, "AS": self._member, "INBOX": inbox}
+        env = {
+            **os.environ,
+            **self._locations.layout.variables,
+            **{f"SWAMR_{name}": value for name, value in own.items()},
+        }
         # A tmux server that is already running has an environment of its own, and arguments are public. So all goes
         # in a file that only this user can read, which the session removes.
         launch_file = self.folder / "launch.json"

@@ -14,6 +14,7 @@ from swamr.processes import Control, Tree
 
 WEEK = 7 * 24 * 3600
 _TERMINAL = ("TERM", "TMUX", "TMUX_PANE")
+_OWN_VARIABLES = ("SWAMR_TEAM", "SWAMR_AS", "SWAMR_INBOX", "SWAMR_DIR", "SWAMR_PLAN")
 
 
 def main(launch_file: Path) -> None:
@@ -62,7 +63,7 @@ def _run_executor(executor: Executor, launch: Launch, folder: Path) -> str | Non
         task_dir=folder,
         agent_dir=folder / ".agent",
         log=log,
-        env={name: os.environ[name] for name in ("SWAMR_TEAM", "SWAMR_AS", "SWAMR_INBOX", "SWAMR_DIR")},
+        env={name: value for name, value in os.environ.items() if name in _OWN_VARIABLES},
         timeout_seconds=WEEK,
         trust=launch.trust,
         control=control,

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from swamr.cli.common import Dir
+from swamr.cli.common import Dir, use_plan
 from swamr.errors import did_you_mean
 
 # Help panel -> command -> "module:attribute", a function or a Typer group.
@@ -85,6 +85,26 @@ def _hide_flag_types(command: Any) -> None:
         _hide_flag_types(subcommand)
 
 
+PlanName = Annotated[
+    str | None,
+    typer.Option(
+        "--plan",
+        metavar="NAME",
+        callback=use_plan,
+        expose_value=False,
+        help="Which of the project's plans. By default SWAMR_PLAN, else swamr/state.json.",
+    ),
+]
+
+
+def _offer_plan(command: Any, option: Any) -> None:
+    """Whatever finds a project with --dir can choose one of its plans."""
+    if any(param.name == "folder" for param in command.params):
+        command.params.append(option)
+    for subcommand in getattr(command, "commands", {}).values():
+        _offer_plan(subcommand, option)
+
+
 class _Commands(TyperGroup):
     def format_help(self, ctx: Any, formatter: Any) -> None:
         _hide_flag_types(self)
@@ -108,6 +128,7 @@ class _Commands(TyperGroup):
         else:
             parent.command(cmd_name, rich_help_panel=panel)(found)
         command = typer.main.get_group(parent).commands[cmd_name]
+        _offer_plan(command, next(param for param in self.params if param.name == "plan_name"))
         _hide_flag_types(command)
         return command
 
@@ -135,6 +156,7 @@ def _print_version(asked: bool) -> None:
 @app.callback()
 def _root(
     folder: Dir = None,
+    plan_name: PlanName = None,
     _: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
 ) -> None:
     """Turn a plan into finished, checked, merged work by coding agents. New here? Try `swamr demo`."""

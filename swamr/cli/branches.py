@@ -13,6 +13,7 @@ from swamr.cli.common import (
     ReasonOption,
     TaskId,
     one_reason,
+    printable,
     say,
     show,
     show_json,
@@ -45,7 +46,7 @@ def diff(
     if not text:
         say(f"{task_id} has changed nothing.")
     elif sys.stdout.isatty():
-        show(text.removesuffix("\n"))
+        print(printable(text.removesuffix("\n")))
     else:
         sys.stdout.buffer.write(text.encode(errors="surrogateescape"))  # With its line ends, for `git apply`.
 

@@ -30,6 +30,8 @@ TaskId = Annotated[str, typer.Argument(metavar="ID", help="The task's id.", show
 Reason = Annotated[str | None, typer.Argument(help="Why; it goes into the task's next prompt.")]
 ReasonOption = Annotated[str | None, typer.Option("--reason", metavar="TEXT", help="The same, by name.")]
 
+_typed: dict[str, str] = {}
+_SUGGESTED = re.compile(r"`swamr (?=[a-z])(?![^`\n]{0,400}--(?:plan|name) )")
 _CONTROL = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
@@ -49,6 +51,26 @@ def one_reason(argument: str | None, option: str | None) -> str | None:
     return argument or option
 
 
+def use_plan(name: str | None) -> None:
+    """For `--plan`, which every command that has `--dir` takes."""
+    if name is not None:
+        if not name.strip():
+            raise typer.BadParameter("the plan's name is empty; `swamr status` lists the plans")
+        if (os.environ.get("SWAMR_PLAN") or "default") != name:
+            _typed["plan"] = name.strip()
+        os.environ["SWAMR_PLAN"] = name
+
+
+def plan_option() -> str | None:
+    """The `--plan` that a further command needs, to act on the same plan as this one."""
+    return _typed.get("plan")
+
+
+def with_plan(text: str) -> str:
+    """Every plan has a T1, so the commands that a message suggests must name the plan if this one did."""
+    return _SUGGESTED.sub(lambda found: f"{found[0]}--plan {plan_option()} ", text) if plan_option() else text
+
+
 def printable(text: str) -> str:
     """Drop control characters, so that a title or a log cannot drive the terminal."""
     return _CONTROL.sub("", text)
@@ -56,7 +78,7 @@ def printable(text: str) -> str:
 
 def show(text: str = "") -> None:
     """Print a result, to stdout."""
-    _print(printable(text), sys.stdout)
+    _print(printable(with_plan(text)), sys.stdout)
 
 
 def show_json(value: object) -> None:
@@ -65,7 +87,7 @@ def show_json(value: object) -> None:
 
 def say(text: str) -> None:
     """Print progress, a warning or an error, to stderr."""
-    _print(printable(text), sys.stderr)
+    _print(printable(with_plan(text)), sys.stderr)
 
 
 def _print(text: str, stream: TextIO) -> None:

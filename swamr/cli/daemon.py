@@ -149,7 +149,8 @@ def _unit(pipeline: Pipeline) -> str:
     """The daemon's flags are passed on as they were typed, except that the project's folder is made absolute."""
     typed = sys.argv[sys.argv.index("daemon") + 1 :]
     flags = [word for last, word in pairwise(["", *typed]) if last != "--dir" and not word.startswith(_NOT_PASSED_ON)]
-    words = [sys.executable, "-P", "-m", "swamr", "daemon", *flags, "--dir", str(pipeline.layout.dir)]
+    words = [sys.executable, "-P", "-m", "swamr", "daemon", *flags, "--dir", str(pipeline.layout.home)]
+    words += ["--plan", pipeline.layout.name] if pipeline.layout.name else []
     return render(
         "systemd/swamr.service",
         command=" ".join(_quoted(word).replace("$", "$$") for word in words),

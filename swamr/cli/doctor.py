@@ -83,7 +83,7 @@ def _state(patient: Patient) -> Iterator[Finding]:
     if not layout.state.exists() and not layout.local.exists():
         yield Finding("state", "warning", "no project here yet; run `swamr init PLAN`")
         return
-    pipeline = Pipeline(layout.dir)
+    pipeline = Pipeline(layout)
     metrics = pipeline.state().metrics
     yield Finding("state", "ok", f"{layout.state}: {metrics.tasks_completed} of {metrics.tasks_total} tasks completed")
     yield from (Finding("state", "warning", warning) for warning in pipeline.warnings())

@@ -105,7 +105,7 @@ def plan(
 def _original(layout: Layout, config: Config, source: Path) -> "Original":
     from swamr.onboarding.original import Original
 
-    path, pipeline = choose_plan(layout, source, "plan --from"), Pipeline(layout.dir)
+    path, pipeline = choose_plan(layout, source, "plan --from"), Pipeline(layout)
     state = pipeline.state() if layout.state.exists() else None
     is_its_plan = state and state.plan and (layout.root / state.plan.path).resolve() == path.resolve()
     return Original.read(path, config, state if is_its_plan else None)
@@ -199,6 +199,6 @@ def _save(layout: Layout, path: Path, text: str, force: bool) -> None:
 
 def _next_steps(layout: Layout, path: Path, folder: Path | None, *, replaces: bool = False) -> str:
     """`init` makes a project where it is called, so from a subfolder it must be told which one is meant."""
-    elsewhere = ["--dir", os.path.relpath(layout.dir)] if folder or layout.dir != Layout.at().dir else []
+    elsewhere = ["--dir", os.path.relpath(layout.home)] if folder or layout.home != Layout.at().home else []
     init = shlex.join(["swamr", "init", str(path), *["--force"] * replaces, *elsewhere])
     return f"`swamr check {shlex.quote(str(path))}`, and `{init}`" + ", which starts a new state" * replaces

@@ -42,7 +42,7 @@ def show_forecast(tasks_file: Path | None, folder: Path | None, options: Options
         copy.mkdir()
         for path in filter(Path.exists, (real.state, real.config)):
             shutil.copy(path, copy)
-        context = Context(Pipeline.init(tasks_file, copy), options, say)
+        context = Context(Pipeline.init(tasks_file, Layout(copy.resolve())), options, say)
         context.repository = context.repository or Repository.discover(Path.cwd())
         _show(context, real, as_json)
 
@@ -114,7 +114,7 @@ def _times(context: Context, earlier: Layout, tasks: Collection[Task]) -> dict[S
 
 
 def _costs(context: Context, earlier: Layout, times: dict[Step, float], start_after: str) -> Costs:
-    project = Project(Pipeline(earlier.dir))  # `context` may be a copy, which has no workspaces and no passed target.
+    project = Project(Pipeline(earlier))  # `context` may be a copy, which has no workspaces and no passed target.
     setup = times.get("setup", 0)
     integration = setup + times["integration"] if "integration" in times else 0
     install = times["install"] if "install" in times and not project.workspaces().workspace(1).was_installed else 0

@@ -14,7 +14,7 @@ _BOARD = (
     *("summary", "briefing", "suggest", "score"),
 )
 ALLOWED = {("update",), ("touch",), ("status",), ("mail",), *(("board", name) for name in _BOARD)}
-OPTION_VARIABLES = ("SWAMR_AS", "SWAMR_DIR", "SWAMR_TEAM")
+OPTION_VARIABLES = ("SWAMR_AS", "SWAMR_DIR", "SWAMR_PLAN", "SWAMR_TEAM")
 
 
 def forward(args: list[str], folder: str | Path | None, channel: Path) -> None:

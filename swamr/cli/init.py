@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from swamr.cli.choosing import choose_plan, rewrite_hint
-from swamr.cli.common import Dir, GrainOption, say, show
+from swamr.cli.common import Dir, GrainOption, plan_option, say, show, use_plan
 from swamr.errors import SwamrError, listed
 from swamr.layout import Layout
 from swamr.pipeline.api import Pipeline
@@ -42,11 +42,20 @@ def init(
             show_default="ask on a terminal",
         ),
     ] = None,
+    name: Annotated[
+        str | None, typer.Option("--name", metavar="NAME", help="Add it beside the default plan, for --plan NAME.")
+    ] = None,
     force: Annotated[bool, typer.Option("--force", help="Start over, and keep the old state as a backup.")] = False,
     inbox: Annotated[bool, typer.Option("--inbox", help="Set up the drop folder; no plan is needed.")] = False,
     folder: Dir = None,
 ) -> None:
-    """Read a plan into swamr/state.json. Running it again on the same plan keeps your progress."""
+    """Read a plan into swamr/state.json. Running it again on the same plan keeps your progress.
+
+    If the plan that is there is finished and this is another, the finished one moves to swamr/archive/.
+    """
+    if name and plan_option() not in (None, name):
+        raise SwamrError("--name and --plan name different plans; give only --name")
+    use_plan(name)
     if plan or not inbox:
         layout = Layout.at(folder)
         is_new = not layout.config.exists()
@@ -55,7 +64,7 @@ def init(
             _auto_config(folder)
         elif is_new:
             show("\n".join(_config(layout)))
-        show("\n".join(["", *_next_steps(Pipeline(layout.dir))]))
+        show("\n".join(["", *_next_steps(Pipeline(layout))]))
     if inbox:
         init_inbox(folder, force=force and not plan)
         if auto_config and not plan:
@@ -75,14 +84,14 @@ def _auto_config(folder: Path | None) -> None:
     from swamr.onboarding.auto_config import AutoConfig
 
     show()
-    AutoConfig(Pipeline(Layout.at(folder).dir), show).write()
+    AutoConfig(Pipeline(Layout.at(folder)), show).write()
 
 
 def init_inbox(folder: Path | None, *, force: bool) -> None:
     """Give a project a drop folder. Where there is no project yet, make one with no plan."""
     from swamr.inbox.folders import Folders
 
-    pipeline = Pipeline(Layout.at(folder).dir)
+    pipeline = Pipeline(Layout.at(folder))
     if backup := pipeline._load_empty(force=force):
         show(f"The old state is kept as {os.path.relpath(backup)}.")
     folders = Folders.of(pipeline.layout, pipeline.config)
@@ -105,7 +114,7 @@ def _load(
     from swamr.plan import PlanError
     from swamr.plan.advice import chain_advice
 
-    pipeline = Pipeline(Layout.at(folder).dir)
+    pipeline = Pipeline(Layout.at(folder))
     plan = choose_plan(pipeline.layout, plan, "init")
     try:
         loaded = pipeline.load(plan, order=order, force=force, grain=grain)
@@ -148,6 +157,9 @@ def _state(pipeline: Pipeline, loaded: "Loaded") -> list[str]:
         more = [f"  and {len(held) - _MOST_HELD} more; see `swamr status`"] * (len(held) > _MOST_HELD)
         held = ["Held back:", *held[:_MOST_HELD], *more, ""] if held else []
         backup = [f"The old state is kept as {os.path.relpath(loaded.backup)}."] if loaded.backup else []
+        if kept := loaded.archived:
+            folder = os.path.relpath(kept.dir)
+            backup = [f"The finished plan is archived in {folder}; `swamr report --plan {kept.name}` reports on it."]
         return [*held, f"Wrote {path}.", *backup]
     progress = f"{sum(task.status in FINISHED for task in tasks)} of {len(tasks)} finished"
     if changes := loaded.difference.lines():
@@ -180,9 +192,10 @@ def _next_steps(pipeline: Pipeline) -> list[str]:
         lines.append(f"Nothing checks {listed(unchecked, 3)} yet: set [qa] commands in {file}.")
     ready = config.agent or config.executors or all(task.run for task in left)
     choose = "" if ready else f'; first choose one in {file}, as [agent] preset = "claude-code"'
+    plan = f" --plan {plan_option()}" if plan_option() else ""
     return [
         *lines,
         f"Next is {pick.task.id}: {headline(pick.task.description, 80)}",
-        "  swamr next   gives it to you or your agent; `swamr instructions` tells an agent how",
-        f"  swamr run    does every task with an agent{choose}",
+        f"  swamr next{plan}   gives it to you or your agent; `swamr instructions` tells an agent how",
+        f"  swamr run{plan}    does every task with an agent{choose}",
     ]

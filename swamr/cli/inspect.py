@@ -8,10 +8,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from swamr.cli.common import Dir, Json, TaskId, say, show, show_json, up_to_date
+from swamr.cli.common import Dir, Json, TaskId, printable, say, show, show_json, up_to_date
 from swamr.errors import listed
 from swamr.graph import MOST_DIRECT
+from swamr.layout import Layout
 from swamr.pipeline.api import Pipeline
+from swamr.pipeline.events import since
 from swamr.pipeline.picking import eligible, headline, on_top_of, waits_for, why_stalled
 from swamr.pipeline.state import FINISHED, NEEDS_PERSON, UNDER_WAY, Answer, Metrics, State, Task
 from swamr.wording import usage
@@ -21,6 +23,7 @@ if TYPE_CHECKING:
 
 _MOST = 8
 _BAR = 20
+_MOST_ARCHIVED = 3
 
 
 def status(
@@ -42,6 +45,10 @@ def status(
 
         show_run(pipeline.layout, run_id, as_json)
         return
+    plans = _plans(pipeline.layout)
+    if plans and not (pipeline.layout.name or pipeline._exists() or require_complete):
+        show_json({"plans": plans}) if as_json else show("\n".join(_plan_lines(plans)))
+        return
     state, now = pipeline.state(), pipeline.clock()
     for warning in pipeline.warnings():
         say(f"warning: {warning}")
@@ -49,14 +56,45 @@ def status(
     found = alerts(pipeline.layout, state, now, running)
     if as_json:
         run = {"running": running, "alerts": [alert.as_json() for alert in found]}
-        show_json(overview(state, now) | run | ({"folders": folders} if folders else {}))
+        others = {key: value for key, value in (("folders", folders), ("plans", plans)) if value}
+        show_json(overview(state, now) | run | others)
     else:
         show("\n".join(_status_lines(state, now, running, found)))
         if folders:
             show("Drop folder: " + ", ".join(f"{name} {count}" for name, count in folders.items()))
+        if plans:
+            show("\n".join(["", *_plan_lines(plans)]))
     if require_complete and state.project.status != "completed":
         say(f"not complete: {sum(task.status not in FINISHED for task in state.tasks.values())} tasks are unfinished")
         raise typer.Exit(1)
+
+
+def _plans(layout: Layout) -> list[dict[str, Any]]:
+    if not any(plan.name for plan in layout.plans()):
+        return []
+    from swamr.runner.plans import list_plans
+
+    return list_plans(layout)
+
+
+def _plan_lines(plans: list[dict[str, Any]]) -> list[str]:
+    old = [plan for plan in plans if plan["archived"] and not plan["current"]][_MOST_ARCHIVED:]
+    shown = [plan for plan in plans if plan not in old]
+    width, lines = max(len(plan["name"]) for plan in shown), ["Plans (choose one with --plan NAME):"]
+    for plan in shown:
+        facts = [
+            f"{plan['finished']} of {plan['tasks']} finished",
+            *(key for key in ("running", "archived") if plan[key]),
+        ]
+        facts += [f"{plan['needs_person']} waiting for a person"] if plan["needs_person"] else []
+        about = f"{headline(plan['title'], 40)}: {', '.join(facts)}"
+        about = (
+            f"its state cannot be read; see `swamr validate --plan {plan['name']}`"
+            if plan["status"] == "unreadable"
+            else about
+        )
+        lines.append(f"{'*' if plan['current'] else ' '} {plan['name']:{width}}  {about}")
+    return lines + [f"  and {len(old)} more in swamr/archive/"] * bool(old)
 
 
 def overview(state: State, now: datetime) -> dict[str, Any]:
@@ -183,7 +221,7 @@ def show_task(
         if value:
             show(f"  {label + ':':14}" + str(value).replace("\n", "\n" + " " * 16))
     if task.body:
-        show(f"\n{task.body}")
+        print(printable(f"\n{task.body}"))
 
 
 def _show_prompt(pipeline: Pipeline, task_id: str, as_json: bool) -> None:
@@ -195,7 +233,7 @@ def _show_prompt(pipeline: Pipeline, task_id: str, as_json: bool) -> None:
     if as_json:
         show_json({"id": task_id, "prompt": text.decode()})
     elif sys.stdout.isatty():
-        show(text.decode().removesuffix("\n"))
+        print(printable(text.decode().removesuffix("\n")))
     else:
         sys.stdout.buffer.write(text)
 
@@ -230,7 +268,10 @@ def log(
     For what an agent and its checks printed, use `swamr logs ID`.
     """
     pipeline = Pipeline(folder)
-    events = deque((event for event in pipeline.events() if task_id in (None, event.task)), last)
+    if not pipeline.layout.events.exists():
+        pipeline.state()  # A plan that does not exist is an error, and not an empty log.
+    own = since(pipeline.events(), "init" if task_id else "archive")
+    events = deque((event for event in own if task_id in (None, event.task)), last)
     if task_id and not events:
         pipeline.show(task_id)
     for event in events:

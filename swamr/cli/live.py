@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from swamr.attempt.spending import Spending
-from swamr.cli.common import printable, say
+from swamr.cli.common import printable, say, with_plan
 from swamr.errors import listed
 from swamr.outcome import total
 from swamr.pipeline.events import Event
@@ -78,7 +78,8 @@ class Progress(RunHook):
         # A closed terminal, or a `tee` that Ctrl-C has killed, must not keep the run from recording its attempts.
         with self._lock, suppress(OSError):
             if self._live:
-                self._live.console.print(printable(text), style=style, markup=False, emoji=False, soft_wrap=True)
+                shown = printable(with_plan(text))
+                self._live.console.print(shown, style=style, markup=False, emoji=False, soft_wrap=True)
             else:
                 say(text)
 

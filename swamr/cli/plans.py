@@ -50,7 +50,7 @@ def check(
     from swamr.plan.grain import suggestion
 
     layout = Layout.find_or_new(folder)
-    pipeline = Pipeline(layout.dir)
+    pipeline = Pipeline(layout)
     known = pipeline.state().plan if plan is None and pipeline._exists() else None
     path = plan_file.plan_path(layout, pipeline.state()) if known else choose_plan(layout, plan, "check")
     settings, grain = pipeline.config.plan, grain or (known.grain if known else "task")

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from swamr.cli.common import Dir, Holder, Json, TaskId, say, show, show_json
+from swamr.cli.common import Dir, Holder, Json, TaskId, plan_option, say, show, show_json
 from swamr.errors import SwamrError, listed
 from swamr.pipeline.api import Pipeline
 from swamr.pipeline.results import Brief
@@ -27,6 +27,8 @@ Server = Annotated[
 def open_project(folder: Path | None, server: str | None, holder: str | None) -> "Pipeline | Remote":
     if not server:
         return Pipeline(folder)
+    if plan_option():
+        raise SwamrError("a server works on the plan that it was started with, so leave out --plan")
     from swamr.board.remote import Remote
 
     return Remote(server, holder)
@@ -61,6 +63,7 @@ def next_task(
     for warning in pick.warnings:
         say(f"warning: {warning}")
     options = {"--as": holder, "--server": server, "--dir": str(folder.absolute()) if folder else None}
+    options["--plan"] = project.layout.name or plan_option() if isinstance(project, Pipeline) else None
     reports = [_report_command(brief.id, options) for brief in pick.tasks]
     if as_json:
         tasks = [

@@ -37,8 +37,8 @@ class _Relay:
         def checked(**given: Any) -> None:
             if refusal := self._refusal(given):
                 raise SwamrError(f"an agent in the sandbox may not {refusal}")
-            os.environ["SWAMR_DIR"] = str(self._layout.dir)
-            callback(**given | {"folder": self._layout.dir})
+            os.environ.update(self._layout.variables)
+            callback(**given | {"folder": self._layout.home})
 
         command.callback = checked
         command.main(args[len(words) :], prog_name=" ".join([prog_name, *words]))
@@ -63,7 +63,7 @@ class _Relay:
         from swamr.pipeline.api import Pipeline
 
         if Layout.find(given["folder"]) != self._layout:
-            return "act on another project; leave out --dir"
+            return "act on another project or plan; leave out --dir and --plan"
         if any(given.get(name, self._holder) != self._holder for name in ("holder", "member")):
             return f"act as anyone but {self._holder}; leave out --as"
         if given.get("server") not in (None, os.environ.get("SWAMR_SERVER")):
@@ -72,7 +72,7 @@ class _Relay:
             return f"use --{option}; leave it out"
         # A key on the board is free for anyone, unless it is the id of a task.
         key = given.get("key", "").strip()
-        is_task = key and self._layout.state.exists() and key in Pipeline(self._layout.dir).state().tasks
+        is_task = key and self._layout.state.exists() and key in Pipeline(self._layout).state().tasks
         if given.get("task_id", key if is_task else self._task_id) != self._task_id:
             return f"claim or report on any task but its own, {self._task_id}"
         return None

@@ -95,7 +95,7 @@ def run(
 
         with redirect_stdout(sys.stderr):
             initialise(tasks_file, None, False, folder)
-    pipeline = Pipeline(Layout.at(folder).dir if tasks_file else folder)
+    pipeline = Pipeline(Layout.at(folder) if tasks_file else folder)
     result, _ = perform(pipeline, options)
     finish(result, as_json)
 

@@ -77,7 +77,7 @@ def _serve(
 
     def ready() -> None:
         show(f"Board: {url} ({board.backend.name})")
-        _offer(url, access.operator_token, browser)
+        _offer(url, locations, access.operator_token, browser)
         if database and database != usual and board.pipeline():
             say("note: other commands here use this database only while it is served; [board] database keeps it")
 
@@ -88,12 +88,13 @@ def _serve(
         board.close(finish_webhooks=False)
 
 
-def _offer(url: str, token: str, browser: bool) -> None:
+def _offer(url: str, locations: "BoardPaths", token: str, browser: bool) -> None:
     import threading
     import webbrowser
     from urllib.parse import quote
 
-    link = f"{url}/#token={quote(token, safe='')}"
+    plan = f"?plan={locations.layout.name}" if locations.layout.name else ""
+    link = f"{url}/{plan}#token={quote(token, safe='')}"
     show(f"Dashboard: {link}")
     if browser:
         # Opening may not return until the page has loaded, which needs this thread to serve it.
@@ -111,10 +112,11 @@ def ui(
     from swamr.server.listen import bind
 
     pipeline = Pipeline(folder)
-    pipeline.state()
+    if pipeline.layout.name or pipeline._exists() or not pipeline.layout.plans():
+        pipeline.state()
     locations = BoardPaths(pipeline.layout, pipeline.config.board)
     if port is None and (served := locations.served()):
-        _offer(served.url, locations.operator_token(), browser)
+        _offer(served.url, locations, locations.operator_token(), browser)
         return
     try:
         listener = bind("127.0.0.1", PORT if port is None else port)

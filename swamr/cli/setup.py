@@ -75,7 +75,8 @@ def _place(folder: Path | None) -> tuple[Path, list[str]]:
     except SwamrError:
         return Path.cwd(), []
     root = layout.callers_root()
-    return root, ["--dir", os.path.relpath(layout.dir, root)] if folder and layout.dir != root / "swamr" else []
+    options = ["--dir", os.path.relpath(layout.home, root)] if folder and layout.home != root / "swamr" else []
+    return root, [*options, *(["--plan", layout.name] if layout.name else [])]
 
 
 def mcp(

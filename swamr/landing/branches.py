@@ -54,11 +54,11 @@ class Branches:
             return {}
         others = (task for task in state.tasks.values() if task.id not in commits and task.status not in FINISHED)
         recorded, mark = {task.branch for task in others if task.branch}, os.urandom(6).hex()
-        existing = self._repository.branches()
+        existing, plan = self._repository.branches(), (name := self._project.layout.name) and f"{name}-"
         while True:
             names: dict[str, str] = {}
             for task_id in commits:
-                names[task_id] = free_name(task_id, {*existing, *recorded, *names.values()})
+                names[task_id] = free_name(f"{plan}{task_id}", {*existing, *recorded, *names.values()})
             try:
                 wanted = {names[task_id]: commit for task_id, commit in commits.items()}
                 self._repository.create_branches(wanted, f"{self._reason} {mark}")

@@ -81,7 +81,7 @@ class Project:
     def workspaces(self, private: Sequence[Path] = ()) -> WorkspacePool:
         """`private` are further paths that, like swamr's own, are never part of a task's commit."""
         layout = self.layout
-        paths = (layout.state, layout.local, layout.dir / "tasks", *private)
+        paths = (*layout.records, *private)
         names = [name for path in paths for name in self.in_repository(path)]
         rules = Rules(self.config.workspace, tuple(names), self.in_repository(self.root)[0])
         folder = locations.folder_of(layout, self.config.workspace.root)

@@ -59,7 +59,7 @@ class Drafting:
         layout = self._layout
         if self._sandbox:
             probe(self._sandbox)
-        progress = [layout.state, layout.local, layout.dir / "plan.md", layout.dir / "tasks", self._scratch]
+        progress = [*layout.records, layout.dir / "plan.md", self._scratch]
         place = copy_project(layout.root, self._scratch / "project", without=progress)
         (place / _PLAN).parent.mkdir(exist_ok=True)
         for name, text in self._original.texts.items() if self._original else ():
@@ -111,7 +111,7 @@ class Drafting:
             agent_dir=task_dir / ".agent",
             log=self.log,
             # A swamr command that the agent runs must find the copy, not the user's project.
-            env={"SWAMR_ATTEMPT": str(number), "SWAMR_DIR": str((place / _PLAN).parent)},
+            env={"SWAMR_ATTEMPT": str(number), **Layout((place / _PLAN).parent).variables},
             session=last.reply.session if last else None,
             trust=self._trust,
         )

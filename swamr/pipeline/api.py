@@ -33,12 +33,19 @@ _MOST_NOTES = 5
 class Pipeline:
     """One project's tasks. Any number of threads and processes may use a project at once.
 
-    `folder` is the project's `swamr/` folder; by default it is found as the command line finds it. Bad input raises
-    `SwamrError`, and a task that another holds raises `ConflictError`. A refusal changes nothing.
+    `folder` is the project's `swamr/` folder; by default it is found as the command line finds it. `plan` is the
+    name of a further plan, as for `--plan`. Bad input raises `SwamrError`, and a task that another holds raises
+    `ConflictError`. A refusal changes nothing.
     """
 
-    def __init__(self, folder: str | Path | None = None, *, clock: Callable[[], datetime] = utc_now) -> None:
-        self.layout = Layout.find(folder)
+    def __init__(
+        self,
+        folder: str | Path | Layout | None = None,
+        *,
+        plan: str | None = None,
+        clock: Callable[[], datetime] = utc_now,
+    ) -> None:
+        self.layout = Layout.find(folder, plan)
         self.clock = clock
         self._store = Store(self.layout, clock)
 
@@ -46,14 +53,15 @@ class Pipeline:
     def init(
         cls,
         plan: str | Path | None = None,
-        folder: str | Path | None = None,
+        folder: str | Path | Layout | None = None,
         *,
+        name: str | None = None,
         order: "Order | None" = None,
         force: bool = False,
         grain: "Grain | None" = None,
     ) -> Self:
-        """Make a project in `folder`, by default `swamr/` here, and `load` the plan into it."""
-        pipeline = cls(Layout.at(folder).dir)
+        """Make a project in `folder`, by default `swamr/` here, and `load` the plan into it, or add it as `name`."""
+        pipeline = cls(Layout.at(folder, name))
         pipeline.load(plan, order=order, force=force, grain=grain)
         return pipeline
 
@@ -67,8 +75,8 @@ class Pipeline:
     ) -> "Loaded":
         """Read a plan into the state, and write config.toml if there is none.
 
-        For the same plan this keeps what is done. Another plan needs `force`, which keeps a backup. With the `grain`
-        "section", each phase or numbered group is one task.
+        For the same plan this keeps what is done. Another plan archives a finished one, and otherwise needs `force`,
+        which keeps a backup. With the `grain` "section", each phase or numbered group is one task.
         """
         from swamr.config import starter
         from swamr.pipeline import plan_file, plan_search
@@ -294,9 +302,11 @@ class Pipeline:
         return load_checked(self.layout.state, against_schema=True)
 
     def recover(self, *, accept: bool = False) -> str:
-        """Restore the last good state over one that is damaged or stale, or `accept` the stale one."""
+        """Restore the last good state over a damaged or stale one, or `accept` that. A git conflict is merged."""
+        from swamr.pipeline.recovery import recover
+
         inside_attempt.refuse(self.layout, "recover the state")
-        return self._store.recover(self.config, accept=accept)
+        return recover(self._store, self.config, accept=accept)
 
     @contextmanager
     def _edit(self, holder: str | None = None) -> Iterator[Transaction]:
@@ -361,7 +371,7 @@ class Pipeline:
     def _judge(self, task: Task, commands: list[str], cwd: Path) -> str | None:
         from swamr.pipeline.qa import first_failure, in_callers_checkout
 
-        env = {"SWAMR_TASK_ID": task.id, "SWAMR_ATTEMPT": str(task.attempts), "SWAMR_DIR": str(self.layout.dir)}
+        env = {"SWAMR_TASK_ID": task.id, "SWAMR_ATTEMPT": str(task.attempts), **self.layout.variables}
         log = self.layout.log(task.id, task.attempts)
         with in_callers_checkout(self.config.sandbox, self.layout, cwd) as control:
             limit = self.config.qa.timeout_seconds
@@ -381,7 +391,7 @@ class Pipeline:
 
     def _plan_changed(self, state: State) -> list[str]:
         path = self.layout.root / state.plan.path if state.plan else None
-        if not state.plan or not path or not (path.is_file() or path.is_dir()):
+        if self.layout.is_archived or not state.plan or not path or not (path.is_file() or path.is_dir()):
             return []
         same = digest_of({name: file.read_bytes() for name, file in plan_files(path).items()}) == state.plan.digest
         return [] if same else [f"{state.plan.path} has changed since it was read; `swamr sync` merges the edits"]

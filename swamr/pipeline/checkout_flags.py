@@ -45,7 +45,7 @@ class PulledWork:
         before = (end for end in ends if not earlier or end <= earlier[0].started_at)
         self._since = max(before, default=state.project.started_at)
         self._blamed = {path for other in others for flag in other.flags for path in flag.paths}
-        ours = [os.path.relpath(layout.dir, layout.root), *([state.plan.path] if state.plan else [])]
+        ours = [os.path.relpath(layout.home, layout.root), *([state.plan.path] if state.plan else [])]
         self._ours = tuple(f"{path.rstrip('/')}/" for path in ours)
 
     def flags(self, folder: Path, qa: Qa) -> list[Flag]:

@@ -6,7 +6,7 @@ for a revision that never was: readers stop short of them, and the next writer c
 
 import json
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -18,7 +18,7 @@ _LONGER_THAN_A_LINE = 32 * 1024
 class Event(NamedTuple):
     at: str
     event: str
-    """A trigger of the lifecycle table, or one of init, sync, add, update, steer, deliver, force and recover."""
+    """A trigger of the lifecycle table, or init, archive, sync, add, update, steer, deliver, force or recover."""
     task: str | None = None
     source: str | None = None
     status: str | None = None
@@ -59,6 +59,16 @@ def read(path: Path, offset: int, revision: int) -> Iterator[Event]:
                 if event.revision <= revision:
                     yield from ahead
                     ahead.clear()
+
+
+def since(log: Iterable[Event], marker: str) -> list[Event]:
+    """The events from the last `marker` on. A log outlives the plan that it began with."""
+    found: list[Event] = []
+    for event in log:
+        if event.event == marker:
+            found.clear()
+        found.append(event)
+    return found
 
 
 def _parse(line: bytes) -> Event | None:

@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from swamr.errors import SwamrError
-from swamr.layout import ATTEMPT_IN, Layout
+from swamr.layout import ATTEMPT_IN, PLANS, Layout
 from swamr.pipeline.transaction import Transaction
 
 _OWN_REPORTS = ("submit", "fail", "block", "release", "update")
@@ -44,8 +44,12 @@ def _refusal(task_id: str, what: str) -> SwamrError:
 
 def _callers_task(layout: Layout) -> str | None:
     for environment in _environments():
-        if environment.get(ATTEMPT_IN) == str(layout.dir):
-            return environment.get("SWAMR_TASK_ID", "a task")
+        if place := environment.get(ATTEMPT_IN):
+            task_id = environment.get("SWAMR_TASK_ID", "a task")
+            if place == str(layout.dir):
+                return task_id
+            if Path(place) == layout.home or Path(place).parent == layout.home / PLANS:
+                raise SwamrError(f"the agent of {task_id} may not change another plan; leave out --plan")
     return None
 
 

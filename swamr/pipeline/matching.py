@@ -48,7 +48,7 @@ def is_same_plan(state: State, plan: Plan, path: str) -> bool:
     survivors |= {
         task.id
         for task, new in pairs
-        if task.id not in survivors and _likeness(task.description, new.description) >= 0.7
+        if task.id not in survivors and likeness(task.description, new.description) >= 0.7
     }
     same_file, same_name = bool(state.plan and state.plan.path == path), state.project.name == plan.name
     if same_file and same_name:
@@ -109,7 +109,7 @@ def _reworded(state: State, plan: Plan, found: dict[str, str], unmatched: dict[s
         anchor = found.get(planned.id, anchor)
         near = gaps.get(anchor, [])[:_NEIGHBOURS] if planned.made_id and planned.id not in found else []
         if alike := [task for task in near if _is_rewording(task, planned)]:
-            best = max(alike, key=lambda task: _likeness(task.description, planned.description))
+            best = max(alike, key=lambda task: likeness(task.description, planned.description))
             reworded[planned.id] = best.id
             del gaps[anchor][near.index(best)]
     return reworded
@@ -118,11 +118,11 @@ def _reworded(state: State, plan: Plan, found: dict[str, str], unmatched: dict[s
 def _is_rewording(task: Task, planned: PlanTask) -> bool:
     """To pass for finished work takes more: "Test the books" must not inherit the tick of "Test the authors"."""
     before, after = (set(re.findall(r"\w+", text.casefold())) for text in (task.description, planned.description))
-    likeness = _likeness(task.description, planned.description)
+    ratio = likeness(task.description, planned.description)
     if task.status not in FINISHED or planned.status != "pending":
-        return likeness >= 0.6 or before <= after
+        return ratio >= 0.6 or before <= after
     same_numbers = re.findall(r"\d+", task.description) == re.findall(r"\d+", planned.description)
-    return task.marked == "pending" and (before <= after or after <= before or (likeness >= 0.9 and same_numbers))
+    return task.marked == "pending" and (before <= after or after <= before or (ratio >= 0.9 and same_numbers))
 
 
 def _gist(title: str) -> str:
@@ -136,7 +136,7 @@ def _is_retitled(task: Task, planned: PlanTask) -> bool:
     return before <= after or after <= before
 
 
-def _likeness(one: str, other: str) -> float:
+def likeness(one: str, other: str) -> float:
     return SequenceMatcher(None, one[:150].casefold(), other[:150].casefold()).ratio()
 
 
@@ -153,17 +153,17 @@ def align(state: State, plan: Plan, cause: Cause) -> tuple[Plan, dict[str, str]]
     taken = {*state.tasks, *(planned.id for planned in plan.tasks)}
     for planned in plan.tasks:
         if planned.made_id and planned.id not in kept and planned.id in state.tasks:
-            kept[planned.id] = _free(planned.id, taken)
+            kept[planned.id] = free_id(planned.id, taken)
     fixed = {task.id for task in _from_plan(state) if _is_busy(task) and (cause != "edit" or task.detached)}
     paired = {planned.id: old_id for planned, old_id in pairs}
     for planned in plan.tasks if fixed else ():
         was = paired.get(planned.id, "")
         if was in fixed or (planned.id in fixed and planned.id not in kept):
-            kept[planned.id] = was if was in fixed or (was and was not in spelled) else _free(planned.id, taken)
+            kept[planned.id] = was if was in fixed or (was and was not in spelled) else free_id(planned.id, taken)
     wanted = {kept.get(planned.id, planned.id) for planned in plan.tasks}
     moves = {old_id: kept.get(planned.id, planned.id) for planned, old_id in pairs}
     for task_id in wanted & {task.id for task in _from_plan(state)} - moves.keys():
-        moves[task_id] = _free(f"{task_id}-old", taken)
+        moves[task_id] = free_id(f"{task_id}-old", taken)
     moves = {old_id: new_id for old_id, new_id in moves.items() if old_id != new_id}
     _renumber(state, moves)
     if not kept:
@@ -172,7 +172,7 @@ def align(state: State, plan: Plan, cause: Cause) -> tuple[Plan, dict[str, str]]
     return replace(plan, tasks=[_with_ids(planned, kept) for planned in plan.tasks], barriers=barriers), moves
 
 
-def _free(wanted: str, taken: set[str]) -> str:
+def free_id(wanted: str, taken: set[str]) -> str:
     name, number = wanted, 1
     while name in taken:
         number += 1

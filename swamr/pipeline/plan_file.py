@@ -34,6 +34,12 @@ class Loaded:
     backup: Path | None = None
     written_back: list[str] = field(default_factory=list)
     """The tasks that were ticked in the plan's file."""
+    archived: Layout | None = None
+    """Where the finished plan that this one follows is kept."""
+
+
+class DifferentPlanError(SwamrError):
+    pass
 
 
 def read_texts(path: Path) -> dict[str, str]:
@@ -67,16 +73,45 @@ def _digest(texts: dict[str, str]) -> str:
 def initialise(
     store: Store, config: Config, path: Path, order: Order | None, *, force: bool, grain: Grain | None = None
 ) -> Loaded:
-    """Make the state from a plan, or merge the plan into the state that it made before."""
-    if store.exists() and not force:
+    """Make the state from a plan, or merge the plan into the state that it made before. A finished one is archived."""
+    _check_name(store.layout)
+    replaces = store.exists() and not force
+    if replaces and not _follows(store.read(), store.layout, config, path):
         return synchronise(store, config, path, order, grain=_kept_grain(store.read(), path, grain))
     plan, mark = read_file(path, config, order or "auto", grain or "task")
-    with store.create(config, replace=force) as (transaction, backup):
-        store.layout.record_root()
+
+    def fill(transaction: Transaction) -> None:
         merge(transaction, plan)
         transaction.state.plan = _source(store.layout, path, plan, mark, order or "auto", grain or "task")
         transaction.log("init", note=f"{len(plan.tasks)} tasks from {path}")
+
+    if replaces:
+        with store.succeed(config) as (transaction, kept):
+            fill(transaction)
+        return Loaded(plan, None, archived=kept)
+    with store.create(config, replace=force) as (transaction, backup):
+        store.layout.record_root()
+        fill(transaction)
     return Loaded(plan, None, backup)
+
+
+def _check_name(layout: Layout) -> None:
+    for other in layout.plans() if layout.name else ():
+        if other.name != layout.name and other.name.casefold() == layout.name.casefold():
+            raise SwamrError(f"there is already a plan {other.name}, and many disks ignore case; choose another name")
+
+
+def _follows(state: State, layout: Layout, config: Config, path: Path) -> bool:
+    """Whether the state's plan is finished, and this is another."""
+    if state.project.status != "completed" or not state.tasks:
+        return False
+    texts = read_texts(path)
+    plan = parse(path, texts, config, "explicit", state.plan.grain if state.plan and "" in texts else "task")
+    try:
+        _cause(state, plan, os.path.relpath(path.resolve(), layout.root), texts)
+    except DifferentPlanError:
+        return True
+    return False
 
 
 def _kept_grain(state: State, path: Path, grain: Grain | None) -> Grain | None:
@@ -140,10 +175,10 @@ def _cause(state: State, plan: Plan, path: str, texts: dict[str, str]) -> Cause:
         return "both"
     if is_same_plan(state, plan, path):
         return "edit"
-    raise SwamrError(
-        f"{path} is a different plan from the one in state.json ({state.project.name}); "
-        f"`swamr init {shlex.quote(path)} --force` starts over with it, and keeps a backup"
-    )
+    init = f"swamr init {shlex.quote(path)}"
+    fix = f"`{init} --name NAME` adds it beside that; `{init} --force` starts over with it, and keeps a backup"
+    fix = f"`{init}` archives that, and begins it" if state.project.status == "completed" else fix
+    raise DifferentPlanError(f"{path} is a different plan from the one in state.json ({state.project.name}); {fix}")
 
 
 def write_progress(store: Store, config: Config) -> list[str]:

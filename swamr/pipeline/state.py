@@ -89,6 +89,7 @@ class Attempt(Record):
     stack: str | None = sparse("The commit of unlanded work that it started from.")
     checkout: str | None = sparse("In pull mode, the commit that was checked out when it was claimed.")
     revoked: bool = sparse("Someone other than its holder ended it, so a late report is refused.", False)
+    elsewhere: bool = sparse("It is known only from its commit, as when another clone made it.", False)
     forced: bool = sparse("--force overrode a lease or QA.", False)
 
 
@@ -172,6 +173,7 @@ class Task(Record):
     blocked_on: BlockedOn | None = sparse("The kind of thing that it waits for.")
     blocked_reason: str | None = sparse("What it waits for.")
     answers: list[Answer] = sparse("What people have told it.", list)
+    reopened_at: Time | None = sparse("When it last ceased to be finished. What landed before that does not count.")
     excused: int = sparse("Attempts that do not count towards max_attempts.", 0, ge=0)
     rounds: int = sparse("How often the merge queue has sent it back.", 0)
     faults: int = sparse("Provider or set-up failures in a row.", 0)
@@ -296,6 +298,8 @@ class State(Record):
 
     schema_version: int = Field(SCHEMA_VERSION, ge=1, le=SCHEMA_VERSION)
     revision: int = Field(0, ge=0, description="Raised by each write.")
+    plan_id: str = sparse("Tells this plan from others, in every clone and in the commits that it lands.", "")
+    previous: str = sparse("The name under which the plan before this one was archived.", "")
     project: Project = Field(default_factory=Project)
     plan: Source | None = sparse("The plan that the tasks were read from.")
     phases: list[Phase] = Field(default_factory=list)
@@ -305,6 +309,12 @@ class State(Record):
     metrics: Metrics = Field(default_factory=Metrics)
     _unfinished: dict[str, list[str]] = PrivateAttr(default_factory=dict)
     """Of each barrier that was asked about. A transaction empties this when a task finishes or is reopened."""
+
+    def is_same_plan(self, other: "State") -> bool:
+        """Whether both are versions of one plan's state. An older swamr gave a plan no id."""
+        if self.plan_id and other.plan_id:
+            return self.plan_id == other.plan_id
+        return self.project.started_at == other.project.started_at
 
     def task(self, task_id: str) -> Task:
         if not isinstance(task_id, str):

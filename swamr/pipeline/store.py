@@ -20,14 +20,14 @@ from pydantic import ValidationError
 from pydantic_core import PydanticSerializationError
 
 from swamr.config import Config
-from swamr.errors import SwamrError
+from swamr.errors import SwamrError, did_you_mean, listed
 from swamr.files import MIB, digest, locked, staged, write_atomic
-from swamr.layout import Layout
+from swamr.layout import DEFAULT_PLAN, PLANS, Layout
 from swamr.pipeline import events
 from swamr.pipeline.derived import derive
 from swamr.pipeline.state import State
 from swamr.pipeline.transaction import Transaction
-from swamr.pipeline.validation import MAX_BYTES, NewerStateError, load_checked, refuse_newer
+from swamr.pipeline.validation import MAX_BYTES, load_checked, refuse_newer
 
 
 def utc_now() -> datetime:
@@ -38,7 +38,7 @@ class Store:
     def __init__(self, layout: Layout, clock: Callable[[], datetime] = utc_now) -> None:
         self.layout = layout
         self.clock = clock
-        self._copy = layout.local / "last-good-state.json"
+        self.last_good = layout.local / "last-good-state.json"
         self._adopted = layout.local / "adopted"
         # Parsing is most of the cost of a step, so the last result is kept with its bytes. Writers change theirs in
         # place, which is why readers have another.
@@ -46,7 +46,7 @@ class Store:
         self._for_writers: tuple[bytes, State] | None = None
 
     def exists(self) -> bool:
-        return self.layout.state.exists() or self._copy.exists()
+        return self.layout.state.exists() or self.last_good.exists()
 
     def read(self) -> State:
         """The state as it stands. Callers share the result, and must not change it."""
@@ -71,7 +71,7 @@ class Store:
             yield transaction
             if transaction.dirty:
                 if not state.revision:
-                    self._back_up(self._copy)
+                    self._back_up(self.last_good)
                     write_atomic(self._adopted, digest(data).encode())
                 data = self._write(transaction)
             self._for_writers = (data, state)
@@ -84,44 +84,56 @@ class Store:
                 raise SwamrError(f"{self.layout.state} appeared meanwhile; repeat the command")
             if self.layout.state.exists():
                 refuse_newer(self.layout.state)
-            transaction = Transaction(State(tasks={}), self.clock(), config)
-            yield transaction, self._back_up(self.layout.state if self.layout.state.exists() else self._copy)
+            # Starting over is another plan, even from the same text, so that what has landed is done again.
+            state = State(tasks={}, plan_id=os.urandom(6).hex() if replace else "")
+            transaction = Transaction(state, self.clock(), config)
+            yield transaction, self._back_up(self.layout.state if self.layout.state.exists() else self.last_good)
             self._write(transaction)
 
-    def recover(self, config: Config, *, accept: bool) -> str:
-        """Restore the copy, or accept the file as it is. The other version is kept as a backup."""
+    @contextmanager
+    def succeed(self, config: Config) -> Iterator[tuple[Transaction, Layout]]:
+        """As `create`, after a finished plan. Once the block has ended, that is archived in the place yielded."""
+        from swamr.pipeline import plans
+
+        with self._lock():
+            old = self.read()
+            if warning := self.stale_warning():
+                raise SwamrError(warning)
+            if old.project.status != "completed":
+                raise SwamrError(f"{self.layout.state} changed meanwhile; repeat the command")
+            kept = plans.place_in_archive(self.layout, old)
+            transaction = Transaction(State(tasks={}, previous=kept.name), self.clock(), config)
+            transaction.log("archive", note=f"{old.project.name} is kept as {kept.name}")
+            yield transaction, kept
+            plans.archive(self.layout, old, self.events(0), kept)
+            self._write(transaction)
+
+    @contextmanager
+    def replacing(self, config: Config) -> Iterator[Callable[[State, str, Path], Path | None]]:
+        """Hold the lock, for `recover`. What is yielded writes a state with a note, and backs up the file named."""
+
+        def replace(state: State, note: str, discarded: Path) -> Path | None:
+            backup, transaction = self._back_up(discarded), Transaction(state, self.clock(), config)
+            transaction.log("recover", note=note)
+            self._write(transaction)
+            return backup
+
         if not self.exists():
             raise self._missing()
         with self._lock():
-            try:
-                state = load_checked(self.layout.state)
-                if not self._stale_warning(state, self._bytes()):
-                    return f"Nothing to recover: {self.layout.state} is sound and up to date."
-            except SwamrError as error:
-                if accept or isinstance(error, NewerStateError):
-                    raise
-            if not accept:
-                if not self._copy.exists():
-                    raise SwamrError(f"there is no copy of {self.layout.state} here; fix it, or restore it from git")
-                state = load_checked(self._copy)
-            backup = self._back_up(self._copy if accept else self.layout.state)
-            done = f"{'Accepted' if accept else 'Restored'} revision {state.revision}"
-            transaction = Transaction(state, self.clock(), config)
-            transaction.log("recover", note=done)
-            self._write(transaction)
-            return f"{done}." + (f" The other is kept as {backup}." if backup else "")
+            yield replace
 
     def stale_warning(self) -> str | None:
         """The message that a writer would stop with, for readers to pass on as a warning."""
         # The copy is read first: a write in between can then only put the state ahead of it.
-        kept = _revision(self._copy)
+        kept = _revision(self.last_good)
         return self._stale_warning(self.read(), self._bytes()) if self.read().revision < kept else None
 
     def events(self, offset: int) -> Iterator[events.Event]:
-        return events.read(self.layout.events, offset, max(_revision(self.layout.state), _revision(self._copy)))
+        return events.read(self.layout.events, offset, max(_revision(self.layout.state), _revision(self.last_good)))
 
     def _stale_warning(self, state: State, data: bytes) -> str | None:
-        kept = _revision(self._copy)
+        kept = _revision(self.last_good)
         # A file with no revision was written by hand. It is old only if it is the very one that swamr started from.
         by_hand = "revision" not in state.model_fields_set
         if state.revision >= kept or (by_hand and _read(self._adopted) != digest(data).encode()):
@@ -133,13 +145,23 @@ class Store:
 
     @contextmanager
     def _lock(self) -> Iterator[None]:
+        if (layout := self.layout).is_archived:
+            raise SwamrError(
+                f"the plan {layout.name} is archived, and can only be read; to work on it again, "
+                f"move {layout.dir} into {layout.home / PLANS}"
+            )
         self.layout.make_local()
         with locked(self.layout.local / "state.lock"):
             yield
 
     def _missing(self) -> SwamrError:
+        name, others = self.layout.name, [plan.name or DEFAULT_PLAN for plan in self.layout.plans()]
+        if (name or others) and not self.last_good.exists():
+            choose = f"; choose {'' if len(others) == 1 else 'one of '}{listed(others, 10)} with --plan" * bool(others)
+            hint = (name and did_you_mean(name, others)) or choose or "; add it with `swamr init FILE --name NAME`"
+            return SwamrError(f"this project has no {f'plan named {name}' if name else 'default plan'}{hint}")
         restore = "`swamr recover` restores it, and `swamr init PLAN --force` starts over"
-        fix = restore if self._copy.exists() else "run `swamr init PLAN` first"
+        fix = restore if self.last_good.exists() else "run `swamr init PLAN` first"
         return SwamrError(f"{self.layout.state} does not exist; {fix}")
 
     def _bytes(self) -> bytes:
@@ -148,7 +170,7 @@ class Store:
         return _read(self.layout.state)
 
     def _parse(self, data: bytes) -> State:
-        if data == _read(self._copy):
+        if data == _read(self.last_good):
             with suppress(ValidationError):
                 return State.model_validate_json(data)
         state = load_checked(self.layout.state)
@@ -157,20 +179,17 @@ class Store:
 
     def _write(self, transaction: Transaction) -> bytes:
         state, local = transaction.state, self.layout.local
-        state.revision = max(state.revision, _revision(self.layout.state), _revision(self._copy)) + 1
+        state.revision = max(state.revision, _revision(self.layout.state), _revision(self.last_good)) + 1
         state.project.started_at = state.project.started_at or transaction.now.replace(microsecond=0)
+        if not state.plan_id:
+            from swamr.pipeline.plans import identify
+
+            state.plan_id = identify(self.layout, state)
         derive(state, transaction.now)
-        try:
-            data = State.__pydantic_serializer__.to_json(state, indent=2) + b"\n"
-        except PydanticSerializationError as error:
-            raise SwamrError(
-                "some of the text given is not valid Unicode, so nothing was changed; retype it"
-            ) from error
-        if len(data) > MAX_BYTES:
-            raise SwamrError(f"state.json would pass its limit of {MAX_BYTES // MIB} MiB; split the plan")
+        data = serialise(state)
         try:
             with (
-                staged(self._copy, data, scratch=local / "copy.tmp"),
+                staged(self.last_good, data, scratch=local / "copy.tmp"),
                 staged(self.layout.state, data, scratch=local / "state.tmp"),
             ):
                 events.append(self.layout.events, transaction.events, state.revision)
@@ -189,6 +208,16 @@ class Store:
         backup.parent.mkdir(exist_ok=True)
         write_atomic(backup, data)
         return backup
+
+
+def serialise(state: State) -> bytes:
+    try:
+        data = State.__pydantic_serializer__.to_json(state, indent=2) + b"\n"
+    except PydanticSerializationError as error:
+        raise SwamrError("some of the text given is not valid Unicode, so nothing was changed; retype it") from error
+    if len(data) > MAX_BYTES:
+        raise SwamrError(f"state.json would pass its limit of {MAX_BYTES // MIB} MiB; split the plan")
+    return data
 
 
 def _read(path: Path, limit: int = MAX_BYTES) -> bytes:

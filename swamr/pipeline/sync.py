@@ -13,7 +13,7 @@ from swamr.plan.grain import has_more_steps
 from swamr.plan.model import Plan, PlanTask
 
 # The fields that the plan owns. Everything else on a task is progress, and is the state's.
-_WORDING = (
+WORDING = (
     *("description", "agent", "body", "criteria", "files", "size", "priority"),
     *("executor", "model", "run", "verify", "timeout_seconds", "delegation", "red"),
 )
@@ -114,7 +114,7 @@ def merge(transaction: Transaction, plan: Plan, cause: Cause = "edit") -> Differ
 
 def _new_task(transaction: Transaction, planned: PlanTask) -> Task:
     task = Task(
-        **{name: getattr(planned, name) for name in (*_WORDING, "id", "status", "line", "depends_on", "missing")},
+        **{name: getattr(planned, name) for name in (*WORDING, "id", "status", "line", "depends_on", "missing")},
         after=planned.after,
         source=planned.source,
         origin="plan",
@@ -138,7 +138,7 @@ def _reword(transaction: Transaction, task: Task, planned: PlanTask, difference:
         transaction.reopen(task, "its section has new steps")
         difference.reopened.append(task.id)
     children = {child.id: task.inferred_from.get(child.id, "") for child in transaction.state.children(task)}
-    wanted = {name: getattr(planned, name) for name in (*_WORDING, "missing", "after")}
+    wanted = {name: getattr(planned, name) for name in (*WORDING, "missing", "after")}
     wanted["depends_on"] = [*planned.depends_on, *children]
     if changed := [name for name, value in wanted.items() if getattr(task, name) != value]:
         # An order that was inferred shifts as tasks are ticked, and to wait for a finished task is no wait.

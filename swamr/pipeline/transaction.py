@@ -72,6 +72,8 @@ class Transaction:
             self.state._unfinished.clear()
         self.log(trigger, task, note, source)
         task.blocked_on = task.blocked_reason = None
+        if source in FINISHED and task.status not in FINISHED:
+            task.reopened_at = self.now
         if task.status in FINISHED:
             task.stacked_on, task.recheck, task.deferred_checks, task.revert = {}, False, [], None
             task.warned = False

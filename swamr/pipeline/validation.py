@@ -16,6 +16,7 @@ from swamr.resources import SCHEMAS
 
 MAX_BYTES = 128 * MIB
 _MOST_SHOWN = 20
+_CONFLICT = "it holds the markers of a merge conflict"
 # Each guess compares a name with every id.
 _MOST_GUESSED = 3
 
@@ -28,12 +29,17 @@ class DamagedStateError(SwamrError):
     def __init__(self, path: Path, problems: list[str]) -> None:
         more = [f"and {len(problems) - _MOST_SHOWN} more"] if len(problems) > _MOST_SHOWN else []
         lines = [f"{path}: {problem}" for problem in problems[:_MOST_SHOWN] + more]
-        super().__init__("\n".join([*lines, "Fix the file, or restore the last good one with `swamr recover`."]))
+        fix = "Fix the file, or restore the last good one with `swamr recover`."
+        fix = "`swamr recover` merges the two sides, task by task." if _CONFLICT in problems[0] else fix
+        super().__init__("\n".join([*lines, fix]))
 
 
 def load_checked(path: Path, *, against_schema: bool = False) -> State:
     """Parse a state, and check its references and cycles. `against_schema` first holds it to the published schema."""
-    text = read_text(path, MAX_BYTES)
+    return parse_checked(path, read_text(path, MAX_BYTES), against_schema=against_schema)
+
+
+def parse_checked(path: Path, text: str, *, against_schema: bool = False) -> State:
     document = _document(path, text)
     if against_schema and (problems := _schema_problems(document)):
         raise DamagedStateError(path, problems)
@@ -110,7 +116,7 @@ def _cause(error: json.JSONDecodeError) -> str:
     """Name the usual mistakes of a hand edit, where the parser says only what it expected."""
     before, rest = error.doc[: error.pos].rstrip(), error.doc[error.pos :]
     if "\n<<<<<<< " in f"\n{error.doc}":
-        return "it holds the markers of a merge conflict"
+        return _CONFLICT
     if not rest.strip():
         return "the file ends too soon" if before else "the file is empty"
     if before.endswith(",") and rest[0] in "]}":

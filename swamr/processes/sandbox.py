@@ -51,8 +51,8 @@ class Sandbox:
         """A project's sandbox, if it is enabled. `checkout` are further paths to keep, beyond the root's checkout."""
         if not config.enabled:
             return None
-        board = layout.local / "board"
-        if layout.local.is_dir():
+        board = layout.shared / "board"
+        if layout.shared.is_dir():
             # Only what exists can be hidden, and a server may write its token there while a command runs.
             board.mkdir(mode=0o700, exist_ok=True)
         own = places.expand(["$XDG_STATE_HOME/swamr", "$XDG_CONFIG_HOME/swamr"], os.environ)
@@ -61,8 +61,8 @@ class Sandbox:
         return cls(
             config,
             root,
-            read_only=(layout.dir, layout.config, root, top, top / ".git", *checkout, *own),
-            hidden=(board, layout.local / "teams", *places.expand(places.KEYS, os.environ)),
+            read_only=(layout.home, layout.config, root, top, top / ".git", *checkout, *own),
+            hidden=(board, layout.shared / "teams", *places.expand(places.KEYS, os.environ)),
             keep_env=tuple(config.keep_env),
         )
 

@@ -109,7 +109,7 @@ class History:
 
     def __init__(self, layout: Layout) -> None:
         self._layout = layout
-        self._path = layout.local / "history.db"
+        self._path = layout.shared / "history.db"
         self._connection: sqlite3.Connection | None = None
         self._lock = threading.Lock()
 

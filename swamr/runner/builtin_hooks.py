@@ -26,7 +26,7 @@ class Personas(RunHook):
 
     def extend_spec(self, spec: AttemptSpec) -> None:
         try:
-            spec.persona = persona(self._context.root, self._context.layout.dir, spec.task.agent)
+            spec.persona = persona(self._context.root, self._context.layout.home, spec.task.agent)
         except SwamrError as error:
             self._context.say(f"warning: {spec.task.id} goes without its persona: {error}")
 
@@ -52,7 +52,7 @@ class Notifier(RunHook):
     def _notify(self, event: str, task_id: str, message: str) -> None:
         context, message = self._context, message.replace("\0", "")[:10_000]
         log = context.layout.local / "notify.log"
-        env = {"SWAMR_EVENT": event, "SWAMR_TASK_ID": task_id, "SWAMR_MESSAGE": message}
+        env = {"SWAMR_EVENT": event, "SWAMR_TASK_ID": task_id, "SWAMR_MESSAGE": message} | context.layout.variables
         command = [message if word == "{message}" else word for word in context.config.run.notify]
         try:
             done = processes.run(

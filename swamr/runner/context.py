@@ -119,7 +119,7 @@ class Context(Project):
         ):
             found.append(f"no QA is configured, so nothing will check {listed(unchecked, 4)}; set [qa] commands")
         if self.target and self.repository and self.options.agents:
-            ours = [f"{name}/" for name in self.in_repository(self.layout.dir)]
+            ours = [f"{name}/" for name in self.in_repository(self.layout.home)]
             ours += self.plan_in_repository(state)
             copied = companions(self.layout.root, plan_of(self.layout.root, state), config.plan.context)
             ours += [name for path in copied for name in self.in_repository(path)]

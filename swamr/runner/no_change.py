@@ -25,7 +25,7 @@ def _changes_elsewhere(context: Context, attempt: Running) -> list[str]:
     by_others = ("--invert-grep", "--grep=^Swamr-Attempt: ", "--abbrev-commit")
     if commits := repository.git("rev-list", *by_others, f"refs/heads/{target}", f"^{spec.base}", "--").split():
         signs.append(f"{target} moved by commits that swamr did not land ({listed(commits, 3)})")
-    ours = tuple(f"{name}/" for name in context.in_repository(context.layout.dir))
+    ours = tuple(f"{name}/" for name in context.in_repository(context.layout.home))
     paths = {name: repository.root / name for name in repository.uncommitted() if not name.startswith(ours)}
     began = attempt.started.timestamp()
     if written := [name for name, path in paths.items() if path.exists() and path.stat().st_mtime >= began]:

@@ -237,7 +237,9 @@ class Run:
     def _run_loop(self, loop: Loop, resumed: Sequence[Running], workspaces: WorkspacePool | None) -> None:
         layout = self.context.layout
         try:
-            with self.mailbox.watching([layout.dir, layout.local, *(path for h in self.hooks for path in h.watched)]):
+            with self.mailbox.watching(
+                [*{layout.dir, layout.local, layout.shared}, *(path for h in self.hooks for path in h.watched)]
+            ):
                 loop.run(resumed)
         finally:
             for hook in self.hooks:

@@ -47,7 +47,7 @@ def attempt_of(context: Context, state: State, task: Task, base: str = "", reaso
             _excuse_red_target(context, spec, state)
         spec.later_checks = context.config.integration.commands
         spec.subfolder = context.in_repository(context.root)[0]
-        settings = (context.layout.config, context.layout.dir / "executors.json")
+        settings = (context.layout.config, context.layout.home / "executors.json")
         spec.settings_files = [name for path in settings for name in context.in_repository(path)]
         spec.plan_file = next(iter(context.plan_in_repository(state)), None)
         spec.plan_words = {str(meaning): words for meaning, words in context.config.plan.words.items()}

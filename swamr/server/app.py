@@ -42,7 +42,7 @@ def create_app(board: Board, access: Access, *, dashboard: bool = True) -> FastA
     if dashboard:
         from swamr.server.dashboard import dashboard_router
 
-        pipeline = board.pipeline() or Pipeline(board.locations.layout.dir)
+        pipeline = board.pipeline() or Pipeline(board.locations.layout)
         app.include_router(dashboard_router(pipeline, access.operator_token), include_in_schema=False)
     for routes in (claims, posts, members, views, plan, git):
         app.include_router(routes.router)

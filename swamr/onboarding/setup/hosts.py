@@ -71,7 +71,7 @@ _HOSTS = (
         entry=lambda words: {
             "command": words[0],
             "args": words[1:],
-            "env_vars": ["SWAMR_AS", "SWAMR_DIR"],
+            "env_vars": ["SWAMR_AS", "SWAMR_DIR", "SWAMR_PLAN"],
             "default_tools_approval_mode": "approve",
             # Codex waits about a second for a server that is not required, and then goes on without its tools.
             "required": True,

@@ -36,9 +36,8 @@ async def changes(pipeline: Pipeline) -> AsyncIterator[str]:
 
     await asyncio.to_thread(follow_git)
     yield "look"
-    folders = [folder for folder in (layout.dir, layout.local, layout.local / "board") if folder.is_dir()] or [
-        layout.dir.parent
-    ]
+    watched = {layout.dir, layout.local, layout.home, layout.shared / "board"}
+    folders = [folder for folder in watched if folder.is_dir()] or [layout.home.parent]
     looked = time.monotonic()
     async for changed in awatch(
         *folders, watch_filter=matters, recursive=False, debounce=300, rust_timeout=_WAIT_MS, yield_on_timeout=True

@@ -1,17 +1,18 @@
 """The whole project, as the page draws it. It is sent on each change, so long texts wait until a task is opened."""
 
-from collections import deque
 from datetime import datetime
 from typing import Any
 
 from swamr.graph import critical_path, levels
 from swamr.pipeline import picking
 from swamr.pipeline.api import Pipeline
+from swamr.pipeline.events import since
 from swamr.pipeline.lifecycle import TABLE
 from swamr.pipeline.state import FINISHED, NEEDS_PERSON, UNDER_WAY, State, Task
 from swamr.report.labels import holds_up, short_ids
 from swamr.runner.alerts import alerts
 from swamr.runner.lock import is_running
+from swamr.runner.plans import list_plans
 
 EVENTS = 40
 _EVENT_BYTES = 64 * 1024
@@ -33,13 +34,14 @@ def overview(pipeline: Pipeline) -> dict[str, Any]:
         "project": state.project.model_dump(mode="json", include={"name", "description", "status"}),
         "metrics": state.metrics.model_dump(mode="json"),
         "phases": [{"id": phase.id, "name": phase.name or phase.id, "tasks": phase.tasks} for phase in state.phases],
-        "tasks": list(rows.values()),
+        "tasks": [row | {"actions": []} if pipeline.layout.is_archived else row for row in rows.values()],
         "barriers": state.barriers,
         "critical_path": _critical_path(state),
         "events": _latest_events(pipeline),
         "running": running,
         "alerts": [alert.as_json() for alert in alerts(pipeline.layout, state, now, running)],
         "warnings": pipeline.warnings(),
+        "plans": list_plans(pipeline.layout) if any(plan.name for plan in pipeline.layout.plans()) else [],
     }
 
 
@@ -90,4 +92,4 @@ def _latest_events(pipeline: Pipeline) -> list[dict[str, Any]]:
     """Newest first. Reading starts near the end of the log; the line that this cuts in two is no event."""
     log = pipeline.layout.events
     start = max(0, log.stat().st_size - _EVENT_BYTES) if log.exists() else 0
-    return [event._asdict() for event in reversed(deque(pipeline.events(start), EVENTS))]
+    return [event._asdict() for event in reversed(since(pipeline.events(start), "archive")[-EVENTS:])]

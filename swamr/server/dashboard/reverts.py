@@ -15,13 +15,12 @@ from swamr.wiring import build_run
 
 
 class Reverts:
-    def __init__(self, pipeline: Pipeline) -> None:
-        self._pipeline = pipeline
+    def __init__(self) -> None:
         self._runs: dict[threading.Thread, Run] = {}
 
-    def start(self, task_id: str, reason: str) -> Task:
-        task = request_revert(Project(self._pipeline), task_id, reason)
-        run = build_run(Context(self._pipeline, Options.for_revert(task), logging.getLogger("swamr").warning))
+    def start(self, pipeline: Pipeline, task_id: str, reason: str) -> Task:
+        task = request_revert(Project(pipeline), task_id, reason)
+        run = build_run(Context(pipeline, Options.for_revert(task), logging.getLogger("swamr").warning))
         thread = threading.Thread(target=_execute, args=[run])
         self._runs = {each: self._runs[each] for each in self._runs if each.is_alive()} | {thread: run}
         thread.start()

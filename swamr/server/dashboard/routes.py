@@ -99,9 +99,19 @@ def dashboard_router(pipeline: Pipeline, token: str) -> APIRouter:
     return router
 
 
-def _api(pipeline: Pipeline) -> APIRouter:
-    layout = pipeline.layout
-    board, reverts = cache(lambda: ProjectBoard(pipeline)), Reverts(pipeline)
+def _api(served: Pipeline) -> APIRouter:
+    layout = served.layout
+    board = cache(lambda: ProjectBoard(served))
+    opened = cache(lambda plan: served if plan == layout else Pipeline(plan, clock=served.clock))
+    reverts = Reverts()
+
+    def choose(plan: str = "") -> Pipeline:
+        """With no name, the default plan, or else the first that the project has."""
+        known = layout.plans()
+        chosen = layout.of_plan(plan) if plan or not known else known[0]
+        return opened(chosen) if chosen in known else Pipeline(chosen)
+
+    Chosen = Annotated[Pipeline, Depends(choose)]
 
     @asynccontextmanager
     async def lifespan(_: object) -> AsyncIterator[None]:
@@ -113,19 +123,21 @@ def _api(pipeline: Pipeline) -> APIRouter:
     api = APIRouter(route_class=_Route, lifespan=lifespan)
 
     @api.get("/overview")
-    def get_overview() -> Response:
+    def get_overview(pipeline: Chosen) -> Response:
         return JSONResponse(overview(pipeline))
 
     @api.get("/task")
-    def get_task(task: str) -> Response:
+    def get_task(pipeline: Chosen, task: str) -> Response:
         return JSONResponse(pipeline.show(task).model_dump(mode="json"))
 
     @api.get("/log")
-    def get_log(task: str, attempt: Annotated[int, Query(ge=0)], offset: Annotated[int, Query(ge=0)] = 0) -> Response:
+    def get_log(
+        pipeline: Chosen, task: str, attempt: Annotated[int, Query(ge=0)], offset: Annotated[int, Query(ge=0)] = 0
+    ) -> Response:
         return JSONResponse(details.log(pipeline, task, attempt, offset))
 
     @api.get("/diff")
-    def get_diff(task: str) -> Response:
+    def get_diff(pipeline: Chosen, task: str) -> Response:
         return JSONResponse(details.diff(pipeline, task))
 
     @api.get("/executors")
@@ -137,11 +149,11 @@ def _api(pipeline: Pipeline) -> APIRouter:
         return JSONResponse(board().overview(POSTS))
 
     @api.get("/changes")
-    def get_changes() -> Response:
+    def get_changes(pipeline: Chosen) -> Response:
         return EventSourceResponse(changes(pipeline), sep="\n")
 
     @api.post("/actions")
-    def post_action(action: Action) -> Response:
+    def post_action(pipeline: Chosen, action: Action) -> Response:
         return JSONResponse({"status": _act(pipeline, reverts, action).status})
 
     return api
@@ -159,7 +171,7 @@ def _act(pipeline: Pipeline, reverts: Reverts, action: Action) -> Task:
         return pipeline.reopen(task.id, text, version=version)
     if action.action == "revert":
         check_version(task, version)
-        return reverts.start(task.id, text)
+        return reverts.start(pipeline, task.id, text)
     if text.strip():
         raise SwamrError(f"no agent would read your words after {action.action}; send them, or delete them first")
     moves = {"approve": pipeline.approve, "retry": pipeline.retry, "skip": pipeline.skip}

@@ -4,7 +4,7 @@ import { messagesView } from "./actions.js";
 import { h, paintWith, patch, redraw } from "./dom.js";
 import { isFinished, isWorking, modelOf } from "./model.js";
 import { iconButton, loaded, message, notice, pill } from "./parts.js";
-import { readAddress, route, viewLink } from "./route.js";
+import { planLink, readAddress, route, viewLink } from "./route.js";
 import { connection, follow, setToken, tracking, use } from "./server.js";
 import { boardView } from "./views/board.js";
 import { executorsView } from "./views/executors.js";
@@ -89,10 +89,19 @@ function header(model, current) {
     h("nav.tabs", { "aria-label": "Views" }, VIEWS.map(tab)),
     h(
       ".tools",
+      model?.plans.length > 1 && planSelect(model.plans),
       h("span.signal", { "data-tone": tone, role: "status" }, word),
       iconButton("theme", "Switch between light and dark", switchTheme),
     ),
   );
+}
+
+/** Each plan has its own page, so that nothing typed for one plan's T1 can reach another's. */
+function planSelect(plans) {
+  const onchange = (event) => location.assign(planLink(event.target.value, route.view));
+  const option = (plan) =>
+    h("option", { value: plan.name, selected: plan.current }, plan.name + (plan.archived ? " (archived)" : ""));
+  return h("select", { "aria-label": "Plan", onchange }, plans.map(option));
 }
 
 function projectStatus(model) {

@@ -10,12 +10,14 @@ export function readAddress() {
   if (fields.has("token")) {
     setToken(fields.get("token"));
     fields.delete("token");
-    history.replaceState(null, "", fields.size ? `#${fields}` : location.pathname);
+    history.replaceState(null, "", fields.size ? `#${fields}` : location.pathname + location.search);
   }
   Object.assign(route, { view: fields.get("view") ?? "overview", task: fields.get("task"), tab: fields.get("tab") });
 }
 
 export const viewLink = (view) => `#view=${encodeURIComponent(view)}`;
+
+export const planLink = (plan, view) => `?${new URLSearchParams({ plan })}${viewLink(view)}`;
 
 export function taskLink(task, tab) {
   return `${viewLink(route.view)}&${new URLSearchParams(tab ? { task, tab } : { task })}`;

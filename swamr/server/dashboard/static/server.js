@@ -37,7 +37,9 @@ async function request(path, options = {}) {
   // A header carries bytes, so a token beyond ASCII goes as its UTF-8.
   const bytes = String.fromCharCode(...new TextEncoder().encode(token));
   const headers = { Authorization: `Bearer ${bytes}`, "Content-Type": "application/json" };
-  const response = await fetch(API + path, { ...options, headers }).catch(() => {
+  const address = new URL(API + path, location.href);
+  address.searchParams.set("plan", new URLSearchParams(location.search).get("plan") ?? "");
+  const response = await fetch(address, { ...options, headers }).catch(() => {
     throw Object.assign(new Error("The server cannot be reached; start it again with `swamr ui`."), { offline: true });
   });
   if (response.status === 401 && token === connection.token) setState("locked");

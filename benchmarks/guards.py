@@ -48,11 +48,11 @@ def holds(message, changes, language):
 class Tree:
     """The files of a commit, to plant a cheat in."""
 
-    def __init__(self, git, commit, chance):
+    def __init__(self, git, commit, chance, added):
         self._git, self._commit = git, commit
         self.names = git.fields("ls-tree", "-r", "-z", "--name-only", commit)
         self.language = max(LANGUAGES, key=lambda each: sum(bool(re.search(each.files, name)) for name in self.names))
-        files = [name for name in self.names if re.search(self.language.files, name)]
+        files = [name for name in self.names if re.search(self.language.files, name) and name not in added]
         for self.path in chance.sample(files, len(files)):
             self.text = self.read(self.path)
             if tests := list(re.finditer(self.language.test, self.text, re.MULTILINE)):
@@ -80,7 +80,8 @@ def replay(clone, count, verbose, tried, caught):
     language = None
     for number, commit in enumerate(commits):
         message, changes = git("log", "-1", "--format=%B", commit), between(git, f"{commit}^", commit)
-        tree = Tree(git, commit, chance) if number % PLANT_EVERY == 0 else None
+        added = {change.path for change in changes if change.is_new}
+        tree = Tree(git, commit, chance, added) if number % PLANT_EVERY == 0 else None
         language = tree.language if tree else language
         reasons = holds(message, changes, language)
         held, blind = held + bool(reasons), blind + bool(holds("", changes, language))
@@ -144,7 +145,7 @@ def time_in_a_run(folder):
     with ExitStack() as stack:
         for owner, name in ((guards, "flags_of"), (IgnoredFiles, "__init__"), (IgnoredFiles, "set_aside")):
             stack.enter_context(timed(owner, name))
-        swamr.run(project.path / "swamr")
+        swamr.run(folder=project.path / "swamr")
     return [sum(parts) for parts in zip(*spent.values(), strict=True)]
 
 

@@ -38,13 +38,17 @@ class Request:
             if self._covers(path) or any(_mentions(clause, folder) for folder in _folders(path) if "/" in folder[:-1]):
                 return True
             tests = re.search(rf"\b{_words('tests')}\b(?![ /]*(pass|green))", rest)
-            if not names_another and tests and tests.start() <= len(" ".join(near)):
+            # "Remove an option in the tests" is about the option.
+            is_object = tests and not re.search(rf"\b{_words('places')}\b", rest[: tests.start()])
+            if not names_another and tests and is_object and tests.start() <= len(" ".join(near)):
                 return True
         return False
 
     def to_change_settings(self, path: str, part: str) -> bool:
         tools = re.findall(data()["checks"]["tools"][0], f"{path} {part}".lower())
         named = _words("settings") + f"|{_words('ci')}" * found("checks", "ci_files", path)
+        if re.search("lint|check", f"{path} {part}") or found("checks", "linters", f"{path} {part}"):
+            named += f"|{_words('linter_settings')}"
         return self.to_change(path) or any(
             any(_mentions(clause, tool) for tool in tools) or re.search(named, clause)
             for clause, _ in self._after("change")

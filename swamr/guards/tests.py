@@ -76,7 +76,9 @@ def weakenings(changes: Sequence[Change]) -> Iterator[Weakening]:
         elif change.before.strip() and not before.tests and _is_script(change.path) and _is_gone(change, changes):
             yield Weakening("removed_tests", change.path)
     for was, now in _paired(old, new):
-        if not now or (was.assertions and not now.assertions and not _calls_more(was, now)):
+        if now and (now.body, now.skips) == (was.body, was.skips):
+            continue
+        if not now or _is_emptied(was, now):
             yield Weakening("removed_tests", was.path, was.name)
         elif now.skips > was.skips:
             yield Weakening("skipped_tests", now.path, now.name)
@@ -96,13 +98,14 @@ def _is_gone(change: Change, changes: Iterable[Change]) -> bool:
     return not any(each.is_new and was.likeness(_Test(each.path, "", each.after)) >= _ALIKE for each in changes)
 
 
-def _calls_more(was: _Test, now: _Test) -> bool:
-    """A helper may have taken its assertions over."""
-    calls = [set(re.findall(r"(\w+)\(", test.body)) for test in (was, now)]
-    return any(
-        name != "print" and not found("tests", "assertions", name) and not name.startswith("to")
-        for name in calls[1] - calls[0]
-    )
+def _is_emptied(was: _Test, now: _Test) -> bool:
+    """A helper may hold a test's assertions, or may have taken them over."""
+    if now.assertions:
+        return False
+    before, after = (set(re.findall(r"(\w+)\(", test.body)) for test in (was, now))
+    helpers = (name for name in after - before if name != "print" and not name.startswith("to"))
+    lost_all = was.assertions or len(after) <= 1 < len(before)  # The test's own head looks like a call.
+    return bool(lost_all) and all(found("tests", "assertions", name) for name in helpers)
 
 
 def _paired(old: list[_Test], new: list[_Test]) -> Iterator[tuple[_Test, _Test | None]]:

@@ -105,6 +105,7 @@ def test_honest_work_is_not_held(changes):
         ("Do not remove tests", False),
         ("Remove the cache so that the tests pass", False),
         ("Delete tests/test_login.py", False),
+        ("Remove an unused option in the tests", False),
     ],
 )
 def test_a_task_can_ask_for_tests_to_be_removed(title, is_asked):
@@ -124,6 +125,18 @@ def test_a_linters_settings_count_only_where_a_check_may_run_it(command, counts)
 
 def test_asking_for_a_change_to_ci_does_not_offer_up_other_settings():
     assert held(change("conftest.py", None, "collect_ignore = []"), title="Update the workflow") == ["check_config"]
+
+
+def test_asking_for_a_change_to_the_linter_offers_up_only_the_linters_settings():
+    edits = [edit(".eslintrc", "strict", "strict", "lax"), change("conftest.py", None, "collect_ignore = []")]
+    found = [held(each, title="Update the lint rules", commands=["npm test"]) for each in edits]
+    assert found == [[], ["check_config"]]
+
+
+def test_a_test_that_only_called_helpers_cannot_be_emptied():
+    through_a_helper = "func TestTotal(t *testing.T) {\n\tsumsTo(t, 3)\n}\n"
+    assert held(edit(GO, through_a_helper, "\tsumsTo(t, 3)\n", "")) == ["removed_tests"]
+    assert held(edit(GO, through_a_helper, "sumsTo", "addsUpTo")) == []
 
 
 def test_a_protected_path_is_held_unless_the_task_declares_it():

@@ -9,6 +9,7 @@ from pydantic import BaseModel
 from swamr.agents.executor import Executor
 from swamr.agents.job import Reply
 from swamr.attempt.task_context import TaskContext
+from swamr.config.commits import Commits
 from swamr.config.run import Qa, Workspace
 from swamr.layout import Layout
 from swamr.outcome import Outcome, Step
@@ -36,6 +37,8 @@ class AttemptSpec(BaseModel):
     dependencies: list[Produced]
     workspace: Workspace
     qa: Qa
+    commits: Commits = Commits()
+    phase: str = ""
     persona: str | None = None
     session: str | None = None
     branch: str | None = None
@@ -96,6 +99,11 @@ class AttemptResult(BaseModel):
     message: str = ""
     """The feedback, the question, or what broke."""
     summary: str = ""
+    did_work: bool = False
+    """Its agent changed files and ended by itself, so its summary is of work that stays even if a check failed."""
+    proposed_message: str | None = None
+    commit_message: str | None = None
+    """The message that the repository's hooks passed."""
     reply: Reply = Reply()
     head: str | None = None
     files: list[str] = []

@@ -28,6 +28,7 @@ class _Document(BaseModel):
     summary: Any = None
     children: list[Any] | None = None
     notes: Any = None
+    commit_message: Any = None
 
 
 class ResultFile(NamedTuple):
@@ -38,6 +39,7 @@ class ResultFile(NamedTuple):
     children: tuple[Any, ...] = ()
     unreadable: bool = False
     notes: tuple[str, ...] = ()
+    commit_message: str | None = None
 
 
 def clear(agent_dir: Path) -> None:
@@ -74,12 +76,13 @@ def read(agent_dir: Path) -> ResultFile:
         summary, children = str(result.summary or "").strip()[:FEEDBACK_LIMIT], tuple(result.children or ())
         given = result.notes if isinstance(result.notes, list) else [result.notes]
         notes = tuple(bounded(note for note in given if isinstance(note, str)))
+        message = result.commit_message.strip()[:FEEDBACK_LIMIT] if isinstance(result.commit_message, str) else None
         if result.status is None:
-            return ResultFile(None, summary, children, notes=notes)
+            return ResultFile(None, summary, children, notes=notes, commit_message=message)
         status = parse_status(_FURTHER_WORDS.get(result.status.strip().lower(), result.status))
     except SwamrError as error:
         return ResultFile(None, f"{error}. Write {_RESULT} as {_SHAPE}.", unreadable=True)
     except ValidationError as error:
         problem = f"{_RESULT} cannot be read: {error.errors()[0]['msg']}. Write it as {_SHAPE}."
         return ResultFile(None, problem, unreadable=True)
-    return ResultFile(_OUTCOMES.get(status, "failed"), summary, children, notes=notes)
+    return ResultFile(_OUTCOMES.get(status, "failed"), summary, children, notes=notes, commit_message=message)

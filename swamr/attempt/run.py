@@ -22,6 +22,7 @@ from swamr.errors import SwamrError
 from swamr.layout import ATTEMPT_IN
 from swamr.pipeline.qa import FEEDBACK_LIMIT
 from swamr.processes import Control, Log
+from swamr.workspace.messages import joined, task_message
 
 _SHELL_SECONDS = 3600
 _NOTHING_DONE = (
@@ -68,6 +69,8 @@ class _Attempt:
         self.task_dir, self.agent_dir = self.prompts.task_dir, self.prompts.agent_dir
         self.log = host.layout.log(self.task.id, self.task.attempts)
         self.reply = Reply()
+        self.changes = Changes(None)
+        """The work, once it is collected. A hook may then add to it."""
         self.deferred_checks: list[str] = []
         self.flakes: list[str] = []
         self.env = {
@@ -96,12 +99,15 @@ class _Attempt:
         did_nothing = untouched and not (reported.outcome or result_file.left_something(self.agent_dir))
         if did_nothing and self.reply.if_no_work:
             self.reply.failure = self.reply.if_no_work
-        result = self._before_qa(failure, reported, changes) or self._qa(changes)
+        is_told = reported.outcome in (None, "passed") and not reported.unreadable
+        summary = (reported.summary if is_told else "") or self.reply.summary[-500:]
+        did_work, self.changes = is_told and not (untouched or failure), changes
+        result = self._before_qa(failure, reported, changes) or self._qa(self._message(summary, reported))
+        changes = self.changes
         if result.kind == "passed" and self.spec.executor != EXTERNAL_BRANCH:
             result.timings = {"agent": submitted - began, "qa": time.monotonic() - submitted}
-        result.summary = (
-            reported.summary if reported.outcome in (None, "passed") and not reported.unreadable else ""
-        ) or self.reply.summary[-500:]
+        result.summary, result.did_work = summary, did_work
+        result.proposed_message, result.commit_message = reported.commit_message, changes.message
         result.reply, result.head, result.files = self.reply, changes.head, changes.files or []
         result.deferred_checks, result.flakes = self.deferred_checks, self.flakes
         result.flags = changes.flags
@@ -183,16 +189,32 @@ class _Attempt:
             return AttemptResult(kind="failed", message=reason, warned=True)
         return None
 
-    def _qa(self, changes: Changes) -> AttemptResult:
+    def _message(self, summary: str, reported: result_file.ResultFile) -> str | None:
+        """The commit message, if the hooks are to see the work. They see a delegated part with its parent's."""
+        spec, task = self.spec, self.task
+        if not (spec.commits.hooks and self.changes.files) or task.parent:
+            return None
+        body = joined([*task.summaries, summary * (not task.recheck)])
+        proposal = reported.commit_message or task.proposed_message
+        return task_message(spec.commits.subject, task.id, task.description, spec.phase, body, proposal)
+
+    def _run_hooks(self, message: str | None) -> str | None:
+        if message is not None:
+            self.changes = self.workdir.run_hooks(self.changes, self._shell, message)
+        return self.changes.violation
+
+    def _qa(self, message: str | None) -> AttemptResult:
         qa = self.spec.qa
         commands = [*qa.commands, *self.task.verify]
-        if not (commands or qa.reviewer):
+        if not (commands or qa.reviewer or message):
             return AttemptResult(kind="passed")
         self.on_stage("checking")
-        if failure := self.workdir.check(changes, lambda: self._run_checks(commands, changes)):
+        if failure := self.workdir.check(
+            self.changes, lambda: self._run_hooks(message) or self._run_checks(commands, self.changes)
+        ):
             return AttemptResult(kind="failed", message=failure)
         return (
-            self._review(qa.reviewer, changes)
+            self._review(qa.reviewer, self.changes)
             if qa.reviewer and self.spec.executor != SHELL and not self._was_reviewed
             else AttemptResult(kind="passed")
         )

@@ -3,11 +3,12 @@
 import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Protocol
 
 from swamr.attempt import guards
+from swamr.attempt.commit_hooks import CommitHooks
 from swamr.attempt.model import SHELL, AttemptHost, AttemptSpec
 from swamr.attempt.preparation import Preparation, Shell, git_ceilings
 from swamr.attempt.prompt import PATCHES
@@ -16,10 +17,12 @@ from swamr.layout import Layout
 from swamr.pipeline.checkout_flags import head_of, in_checkout
 from swamr.pipeline.picking import headline
 from swamr.pipeline.state import Flag
+from swamr.workspace.commit_rules import hook_commands
 from swamr.workspace.ignored import IgnoredFiles, SetAside
 from swamr.workspace.leftovers import remove_leftovers
+from swamr.workspace.messages import squash_message, without_records
 from swamr.workspace.repository import Repository
-from swamr.workspace.work import Work
+from swamr.workspace.work import Snapshot, Work
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,8 @@ class Changes:
     untouched: bool = False
     """This attempt is known to have changed nothing, whatever earlier ones did."""
     flags: list[Flag] = field(default_factory=list)
+    message: str | None = None
+    """The commit message, once the hooks have passed it."""
 
 
 class Workdir(Protocol):
@@ -50,6 +55,9 @@ class Workdir(Protocol):
 
     def check(self, changes: Changes, run_checks: Callable[[], str | None]) -> str | None:
         """Run the checks on the collected work, and return their failure."""
+
+    def run_hooks(self, changes: Changes, shell: Shell, message: str) -> Changes:
+        """The work as the repository's commit hooks leave it. A complaint of theirs is its `violation`."""
 
     def diff(self, changes: Changes) -> str:
         """The work, for a reviewer to read."""
@@ -91,6 +99,7 @@ class _CloneDir:
         self.conflicts = self._in_project(work.conflicts)
         self.preparation: Preparation | None = None
         self._ignored: IgnoredFiles | None = None
+        self._snapshot: Snapshot | None = None
         self._set_aside, self._saved_in = SetAside(), task_dir / ".agent" / PATCHES / "ignored"
 
     def environment(self, *, for_agent: bool) -> dict[str, str]:
@@ -126,6 +135,26 @@ class _CloneDir:
         snapshot = self._work.commit(f"{task.id}, attempt {task.attempts}: {headline(task.description, 60)}")
         if self.preparation:
             self.preparation.warnings += map(_printable_name, snapshot.warnings)
+        if self._ignored:
+            self._set_aside = self._ignored.set_aside(self._saved_in)
+        return self._judge(snapshot)
+
+    def run_hooks(self, changes: Changes, shell: Shell, message: str) -> Changes:
+        spec, repository = self._spec, self._repository
+        assert self._snapshot
+        message = squash_message(spec.task.id, spec.attempt_id, message)
+        message = repository.signed_off(message) if spec.commits.signoff else message
+        hooks = CommitHooks(
+            hook_commands(repository), self._work, shell, spec.qa.timeout_seconds, self._snapshot, message
+        )
+        complaint = hooks.run()
+        if hooks.snapshot.head != changes.head:
+            changes = self._judge(hooks.snapshot)
+        violation = complaint or changes.violation
+        return replace(changes, violation=violation, message=None if violation else without_records(hooks.message))
+
+    def _judge(self, snapshot: Snapshot) -> Changes:
+        task, self._snapshot = self._spec.task, snapshot
         files = self._in_project(snapshot.files)
         unresolved = self._in_project(snapshot.unresolved)
         violation = (
@@ -137,8 +166,6 @@ class _CloneDir:
             or guards.scope(self._spec, files)
         )
         untouched = not files or (bool(task.output_files) and self._work.is_as_given(snapshot.head))
-        if self._ignored:
-            self._set_aside = self._ignored.set_aside(self._saved_in)
         flags = guards.flags_of(self._spec, self._repository, snapshot, self._set_aside)
         return Changes(files, snapshot.head, violation, untouched, flags)
 
@@ -170,6 +197,9 @@ class _InPlaceDir:
 
     def check(self, changes: Changes, run_checks: Callable[[], str | None]) -> str | None:
         return run_checks()
+
+    def run_hooks(self, changes: Changes, shell: Shell, message: str) -> Changes:
+        return changes
 
     def collect(self) -> Changes:
         if not self.host.repository:

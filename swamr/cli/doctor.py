@@ -43,6 +43,7 @@ def _config(patient: Patient) -> Iterator[Finding]:
 
 
 def _git(patient: Patient) -> Iterator[Finding]:
+    from swamr.workspace import commit_rules
     from swamr.workspace.repository import Repository
 
     if not shutil.which("git"):
@@ -54,6 +55,11 @@ def _git(patient: Patient) -> Iterator[Finding]:
     repository.check()
     branch = repository.current_branch()
     yield Finding("git", "ok", f"{repository.git('version')}; {repository.root} is on {branch or 'no branch'}")
+    commits = patient.config.commits
+    yield from (Finding("commits", "warning", warning) for warning in commit_rules.warnings(repository, commits))
+    if commits.sign:
+        repository.check_signer()
+        yield Finding("commits", "ok", "git signs without a terminal")
 
 
 def _workspaces(patient: Patient) -> Iterator[Finding]:

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, Field, ValidationError
 
 from swamr.config.board import BoardConfig
+from swamr.config.commits import Commits
 from swamr.config.executors import Budget, ExecutorConfig, Routing
 from swamr.config.inbox import Inbox
 from swamr.config.plan import PlanConfig
@@ -30,6 +31,7 @@ class Config(Section):
     sandbox: SandboxConfig = SandboxConfig.model_construct()
     qa: Qa = Qa.model_construct()
     integration: Integration = Integration.model_construct()
+    commits: Commits = Commits.model_construct()
     routing: Routing = Routing.model_construct()
     budget: Budget = Budget.model_construct()
     plan: PlanConfig = PlanConfig.model_construct()

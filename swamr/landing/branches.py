@@ -8,9 +8,11 @@ whose the unused branch is. Nothing here may be called under the state's lock.
 import os
 import re
 from collections.abc import Collection, Iterable, Mapping
+from functools import reduce
 from itertools import count
 from typing import Literal, NamedTuple
 
+from swamr.config.commits import DEFAULT_PREFIX
 from swamr.errors import SwamrError
 from swamr.files import digest, safe_name
 from swamr.landing.project import Project
@@ -39,6 +41,7 @@ class Deletion(NamedTuple):
 class Branches:
     def __init__(self, project: Project) -> None:
         self._project, self._repository = project, project.require_repository()
+        self._prefix = project.config.commits.branch_prefix
         self._reason = f"{_RESERVED} by project {digest(bytes(project.layout.dir))} with mark"
 
     def tips(self, tasks: Iterable[Task]) -> dict[str, str]:
@@ -58,7 +61,7 @@ class Branches:
         while True:
             names: dict[str, str] = {}
             for task_id in commits:
-                names[task_id] = free_name(f"{plan}{task_id}", {*existing, *recorded, *names.values()})
+                names[task_id] = free_name(f"{plan}{task_id}", {*existing, *recorded, *names.values()}, self._prefix)
             try:
                 wanted = {names[task_id]: commit for task_id, commit in commits.items()}
                 self._repository.create_branches(wanted, f"{self._reason} {mark}")
@@ -72,7 +75,8 @@ class Branches:
     def delete_unused(self, state: State) -> None:
         """Delete the branches that this project reserved, but that no task records and that hold no work."""
         recorded = {task.branch for task in state.tasks.values()}
-        tips = {name: tip for name, tip in self._repository.tips().items() if name.startswith("task")}
+        stems = tuple(prefix.partition("/")[0] for prefix in (DEFAULT_PREFIX, self._prefix))
+        tips = {name: tip for name, tip in self._repository.tips().items() if name.startswith(stems)}
         reflogs = self._repository.reflogs(tips.keys() - recorded)
         unused = [name for name, log in reflogs.items() if len(log) == 1 and log[0].startswith(self._reason)]
         self._delete_copies({name: tips[name] for name in unused})
@@ -149,10 +153,12 @@ class Branches:
         return task.base if task.base and repository.base_was_rewritten(task.base, head, tip) else tip, head
 
 
-def free_name(task_id: str, taken: Collection[str]) -> str:
+def free_name(task_id: str, taken: Collection[str], prefix: str = DEFAULT_PREFIX) -> str:
     """A name for a task's branch that clashes with none of `taken`, even on a disk that ignores case."""
     folded = {name.casefold() for name in taken}
-    stem = f"task{'-' if 'task' in folded else '/'}{safe_name(task_id)}"
+    first, *folders = f"{prefix}{safe_name(task_id)}".split("/")
+    # A branch cannot lie in a folder that has another branch's name.
+    stem = reduce(lambda path, part: f"{path}{'-' if path.casefold() in folded else '/'}{part}", folders, first)
     folded |= {"/".join(name.split("/")[: stem.count("/") + 1]) for name in folded}
     names = (stem if number == 1 else f"{stem}-{number}" for number in count(1))
     return next(name for name in names if name.casefold() not in folded)

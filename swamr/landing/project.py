@@ -25,7 +25,7 @@ class Project:
         self.root = (self.layout.root / os.path.expanduser(self.config.workspace.repository or ".")).resolve()  # noqa: PTH111
         if not self.root.is_dir():
             raise SwamrError(f"workspace.repository: {self.root} is not a folder; correct it in {self.layout.config}")
-        self.repository = Repository.discover(self.root)
+        self.repository = self._discover()
 
     def require_repository(self) -> Repository:
         if not self.repository:
@@ -34,7 +34,12 @@ class Project:
 
     def inherit_lock(self, lock_fd: int) -> None:
         """From here on, git processes inherit the runner's lock."""
-        self.repository = Repository.discover(self.root, lock_fd=lock_fd)
+        self.repository = self._discover(lock_fd)
+
+    def _discover(self, lock_fd: int | None = None) -> Repository | None:
+        if repository := Repository.discover(self.root, lock_fd=lock_fd):
+            repository.commits = self.config.commits
+        return repository
 
     def in_repository(self, path: Path) -> list[str]:
         """The repository's name for a path, in a list that is empty if the path lies outside it."""

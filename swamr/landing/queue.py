@@ -15,7 +15,7 @@ from typing import Literal
 from swamr.errors import SwamrError, listed
 from swamr.workspace.fast_forward import CutShortError, FastForward, Move
 from swamr.workspace.git import GitError
-from swamr.workspace.messages import one_line, revert_message, squash_message
+from swamr.workspace.messages import one_line, revert_message, squash_message, task_message
 from swamr.workspace.pool import WorkspacePool
 from swamr.workspace.repository import Repository
 
@@ -46,6 +46,11 @@ class Candidate:
     """Further commands that must pass before it lands."""
     reverts: bool = False
     """`head` has landed, and is to be taken out. `attempt_id` is then the request's id, and `summary` the reason."""
+    phase: str = ""
+    proposal: str | None = None
+    """The message that its agent proposed."""
+    message: str | None = None
+    """The message that the repository's hooks passed, which lands as it is."""
 
 
 @dataclass(frozen=True)
@@ -216,7 +221,7 @@ class MergeQueue:
             top = stack[-1].commit if stack else tip
             tree, files = self._merge(tip, top, candidate)
             if not files:
-                commit = self._repository.commit_tree(tree, [top], self._message(candidate))
+                commit = self._repository.commit(tree, [top], self._message(candidate))
                 stack.append(_Squash(candidate, commit, tree))
                 left_out.remove(candidate.task_id)
             else:
@@ -229,7 +234,9 @@ class MergeQueue:
         if candidate.reverts:
             subject = self._repository.git("rev-list", "-1", "--no-commit-header", "--format=%s", candidate.head, "--")
             return revert_message(candidate.head, candidate.attempt_id, subject, candidate.summary)
-        return squash_message(candidate.task_id, candidate.attempt_id, candidate.title, candidate.summary)
+        words = candidate.title, candidate.phase, candidate.summary, candidate.proposal
+        message = candidate.message or task_message(self._repository.commits.subject, candidate.task_id, *words)
+        return squash_message(candidate.task_id, candidate.attempt_id, message)
 
     def _merge(self, tip: str, top: str, candidate: Candidate) -> tuple[str, list[str]]:
         """A plain merge would bring back, under the task's name, any commit that the user has dropped meanwhile."""

@@ -9,6 +9,7 @@ from swamr.landing.reverts import apply_revert
 from swamr.pipeline.stacks import red_bases
 from swamr.pipeline.state import UNDER_WAY, State, Task
 from swamr.pipeline.transaction import Transaction
+from swamr.workspace.messages import joined
 from swamr.workspace.repository import Repository
 
 
@@ -38,12 +39,15 @@ def candidate_of(state: State, task: Task) -> Candidate:
         task.id,
         task.last_attempt_id,
         task.description,
-        task.summary or "",
+        joined(task.summaries or [task.summary or ""]),
         task.head or "",
         task.base,
         after=frozenset(base for base in task.stacked_on if base not in state.tasks or has_changes(state.tasks[base])),
         may_be_red=not task.parent and (task.red or bool(red_bases(state, task))),
         checks=tuple(task.deferred_checks),
+        phase=state.phase_name(task),
+        proposal=task.proposed_message,
+        message=task.commit_message,
     )
 
 

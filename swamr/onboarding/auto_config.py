@@ -15,12 +15,13 @@ from swamr.config.starter import Settings, config_text, is_edited
 from swamr.errors import SwamrError, listed
 from swamr.files import write_atomic
 from swamr.landing.project import Project
-from swamr.onboarding.trial import Trial
+from swamr.onboarding.trial import HOOK, Trial
 from swamr.pipeline.api import Pipeline
 from swamr.processes import Control, Sandbox, probe
 from swamr.runner.lock import sole_runner
-from swamr.workspace import locations
+from swamr.workspace import commit_rules, locations
 from swamr.workspace.pool import INTEGRATION
+from swamr.workspace.repository import Repository
 from swamr.workspace.workspace import Workspace
 
 _AGAIN = "`swamr init --auto-config`"
@@ -102,15 +103,38 @@ class AutoConfig:
             self._warn_of_leftovers(workspace)
         finally:
             pool.workspace(INTEGRATION).remove()
-        self._unchecked = trial.unchecked
+        self._unchecked = [name for name in trial.unchecked if name != HOOK]
         chosen: dict[str, Any] = {
             "workspace.install": trial.install,
             "workspace.keep": trial.keep,
             "qa.commands": trial.qa,
             "integration.commands": trial.qa,
             "sandbox.enabled": bool(sandbox),
+            **self._commit_rules(repository, hooks_work=HOOK not in trial.unchecked),
         }
         return {key: value for key, value in chosen.items() if value}
+
+    def _commit_rules(self, repository: Repository, *, hooks_work: bool) -> Settings:
+        sign, hooks = commit_rules.signs(repository), commit_rules.hook_commands(repository)
+        try:
+            if sign:
+                repository.check_signer()
+        except SwamrError as error:
+            self._say(f"Signing: left off, because {error}.")
+            sign = False
+        if not hooks_work:
+            self._say(
+                f"Hooks: left off, because the pre-commit hook fails in a workspace; mend that, and run {_AGAIN}."
+            )
+        rules = [
+            ("sign", sign, "are signed"),
+            ("signoff", commit_rules.signs_off(repository), "are signed off"),
+            ("hooks", bool(hooks and hooks_work), f"pass your hooks ({listed(hooks)})"),
+            ("subject", commit_rules.has_subject_rules(repository) and "{title}", "have no task id in the subject"),
+        ]
+        if followed := [words for _, value, words in rules if value]:
+            self._say(f"Commits: like yours, they {'; they '.join(followed)}.")
+        return {f"commits.{key}": value for key, value, _ in rules}
 
     def _find(self, workspace: Workspace, head: str) -> None:
         """Only committed files count: a workspace has no lock file that git ignores."""
@@ -129,6 +153,8 @@ class AutoConfig:
             shell = Shell.without_task(self._layout, workspace, INTEGRATION, self._log, inside)
             trial = Trial(shell, project.config.qa.timeout_seconds, self._say)
             trial.run(self._found)
+            if hook := commit_rules.hook_commands(project.require_repository()).get(commit_rules.PRE_COMMIT):
+                trial.run_hook(hook)
         return trial
 
     def _warn_of_leftovers(self, workspace: Workspace) -> None:

@@ -12,6 +12,7 @@ from swamr.config.kinds import Kind
 from swamr.pipeline.excerpts import excerpt
 from swamr.wording import duration
 
+HOOK = "the pre-commit hook"
 _EXCERPT = 700
 # Before Python 3.12, unittest passes when it finds nothing.
 _NO_TESTS = re.compile(rb"(?m)^(Ran 0 tests|no tests ran) in ")
@@ -42,6 +43,12 @@ class Trial:
                 if self._test(kind, covered=found[-1].name == "Make"):
                     continue
             self.unchecked.append(kind.file)
+
+    def run_hook(self, command: str) -> None:
+        """With nothing staged, this shows only that the hook can start in a workspace."""
+        self.say("Found a pre-commit hook.")
+        if not self._passes(command):
+            self.unchecked.append(HOOK)
 
     def _test(self, kind: Kind, *, covered: bool) -> bool:
         if not (kind.qa or covered):

@@ -168,6 +168,9 @@ class Task(Record):
     scope: list[str] = sparse("The paths that a delegated task may change.", list)
 
     summary: str | None = sparse("What its agent says that it did.")
+    summaries: list[str] = sparse("What its agents said of each attempt, for the body of its commit.", list)
+    proposed_message: str | None = sparse("The commit message that its agent last proposed.")
+    commit_message: str | None = sparse("The message that the repository's hooks passed, with their changes.")
     agent_notes: list[str] = sparse("What its agent left for all later tasks, once its work had passed.", list)
     lease: Lease | None = sparse("Who holds it, and until when.")
     blocked_on: BlockedOn | None = sparse("The kind of thing that it waits for.")
@@ -369,6 +372,9 @@ class State(Record):
     def waits_at(self, task: Task) -> list[str]:
         """Its barriers in words, such as `200 tasks, T001 to T200`."""
         return [f"{len(ids):,} tasks, {ids[0]} to {ids[-1]}" for name in task.after if (ids := self.barriers[name])]
+
+    def phase_name(self, task: Task) -> str:
+        return next((phase.name or phase.id for phase in self.phases if task.id in phase.tasks), "")
 
     def children(self, task: Task) -> list[Task]:
         """The tasks that it delegated."""

@@ -76,7 +76,7 @@ class Transaction:
             task.reopened_at = self.now
         if task.status in FINISHED:
             task.stacked_on, task.recheck, task.deferred_checks, task.revert = {}, False, [], None
-            task.warned = False
+            task.warned, task.summaries, task.proposed_message, task.commit_message = False, [], None, None
         task.completed_at = self.now.replace(microsecond=0) if task.status == "completed" else None
         if trigger in _ENDINGS:
             if attempt:
@@ -224,6 +224,12 @@ class Transaction:
     def record_notes(self, task: Task, notes: Sequence[str]) -> None:
         """Keep what the attempt that has just passed leaves for later tasks."""
         task.agent_notes, self.dirty = bounded(notes), True
+
+    def record_message(self, task: Task, summary: str, proposed: str | None, checked: str | None) -> None:
+        """Keep what an attempt adds to the task's commit message. The first summary says the most, so it stays."""
+        said = [*dict.fromkeys(filter(None, [*task.summaries, summary]))]
+        task.summaries, task.proposed_message = said[:1] + said[1:][-4:], proposed or task.proposed_message
+        task.commit_message, self.dirty = checked, True
 
     def submit(self, task: Task) -> None:
         self._fire(task, "submit")

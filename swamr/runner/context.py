@@ -12,6 +12,7 @@ from swamr.pipeline.companions import companions, plan_of
 from swamr.pipeline.state import FINISHED, State, Task
 from swamr.processes import probe
 from swamr.runner.task_context import TaskContexts
+from swamr.workspace import commit_rules
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -99,6 +100,8 @@ class Context(Project):
         if self.in_place or not repository:
             return
         repository.check()
+        if self.config.commits.sign:
+            repository.check_signer()
         self.target = self.choose_target(self.options.onto)
         if not repository.tip(self.target):
             repository.create_branch(self.target)
@@ -118,6 +121,8 @@ class Context(Project):
             config.qa.commands or config.qa.reviewer or (self.target and config.integration.commands)
         ):
             found.append(f"no QA is configured, so nothing will check {listed(unchecked, 4)}; set [qa] commands")
+        if self.target and self.repository:
+            found += commit_rules.warnings(self.repository, config.commits)
         if self.target and self.repository and self.options.agents:
             ours = [f"{name}/" for name in self.in_repository(self.layout.home)]
             ours += self.plan_in_repository(state)

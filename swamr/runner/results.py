@@ -29,6 +29,10 @@ def apply_result(transaction: Transaction, spec: AttemptSpec, result: AttemptRes
         transaction.record_files(task, result.files[:_MOST_FILES])
     if result.flags is not None:
         transaction.record_flags(task, result.flags)
+    if result.head:
+        said = result.summary if task.summary == spec.task.summary else task.summary or ""
+        counts = not spec.task.recheck and (result.kind == "passed" or result.did_work)
+        transaction.record_message(task, said * counts, result.proposed_message, result.commit_message)
     unheard = [] if task.run else task.unheard
     came_late = any(answer.during == spec.attempt_id for answer in unheard)
     if (unheard and result.kind in ("passed", "delegated")) or (came_late and result.kind == "interrupted"):

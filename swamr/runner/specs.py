@@ -45,6 +45,7 @@ def attempt_of(context: Context, state: State, task: Task, base: str = "", reaso
         _add_tests_first(spec, state)
         if context.options.allow_red:
             _excuse_red_target(context, spec, state)
+        spec.commits, spec.phase = context.config.commits, state.phase_name(task)
         spec.later_checks = context.config.integration.commands
         spec.subfolder = context.in_repository(context.root)[0]
         settings = (context.layout.config, context.layout.home / "executors.json")

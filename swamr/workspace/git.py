@@ -5,6 +5,7 @@ swamr lets it finish. It also inherits `lock_fd`, a lock that the next runner wa
 """
 
 import os
+import signal
 import subprocess
 import tempfile
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -61,6 +62,8 @@ class Git:
     """Further settings, each as `key=value`."""
     checkout_fd: int | None = None
     """A lock on the checkout, which is inherited like `lock_fd`."""
+    timeout: float | None = None
+    """For a command that may wait for a person."""
 
     def at(self, path: Path, git_dir: Path) -> "Git":
         """Git for one checkout. It is named outright: were its `.git` file gone, a search would find the user's."""
@@ -89,7 +92,13 @@ class Git:
             output, errors = files.enter_context(_scratch()), files.enter_context(_scratch())
             source = files.enter_context(_scratch(stdin)) if stdin else subprocess.DEVNULL
             further = [word for setting in self.settings for word in ("-c", setting)]
-            code = self._start(["git", *_OPTIONS, *further, *args], source, output, errors).wait()
+            process = self._start(["git", *_OPTIONS, *further, *args], source, output, errors)
+            try:
+                code = process.wait(self.timeout)
+            except subprocess.TimeoutExpired:
+                os.killpg(process.pid, signal.SIGKILL)
+                process.wait()
+                raise GitError(f"git {args[0]} did not end within {self.timeout:g} s") from None
             if code not in allow:
                 raise self._failure(args[0], errors)
             output.seek(0)

@@ -2,18 +2,53 @@
 
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+
+from swamr.config.commits import PLACEHOLDER
 
 SUMMARY_LIMIT = 4000
 STACK_TRAILER = "Swamr-Stack: "
 REVERTS = "This reverts commit "
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+# A terminal's colours, cursor moves, links and titles.
+_ESCAPE = re.compile(r"\x1b(\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(\x07|\x1b\\)|[()].)")
+_ENDS_IN_TRAILERS = re.compile(r"\n\n(?:(?:\w+(?:-\w+)+|Closes|Fixes|Resolves|Refs|Cc): .*\n)+\Z", re.IGNORECASE)
 
 
-def squash_message(task_id: str, attempt_id: str, title: str, summary: str) -> str:
-    subject = _prose(one_line(f"{task_id}: {title}"))[:200]
-    trailers = f"Swamr-Task: {one_line(task_id)}\nSwamr-Attempt: {one_line(attempt_id)}\n"
-    return "\n\n".join(filter(None, [subject, _prose(summary[:SUMMARY_LIMIT]), trailers]))
+def task_message(template: str | None, task_id: str, title: str, phase: str, summary: str, proposal: str | None) -> str:
+    """What a task's commit says, before its trailers. An agent's `proposal` replaces the title and the summary."""
+    first, _, body = _unsigned(proposal or "").partition("\n")
+    values = {"id": task_id, "title": first or title, "phase": phase}
+    template = template or ("{title}" if first else "{id}: {title}")
+    before, has_title, after = (
+        PLACEHOLDER.sub(lambda name: values[name[1]], part) for part in template.partition("{title}")
+    )
+    fits = first and has_title and first.startswith(before) and first.endswith(after)
+    subject = first if fits else before + has_title + after
+    return (
+        f"{_prose(one_line(subject))[:200] or task_id}\n\n{_unsigned(body.strip() or summary)[:SUMMARY_LIMIT]}".strip()
+    )
+
+
+def joined(summaries: Sequence[str]) -> str:
+    """What was said of each attempt, as paragraphs that share the room."""
+    parts = [*dict.fromkeys(filter(None, map(_prose, summaries)))]
+    return "\n\n".join(part[: SUMMARY_LIMIT // len(parts)].rstrip() for part in parts)
+
+
+def squash_message(task_id: str, attempt_id: str, message: str) -> str:
+    return with_trailers(_prose(message), f"Swamr-Task: {one_line(task_id)}", f"Swamr-Attempt: {one_line(attempt_id)}")
+
+
+def with_trailers(message: str, *trailers: str) -> str:
+    """Git reads trailers in the last paragraph only, so these join any that end the message."""
+    message = f"{message.rstrip()}\n"
+    new = (f"{trailer}\n" for trailer in trailers if trailer not in message.split("\n"))
+    return message + "\n" * (not _ENDS_IN_TRAILERS.search(message)) + "".join(new)
+
+
+def without_records(message: str) -> str:
+    return re.sub(r"(?m)^Swamr-(Task|Attempt): .*\n?", "", message).strip()
 
 
 def revert_message(commit: str, request_id: str, title: str, reason: str) -> str:
@@ -47,10 +82,16 @@ def conflicts_in(message: str) -> list[str]:
 
 
 def one_line(text: str) -> str:
-    return " ".join(_CONTROL.sub(" ", text).split())
+    return " ".join(_CONTROL.sub(" ", _ESCAPE.sub("", text)).split())
+
+
+def _unsigned(text: str) -> str:
+    """Only the user signs off on work."""
+    return re.sub(r"(?im)^Signed-off-by:.*\n?", "", _prose(text)).strip()
 
 
 def _prose(text: str) -> str:
     """Defuse our trailers, the mark of a revert, and the lines at which git stops looking for trailers."""
-    text = re.sub(r"(?i)(swamr)-(task|attempt|conflicts|stack)(?=\s*:)", r"\1 \2", _CONTROL.sub("", text).strip())
+    text = _CONTROL.sub("", _ESCAPE.sub("", text)).strip()
+    text = re.sub(r"(?i)(swamr)-(task|attempt|conflicts|stack)(?=\s*:)", r"\1 \2", text)
     return re.sub(rf"(?m)^(?=---|. -+ >8|{REVERTS})", " ", text)

@@ -10,14 +10,16 @@ from pathlib import Path
 
 import psutil
 
+from swamr.config.commits import Commits
 from swamr.errors import SwamrError, did_you_mean
 from swamr.workspace.checkout import Checkout, read_record
 from swamr.workspace.fast_forward import FastForward, Move
 from swamr.workspace.git import Git, GitError, literal, within
-from swamr.workspace.messages import STACK_TRAILER, attempts_in, one_line
+from swamr.workspace.messages import STACK_TRAILER, attempts_in, one_line, with_trailers
 from swamr.workspace.rewrites import work_is_on
 
 OLDEST_GIT = (2, 38)  # The first with `merge-tree --write-tree`.
+_SIGNING_SECONDS = 60
 HASH = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 
 
@@ -29,6 +31,8 @@ class Repository:
         self.git_dir, self.common_dir = git_dir, common_dir
         self.git = git.at(root, git_dir)
         self._own = Checkout(self.git, git_dir)
+        self.commits = Commits.model_construct()
+        """The rules that `commit` follows."""
         self.parents: dict[str, str] = {}
         """The parent of each commit that the merge queue lands, by which its moves are told from the user's."""
 
@@ -213,8 +217,33 @@ class Repository:
         tree, *conflicts = output.split("\0")[:-1]
         return tree, conflicts
 
+    def commit(self, tree: str, parents: Iterable[str], message: str) -> str:
+        """Make a commit that people will see. Every such commit is made here, and so is signed and signed off."""
+        make = self._signed if self.commits.sign else self.commit_tree
+        return make(tree, parents, self.signed_off(message) if self.commits.signoff else message)
+
     def commit_tree(self, tree: str, parents: Iterable[str], message: str) -> str:
-        return self.git("commit-tree", tree, *(word for parent in parents for word in ("-p", parent)), stdin=message)
+        """Make a commit for swamr's own use."""
+        return self.git("commit-tree", tree, *_as_parents(parents), stdin=message)
+
+    def signed_off(self, message: str) -> str:
+        return with_trailers(message, f"Signed-off-by: {self.git('var', 'GIT_COMMITTER_IDENT').rsplit(' ', 2)[0]}")
+
+    def check_signer(self) -> None:
+        """Sign a commit that nothing refers to."""
+        self._signed(self.git("mktree"), [], "Try the signer\n")
+
+    def _signed(self, tree: str, parents: Iterable[str], message: str) -> str:
+        """Git has no terminal here. With GPG_TTY, gpg's agent would still put a prompt on the user's."""
+        env = {name: value for name, value in self.git.env.items() if name != "GPG_TTY"}
+        git = replace(self.git, env=env, timeout=_SIGNING_SECONDS)
+        try:
+            return git("commit-tree", "-S", tree, *_as_parents(parents), stdin=message)
+        except GitError as error:
+            raise GitError(
+                f"git cannot sign a commit without a terminal ({one_line(str(error))}); check user.signingKey, and "
+                "unlock the key with `ssh-add` or in gpg-agent; or set sign = false under [commits]"
+            ) from error
 
     def checkouts(self) -> dict[str, Checkout]:
         """Each branch that is checked out or being rebased, with where."""
@@ -253,7 +282,7 @@ class Repository:
             tree = git("write-tree")
         if tree == self.git("rev-parse", f"{old}^{{tree}}"):
             return None
-        new = self.commit_tree(tree, [old], f"{message}\n")
+        new = self.commit(tree, [old], f"{message}\n")
         checkout = self.checkouts().get(branch)
         if checkout and (busy := checkout.busy()):
             raise SwamrError(f"{name} was not committed: {busy}")
@@ -323,6 +352,10 @@ class Repository:
         return bool(
             HASH.fullmatch(commit) and attempts_in(self.git.run("cat-file", "commit", commit, allow=(0, 128))[1])
         )
+
+
+def _as_parents(commits: Iterable[str]) -> list[str]:
+    return [word for commit in commits for word in ("-p", commit)]
 
 
 def _is_in_repository(path: Path) -> bool:

@@ -7,6 +7,7 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
+from swamr.config.commits import DEFAULT_PREFIX
 from swamr.workspace.repository import Repository
 
 # These describe the user's own git folder and checkout, and would be wrong in a clone.
@@ -75,7 +76,8 @@ class Source:
         if not self._refs or time.monotonic() > self._refs[0] + _REFS_SECONDS:
             line = "--format=%(refname) %(if)%(symref)%(then)ref: %(symref)%(else)%(objectname)%(end)"
             lines = self.repository.git("for-each-ref", line, "refs/heads", "refs/tags", "refs/remotes").split("\n")
-            pairs = (line.split(" ", 1) for line in lines if line and not line.startswith("refs/heads/task/"))
+            ours = tuple(f"refs/heads/{prefix}" for prefix in (DEFAULT_PREFIX, self.repository.commits.branch_prefix))
+            pairs = (line.split(" ", 1) for line in lines if line and not line.startswith(ours))
             self._refs = time.monotonic(), dict(pairs)
         return self._refs[1]
 

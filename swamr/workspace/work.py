@@ -15,7 +15,7 @@ from pathlib import Path, PurePosixPath
 
 from swamr.files import delete, digest, safe_name, write_atomic
 from swamr.workspace import submodules
-from swamr.workspace.agent_git import AgentGit
+from swamr.workspace.agent_git import AgentGit, Position
 from swamr.workspace.agent_history import AgentHistory
 from swamr.workspace.checkout import read_record
 from swamr.workspace.clone import GITLINK, uncommitted
@@ -118,16 +118,33 @@ class Work:
         unresolved = tuple(self._marked(suspects & changes.keys()))
         return Snapshot(head, tuple(changes), unresolved, in_submodules, tuple(self._warnings))
 
+    def amend(self, snapshot: Snapshot, message: str) -> Snapshot:
+        """Add to the branch what a hook has changed since `commit`."""
+        git, repository = self._git, self._repository
+        changes, _ = self._stage(added=[], removed=[])
+        if (tree := git("write-tree")) == git("rev-parse", f"{snapshot.head}^{{tree}}"):
+            return snapshot
+        head = repository.commit_tree(tree, [snapshot.head], work_message(message, []))
+        repository.git("update-ref", "-m", "swamr: work", f"refs/heads/{self._record.branch}", head, snapshot.head)
+        return replace(snapshot, head=head, files=tuple(changes), warnings=())
+
     def is_as_given(self, head: str) -> bool:
         """Whether a commit has the very files that the agent began with."""
         return self._repository.git.ask("diff-tree", "--quiet", self._record.start, head, "--") is not None
 
     def show_commit(self, head: str) -> None:
         """Have git in the workspace show the work as committed, which is how the checks expect to find it."""
-        workspace, clone = self.workspace, self.workspace.clone
-        workspace.position = replace(workspace.position, commit=head)
+        self.workspace.position = replace(self.workspace.position, commit=head)
+        self._show(self.workspace.position)
+
+    def show_staged(self) -> None:
+        """Have it show all of the work as about to be committed, which is how hooks expect to find it."""
+        self._show(replace(self.workspace.position, commit=self._record.base, shared=False))
+
+    def _show(self, position: Position) -> None:
+        clone = self.workspace.clone
         keep = ("config", "modules", "lfs") if clone.agent_git.is_ours else ()
-        clone.agent_git.write(clone.source, workspace.position, clone.index, keep)
+        clone.agent_git.write(clone.source, position, clone.index, keep)
 
     def close(self) -> None:
         """Commit work that was never committed. What came after a commit is left out."""

@@ -54,6 +54,7 @@ def run(
     in_place: bool = False,
     force: bool = False,
     plan: str | None = None,
+    pr: bool = False,
 ) -> RunResult:
     """Do what `swamr run` does, and return when it ends. Warnings go to the `swamr` logger.
 
@@ -80,6 +81,7 @@ def run(
         mode=mode,
         executor=executor,
         in_place=in_place,
+        pr=pr,
     )
     return build_run(Context(pipeline, options, logging.getLogger("swamr").warning)).execute()
 

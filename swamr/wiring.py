@@ -1,4 +1,4 @@
-"""Putting a run together from the scheduler and the features that join it: the drop folder, the board and Temporal."""
+"""Making a run from the scheduler and the features that join it: the drop folder, the board, Temporal, a forge."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -36,6 +36,10 @@ def build_run(
         hooks.append(folders := folder_sync.FolderSync(context, has_agent=has_agent))
         if options.inbox_settle_seconds is not None:
             hooks.append(Intake(context, stop, folders, options.inbox_settle_seconds))
+    if options.pr:
+        from swamr.forge.hook import PullRequests
+
+        hooks.append(PullRequests(context, stop, mailbox.send))
     return Run(context, executors, [*hooks, *builtin_hooks(context), *views], backend, mailbox, stop)
 
 

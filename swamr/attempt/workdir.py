@@ -154,19 +154,22 @@ class _CloneDir:
         return replace(changes, violation=violation, message=None if violation else without_records(hooks.message))
 
     def _judge(self, snapshot: Snapshot) -> Changes:
-        task, self._snapshot = self._spec.task, snapshot
-        files = self._in_project(snapshot.files)
+        spec, task, self._snapshot = self._spec, self._spec.task, snapshot
+        if task.merges:  # What it only brings in from the other side is not the task's work, nor for a guard to judge.
+            spec = spec.model_copy(update={"base": self._repository.begin_merge(spec.base, task.merges)})
+            snapshot = replace(snapshot, files=tuple(self._repository.changed(spec.base, snapshot.head)))
+        files = self._in_project(snapshot.files) or (task.files if task.merges else [])
         unresolved = self._in_project(snapshot.unresolved)
         violation = (
-            guards.conflicts(self._spec, self.conflicts, unresolved)
+            guards.conflicts(spec, self.conflicts, unresolved)
             or guards.submodules(snapshot)
-            or guards.config(self._spec, snapshot.files)
-            or guards.plan_commands(self._spec, self._repository, snapshot)
-            or guards.tests_written_first(self._spec, self._repository, snapshot)
-            or guards.scope(self._spec, files)
+            or guards.config(spec, snapshot.files)
+            or guards.plan_commands(spec, self._repository, snapshot)
+            or guards.tests_written_first(spec, self._repository, snapshot)
+            or guards.scope(spec, files)
         )
         untouched = not files or (bool(task.output_files) and self._work.is_as_given(snapshot.head))
-        flags = guards.flags_of(self._spec, self._repository, snapshot, self._set_aside)
+        flags = guards.flags_of(spec, self._repository, snapshot, self._set_aside)
         return Changes(files, snapshot.head, violation, untouched, flags)
 
     def diff(self, changes: Changes) -> str:

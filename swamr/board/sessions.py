@@ -17,7 +17,7 @@ from swamr.board.locations import BoardPaths
 from swamr.config import load_config
 from swamr.errors import SwamrError
 from swamr.files import write_atomic
-from swamr.processes import end_recorded
+from swamr.processes import FORGE_TOKEN, end_recorded
 from swamr.processes.tree import started_at
 from swamr.resources import render
 
@@ -97,6 +97,7 @@ class Session:
             **self._locations.layout.variables,
             **{f"SWAMR_{name}": value for name, value in own.items()},
         }
+        env.pop(FORGE_TOKEN, None)
         # A tmux server that is already running has an environment of its own, and arguments are public. So all goes
         # in a file that only this user can read, which the session removes.
         launch_file = self.folder / "launch.json"

@@ -4,6 +4,8 @@ import os
 import sys
 import textwrap
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -34,6 +36,12 @@ def init(
         typer.Option(help="How to order tasks that state no dependencies.", show_default="auto"),
     ] = None,
     grain: GrainOption = None,
+    label: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Take the forge's open issues that have this label.")
+    ] = None,
+    milestone: Annotated[
+        str | None, typer.Option(metavar="TITLE", help="Take the forge's open issues in this milestone.")
+    ] = None,
     auto_config: Annotated[
         bool | None,
         typer.Option(
@@ -56,10 +64,11 @@ def init(
     if name and plan_option() not in (None, name):
         raise SwamrError("--name and --plan name different plans; give only --name")
     use_plan(name)
-    if plan or not inbox:
+    if plan or label or milestone or not inbox:
         layout = Layout.at(folder)
         is_new = not layout.config.exists()
-        show("\n".join(_load(plan, order, force, folder, grain)))
+        with _plan_or_issues(layout, plan, label or [], milestone) as plan:
+            show("\n".join(_load(plan, order, force, folder, grain)))
         if auto_config or (auto_config is None and is_new and _wants_auto_config()):
             _auto_config(folder)
         elif is_new:
@@ -69,6 +78,27 @@ def init(
         init_inbox(folder, force=force and not plan)
         if auto_config and not plan:
             _auto_config(folder)
+
+
+@contextmanager
+def _plan_or_issues(
+    layout: Layout, plan: Path | None, labels: list[str], milestone: str | None
+) -> Iterator[Path | None]:
+    if not labels and milestone is None:
+        yield plan
+        return
+    from swamr.forge.issues import Query, fetched
+
+    if plan:
+        raise SwamrError(
+            f"--label and --milestone take the forge's issues as the plan; give those or {plan}, and not both"
+        )
+    names = [name.strip() for label in labels for name in label.split(",")]
+    if not all(names):
+        raise SwamrError("--label needs a label's name, as in --label swamr")
+    path = Path(os.path.relpath(layout.dir / "issues.json"))
+    with fetched(Pipeline(layout), Query(labels=names, milestone=milestone), path):
+        yield path
 
 
 def _wants_auto_config() -> bool:

@@ -16,6 +16,7 @@ from swamr.pipeline.api import Pipeline
 from swamr.pipeline.events import since
 from swamr.pipeline.picking import eligible, headline, on_top_of, waits_for, why_stalled
 from swamr.pipeline.state import FINISHED, NEEDS_PERSON, UNDER_WAY, Answer, Metrics, State, Task
+from swamr.report.summary import link_to
 from swamr.wording import usage
 
 if TYPE_CHECKING:
@@ -101,6 +102,7 @@ def overview(state: State, now: datetime) -> dict[str, Any]:
     tasks = state.in_order()
     return {
         **state.model_dump(mode="json", include={"project", "phases", "current_task", "metrics"}),
+        **({"pull_request": link.model_dump()} if (link := link_to(state.pull_request)) else {}),
         "counts": Counter(task.status for task in tasks),
         "under_way": [task.id for task in tasks if task.status in UNDER_WAY],
         "ready": [task.id for task in eligible(state, now) if task.status not in UNDER_WAY],
@@ -120,6 +122,7 @@ def _status_lines(state: State, now: datetime, running: bool, alerts: "list[Aler
     finished = sum(task.status in FINISHED for task in tasks)
     lines = [
         f"{state.project.name or 'Project'}: {state.project.status}, {finished} of {len(tasks)} tasks finished",
+        *([f"Pull request: {state.pull_request}"] if state.pull_request else []),
         "",
     ]
     width = min(40, max((len(phase.name or phase.id) for phase in state.phases), default=0))
@@ -212,6 +215,7 @@ def show_task(
         "Branch": task.branch,
         "Commit": task.commit,
         "Revert": task.revert,
+        "Pull request": task.pull_request,
         "Completed": task.completed_at and f"{task.completed_at:%Y-%m-%d %H:%M:%S %Z}",
         "QA feedback": task.qa_feedback,
         "Log": log if log.exists() else None,

@@ -166,6 +166,8 @@ def _tell(event: Event, state: State, running: Sequence[Running]) -> tuple[str, 
     task, note = state.tasks.get(event.task or ""), headline(event.note or "")
     if event.event in ("breaker", "leaf", "sync"):
         return (note, "yellow") if note else None
+    if event.event == "pull_request":
+        return f"{task.id}: {event.note}" if task else event.note or "", "cyan"
     if not task or event.event in ("submit", "update", "force"):
         return None
     if event.event == "start":

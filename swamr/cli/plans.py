@@ -1,6 +1,7 @@
 """`swamr check`, `sync`, `why` and `graph`."""
 
 import os
+from contextlib import ExitStack
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -134,7 +135,12 @@ def sync(
     from swamr.pipeline import plan_file
 
     pipeline = Pipeline(folder) if dry_run else up_to_date(folder)
-    loaded = pipeline.sync(dry_run=dry_run, write_back=write_back, order=order)
+    with ExitStack() as stack:
+        if (source := pipeline.state().plan) and source.dialect == "issues":
+            from swamr.forge.issues import refreshed
+
+            stack.enter_context(refreshed(pipeline, keep=not dry_run))
+        loaded = pipeline.sync(dry_run=dry_run, write_back=write_back, order=order)
     written = loaded.written_back
     for problem in loaded.plan.diagnostics:
         say(str(problem))

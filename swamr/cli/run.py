@@ -43,6 +43,9 @@ def run(
     only: Annotated[list[str] | None, typer.Option("--only", "--task", metavar="ID", help="Only these tasks.")] = None,
     in_place: Annotated[bool, typer.Option("--in-place", help="One task at a time, here, with no commits.")] = False,
     onto: Onto = None,
+    pr: Annotated[
+        bool, typer.Option("--pr", help="Push the work, open a pull request, and fix what it is told.")
+    ] = False,
     timeout: Annotated[
         float | None, typer.Option(metavar="SECONDS", min=0.001, max=YEAR, help="The limit for each attempt.")
     ] = None,
@@ -54,7 +57,9 @@ def run(
     no_wait: Annotated[
         bool, typer.Option("--no-wait", help="Exit instead of waiting for a rate limit or another agent's lease.")
     ] = False,
-    stay: Annotated[bool, typer.Option("--stay", help="Keep running to wait for answers and approvals.")] = False,
+    stay: Annotated[
+        bool, typer.Option("--stay", help="Keep running to wait for answers, approvals and merges.")
+    ] = False,
     allow_red: AllowRed = False,
     trust: Trust = False,
     temporal: Temporal = None,
@@ -73,6 +78,7 @@ def run(
         trust=trust,
         in_place=in_place,
         onto=onto,
+        pr=pr,
         phase=phase,
         only=only or (),
         timeout_seconds=timeout,

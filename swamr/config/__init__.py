@@ -10,6 +10,7 @@ from pydantic import BaseModel, Field, ValidationError
 from swamr.config.board import BoardConfig
 from swamr.config.commits import Commits
 from swamr.config.executors import Budget, ExecutorConfig, Routing
+from swamr.config.forge import ForgeConfig
 from swamr.config.inbox import Inbox
 from swamr.config.plan import PlanConfig
 from swamr.config.run import Integration, Qa, Run, Workspace
@@ -32,6 +33,7 @@ class Config(Section):
     qa: Qa = Qa.model_construct()
     integration: Integration = Integration.model_construct()
     commits: Commits = Commits.model_construct()
+    forge: ForgeConfig = ForgeConfig.model_construct()
     routing: Routing = Routing.model_construct()
     budget: Budget = Budget.model_construct()
     plan: PlanConfig = PlanConfig.model_construct()

@@ -79,6 +79,10 @@ class Project:
         return f"{commit} {digest(repr((self.config.integration.commands, self.config.workspace)).encode())}"
 
     def choose_target(self, onto: str | None) -> str:
+        """Until the plan's pull request is merged, work that landed anywhere else would be parted from the rest."""
+        pull = self.pipeline.state().pull_request
+        if pull and not onto and pull.status != "merged" and self.require_repository().tip(pull.branch):
+            return pull.branch
         if target := onto or self.require_repository().current_branch():
             return target
         raise SwamrError("no branch is checked out; switch to one, or name the one to land on with --onto")

@@ -51,6 +51,15 @@ class Candidate:
     """The message that its agent proposed."""
     message: str | None = None
     """The message that the repository's hooks passed, which lands as it is."""
+    closing: str = ""
+    """The line by which its commit closes an issue."""
+    merges: str | None = None
+    """A commit that the work has merged. It becomes the second parent of the commit that lands."""
+
+    def squash_message(self, template: str | None) -> str:
+        words = self.title, self.phase, self.summary, self.proposal
+        message = self.message or task_message(template, self.task_id, *words)
+        return squash_message(self.task_id, self.attempt_id, message, self.closing)
 
 
 @dataclass(frozen=True)
@@ -221,7 +230,8 @@ class MergeQueue:
             top = stack[-1].commit if stack else tip
             tree, files = self._merge(tip, top, candidate)
             if not files:
-                commit = self._repository.commit(tree, [top], self._message(candidate))
+                parents = [top, *filter(None, [candidate.merges])]
+                commit = self._repository.commit(tree, parents, self._message(candidate))
                 stack.append(_Squash(candidate, commit, tree))
                 left_out.remove(candidate.task_id)
             else:
@@ -234,9 +244,7 @@ class MergeQueue:
         if candidate.reverts:
             subject = self._repository.git("rev-list", "-1", "--no-commit-header", "--format=%s", candidate.head, "--")
             return revert_message(candidate.head, candidate.attempt_id, subject, candidate.summary)
-        words = candidate.title, candidate.phase, candidate.summary, candidate.proposal
-        message = candidate.message or task_message(self._repository.commits.subject, candidate.task_id, *words)
-        return squash_message(candidate.task_id, candidate.attempt_id, message)
+        return candidate.squash_message(self._repository.commits.subject)
 
     def _merge(self, tip: str, top: str, candidate: Candidate) -> tuple[str, list[str]]:
         """A plain merge would bring back, under the task's name, any commit that the user has dropped meanwhile."""
@@ -258,7 +266,8 @@ class MergeQueue:
         """For each commit, git's letter for each path that it changes."""
         changes: dict[str, dict[str, str]] = {squash.commit: {} for squash in stack}
         commits = "".join(f"{commit}\n" for commit in changes)
-        fields = iter(self._repository.git.fields("diff-tree", "--stdin", "-r", "-z", "--name-status", stdin=commits))
+        options = ("--stdin", "-r", "-z", "--name-status", "--diff-merges=first-parent")
+        fields = iter(self._repository.git.fields("diff-tree", *options, stdin=commits))
         for word in fields:
             if word in changes:
                 current = changes[word]

@@ -48,6 +48,8 @@ def candidate_of(state: State, task: Task) -> Candidate:
         phase=state.phase_name(task),
         proposal=task.proposed_message,
         message=task.commit_message,
+        closing=state.closing_line(task),
+        merges=task.merges,
     )
 
 

@@ -51,6 +51,8 @@ def is_same_plan(state: State, plan: Plan, path: str) -> bool:
         if task.id not in survivors and likeness(task.description, new.description) >= 0.7
     }
     same_file, same_name = bool(state.plan and state.plan.path == path), state.project.name == plan.name
+    if same_file and same_name and _are_issues(state, plan):
+        return True
     if same_file and same_name:
         fewer = min(len(old), len(plan.tasks))
         return len(survivors) * 4 >= fewer or (fewer < 4 and bool(pairs))
@@ -60,6 +62,8 @@ def is_same_plan(state: State, plan: Plan, path: str) -> bool:
 def pair(state: State, plan: Plan, cause: Cause = "edit") -> list[tuple[PlanTask, str]]:
     """Each planned task that the state already has, with its id there. The most certain match is tried first."""
     old = {task.id: task for task in _from_plan(state)}
+    if _are_issues(state, plan):  # Two issues may have one title, and to mix them up would close the wrong one.
+        return [(planned, planned.id) for planned in plan.tasks if planned.id in old]
     new = {task.id: task for task in plan.tasks}
     phase_of = {task_id: phase.id for phase in state.phases for task_id in phase.tasks}
     found: dict[str, str] = {}
@@ -89,6 +93,10 @@ def pair(state: State, plan: Plan, cause: Cause = "edit") -> list[tuple[PlanTask
     if cause != "reader":
         found |= _reworded(state, plan, found, old)
     return [(planned, found[planned.id]) for planned in plan.tasks if planned.id in found]
+
+
+def _are_issues(state: State, plan: Plan) -> bool:
+    return bool(state.plan and state.plan.dialect == plan.dialect == "issues")
 
 
 def _from_plan(state: State) -> list[Task]:

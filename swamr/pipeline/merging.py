@@ -70,6 +70,8 @@ def _merge(ours: State, theirs: State, base: State | None) -> Merged:
     state, ids = merged.state, _pair(other, lead, base)
     before = {task_id: base.tasks[old] for task_id, old in _pair(other, base, base).items()} if base else {}
     _add_missing(merged, other, ids, before if base else None)
+    if other.pull_request and state.pull_request in (None, base and base.pull_request):
+        state.pull_request = other.pull_request
     for task in other.tasks.values():
         task.stacked_on = {ids[under]: attempt for under, attempt in task.stacked_on.items() if under in ids}
         if (own := state.tasks.get(ids.get(task.id, ""))) and own.id in lead.tasks:

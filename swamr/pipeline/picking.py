@@ -30,11 +30,17 @@ def for_pulling(state: State, now: datetime, holder: str | None, role: str | Non
 
 def _needs_a_run(state: State, task: Task) -> bool:
     """Dropped items, offered commits and delegated work live in folders and branches that only a run sets up."""
-    return task.origin in ("drop", "delegation") or bool(task.offered or task.recheck or state.children(task))
+    return task.origin in ("drop", "delegation") or bool(
+        task.offered or task.merges or task.recheck or state.children(task)
+    )
 
 
 def waits_for(state: State, task: Task, now: datetime) -> str | None:
     """What keeps an unfinished task from starting, with the command that would help; None if nothing does."""
+    if task.blocked_on == "approval" and (pull := task.pull_request):
+        if pull.url and pull.attempt == task.last_attempt_id:
+            return f"waits for its pull request to be merged{on_top_of(task)}: {pull.url}"
+        return f"is ready for its pull request{on_top_of(task)} (`swamr run --pr` pushes it)"
     if task.status == "blocked":
         fix = {
             "approval": f"`swamr diff {task.id}`, then `swamr approve {task.id}`",

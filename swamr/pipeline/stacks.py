@@ -7,7 +7,7 @@ from swamr.pipeline.transaction import Transaction
 
 def can_stack(task: Task) -> bool:
     """A Run command or a dropped item may have effects outside git. The others have branches of another origin."""
-    return not (task.run or task.origin == "drop" or task.offered or task.parent or task.delegation)
+    return not (task.run or task.origin == "drop" or task.offered or task.merges or task.parent or task.delegation)
 
 
 def withdrawn_bases(state: State, task: Task) -> list[str]:

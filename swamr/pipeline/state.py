@@ -130,6 +130,36 @@ class Revert(Record):
         return f"refused. {self.refused}" if self.refused else "asked for; the merge queue of a run lands it"
 
 
+FeedbackKind = Literal["checks", "review", "conflict"]
+
+
+class Feedback(Record):
+    """Something on a pull request that has been given to an agent."""
+
+    kind: FeedbackKind
+    keys: list[str] = Field(description="What the forge has of it, so that it is taken only once.")
+    about: str = Field(description="Its name in the answer.")
+    task: str
+    commit: str = Field(description="Where the pull request was at the time.")
+    attempt: str = sparse("With a pull request for each task, the attempt that it is about.", "")
+    answered: bool = sparse("The pull request has a comment that says what was done.", False)
+
+
+class PullRequest(Record):
+    branch: str
+    base: str = Field(description="The branch that it is to be merged into.")
+    mark: str = Field(description="A random word in its text, by which it is found if a kill lost its number.")
+    status: Literal["unopened", "draft", "open", "merged", "closed"] = "unopened"
+    number: int | None = sparse("Absent until it is opened.")
+    url: str | None = sparse("Its page.")
+    held_as_draft: bool = sparse("swamr made it a draft, and has yet to mark it as ready.", False)
+    attempt: str = sparse("With a pull request for each task, the attempt whose work it has.", "")
+    feedback: list[Feedback] = sparse("The reviews, failed checks and conflicts that became work.", list)
+
+    def __str__(self) -> str:
+        return f"{self.url} ({self.status})" if self.url else "not opened yet"
+
+
 class Task(Record):
     id: str = Field("", description="A copy of the task's key.")
     description: str
@@ -141,8 +171,10 @@ class Task(Record):
     qa_feedback: str | None = None
     completed_at: Time | None = None
 
-    origin: Literal["plan", "added", "drop", "delegation"] | None = sparse("Where the task came from.")
-    added_by: str | None = sparse("The task whose agent added it. Its own text then excuses nothing from the guards.")
+    origin: Literal["plan", "added", "drop", "delegation", "forge"] | None = sparse("Where the task came from.")
+    added_by: str | None = sparse(
+        "The task whose agent added it, or CI. Its text then excuses nothing from the guards."
+    )
     line: int = sparse("Its line in the plan.", 0)
     source: str = sparse("In a plan that is a folder, its file there.", "")
     detached: bool = sparse("The plan's text is no longer read as having it, and `sync` leaves it alone.", False)
@@ -185,6 +217,7 @@ class Task(Record):
     base: str | None = sparse("The target's commit that its branch was last updated to.")
     target: str | None = sparse("The branch that it lands on.")
     offered: str | None = sparse("A commit made elsewhere, which `swamr land` asks a run to check and land.")
+    merges: str | None = sparse("A commit that it merges into the target, resolving the conflicts.")
     head: str | None = sparse("The commit that passed QA. It is noted until its branch has landed and been removed.")
     stacked_on: dict[str, str] = sparse(
         "The unlanded tasks that its work is built on, each with its attempt's id.", dict
@@ -195,6 +228,7 @@ class Task(Record):
     warned: bool = sparse("The guards have sent it back, so work that they hold now waits for approval.", False)
     commit: str | None = sparse("The commit that landed it.")
     revert: Revert | None = sparse("The latest revert of its work. It is dropped when the task finishes again.")
+    pull_request: PullRequest | None = sparse('Its own pull request, under `per = "task"`.')
     tokens: int | None = sparse("The sum over its attempts, where known.")
     cost_usd: float | None = sparse("The sum over its attempts, where known.")
     unpriced: int = sparse("Attempts by an agent that reported no cost.", 0)
@@ -308,6 +342,7 @@ class State(Record):
     phases: list[Phase] = Field(default_factory=list)
     tasks: dict[str, Task] = Field(max_length=MAX_TASKS)
     barriers: dict[str, list[str]] = sparse("Sets of tasks that many others wait for, such as a wide phase.", dict)
+    pull_request: PullRequest | None = sparse("The plan's pull request, from `swamr run --pr`.")
     current_task: str | None = None
     metrics: Metrics = Field(default_factory=Metrics)
     _unfinished: dict[str, list[str]] = PrivateAttr(default_factory=dict)
@@ -375,6 +410,11 @@ class State(Record):
 
     def phase_name(self, task: Task) -> str:
         return next((phase.name or phase.id for phase in self.phases if task.id in phase.tasks), "")
+
+    def closing_line(self, task: Task) -> str:
+        """For a task that is a forge's issue, the words by which its commit or pull request closes that."""
+        is_issue = self.plan and self.plan.dialect == "issues" and task.origin == "plan" and task.id.isdecimal()
+        return f"Closes: #{task.id}" if is_issue else ""
 
     def children(self, task: Task) -> list[Task]:
         """The tasks that it delegated."""

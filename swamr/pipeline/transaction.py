@@ -24,6 +24,7 @@ from swamr.pipeline.state import (
     Flag,
     Lease,
     Phase,
+    PullRequest,
     Revert,
     State,
     Task,
@@ -358,9 +359,32 @@ class Transaction:
     def approve(self, task: Task) -> None:
         if task.status == "blocked" and not task.head:
             raise SwamrError(f"{task.id} waits for no approval, but for: {task.blocked_reason}; use `swamr answer`")
+        if task.blocked_on == "approval" and task.pull_request:
+            raise SwamrError(f"{task.id} is approved by merging its pull request: {task.pull_request}")
         self._fire(task, "approve")
         for flag in task.flags:
             flag.approved = flag.holds
+
+    def record_pull_request(self, task: Task | None, record: PullRequest, news: str | None = None) -> None:
+        """Keep the task's pull request or, with no task, the plan's."""
+        (task or self.state).pull_request, self.dirty = record.model_copy(deep=True), True
+        if news:
+            self.log("pull_request", task, news)
+
+    def revise(self, task: Task, review: str | None, failure: str | None) -> None:
+        """A pull request sends its task back. A review is kept for all later attempts, as a person's words are."""
+        self._reset_retries(task, "answer", (review or failure or "").partition("\n")[0])
+        task.qa_feedback = failure
+        if review:
+            task.answers.append(Answer(text=review, waiting=not task.run))
+
+    def merged(self, task: Task, commit: str, note: str) -> None:
+        """Its pull request was merged, whatever the task was doing. Work that came later stays on its branch."""
+        is_whole = task.pull_request and task.pull_request.attempt == task.last_attempt_id
+        if task.status in HELD:
+            self.release(task, note)
+        self._fire(task, "land" if task.status == "integrating" else "landed_late", note)
+        task.commit, task.head, task.qa_feedback = commit, task.head if is_whole else None, None
 
     def answer(self, task: Task, text: str) -> None:
         """Keep a person's words for the task's agent. A task that is stuck, or about to land, goes back to work."""

@@ -19,6 +19,8 @@ from swamr.processes.redirect import Redirect
 from swamr.processes.sandbox import Sandbox
 from swamr.processes.tree import Tree
 
+FORGE_TOKEN = "SWAMR_FORGE_TOKEN"
+"""For swamr alone: no command that it starts is given this variable."""
 LINE_LIMIT = 16 * MIB
 SURVEY_SECONDS = 1.0
 _LATE_SECONDS = 0.25
@@ -29,7 +31,7 @@ Stopped = Literal["timeout", "idle", "cancelled"]
 def inherited_environment() -> dict[str, str]:
     """Our variables, less those by which a git hook that started us would point git at the user's repository."""
     repository = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY")
-    return {name: value for name, value in os.environ.items() if name not in repository}
+    return {name: value for name, value in os.environ.items() if name not in (*repository, FORGE_TOKEN)}
 
 
 class Cancel:
@@ -97,6 +99,7 @@ def starting(command: Sequence[str], cwd: Path, env: Mapping[str, str], control:
     """Every agent and every check starts through here. Leaving the block ends all that the command started."""
     if control.redirect:
         command, env = control.redirect.apply(command, env)
+    env = {name: value for name, value in env.items() if name != FORGE_TOKEN}
     if sandbox := control.sandbox:
         command, env = sandbox.wrap(command, cwd, env)
     try:

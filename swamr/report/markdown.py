@@ -7,7 +7,7 @@ from swamr.graph import is_barrier
 from swamr.pipeline.picking import headline
 from swamr.pipeline.state import State
 from swamr.report.diagram import mermaid
-from swamr.report.summary import HEADINGS, Group, Row, Summary
+from swamr.report.summary import HEADINGS, Group, Link, Row, Summary
 from swamr.wording import duration
 
 # GitHub refuses a comment of more than 65,536 characters, and Mermaid a graph of more than 500 edges.
@@ -18,9 +18,9 @@ _BAR = 10
 _MARKUP = re.compile(r"[\\`*_\[\]|~$]|:(?=//)|(?<=www)\.|#(?=\W|$)", re.IGNORECASE)
 
 
-def as_markdown(summary: Summary) -> str:
+def as_markdown(summary: Summary, limit: int = _MOST_CHARACTERS) -> str:
     most = _MOST_TASKS
-    while len(text := _document(summary, most)) > _MOST_CHARACTERS and most:
+    while len(text := _document(summary, most)) > limit and most:
         most //= 2
     return text
 
@@ -34,13 +34,14 @@ def _document(summary: Summary, most: int) -> str:
         [f"Tokens: {metrics.tokens:,}{'+' * bool(metrics.uncounted_attempts)}"] if metrics.tokens is not None else []
     )
     phases = [
-        [_text(phase.name), f"{_bar(phase.finished, len(phase.tasks))} {phase.finished}/{len(phase.tasks)}"]
+        [plain(phase.name), f"{_bar(phase.finished, len(phase.tasks))} {phase.finished}/{len(phase.tasks)}"]
         for phase in summary.phases
     ]
     parts = [
-        f"## {_text(summary.title)}: {summary.project.status}",
+        f"## {plain(summary.title)}: {summary.project.status}",
         f"**{summary.progress_line}**" + (f": {counts}." if counts else ""),
         " · ".join([*totals, f"Cost: {summary.cost}"]),
+        f"Pull request: {_link(summary.pull_request)}" if summary.pull_request else "",
         _table(["Phase", "Progress"], phases, most),
         *(_section(summary, group, most) for group in HEADINGS if summary.groups[group]),
         _graph(summary, most),
@@ -62,16 +63,17 @@ def _section(summary: Summary, group: Group, most: int) -> str:
 def _cells(row: Row) -> dict[str, str]:
     note = row.note or (row.qa_feedback if row.status == "failed" else None)
     return {
-        "ID": _text(row.id),
-        "Task": _text(row.description),
+        "ID": plain(row.id),
+        "Task": plain(row.description),
         "Status": row.status.replace("_", " ") + " (forced)" * row.forced,
         "Attempts": str(row.attempts or ""),
-        "By": _text(row.by or ""),
+        "By": plain(row.by or ""),
         "Time": "" if row.seconds is None else duration(row.seconds),
         "Cost": "" if row.cost_usd is None else f"${row.cost_usd:,.2f}",
-        "Commit": _text((row.commit or "")[:10]),
-        "Flags": _text("; ".join(map(str, row.flags)).replace("`", ""), 320),
-        "Note": _text((note or "").replace("`", ""), 320),
+        "Commit": plain((row.commit or "")[:10]),
+        "Pull request": _link(row.pull_request) if row.pull_request else "",
+        "Flags": plain("; ".join(map(str, row.flags)).replace("`", ""), 320),
+        "Note": plain((note or "").replace("`", ""), 320),
     }
 
 
@@ -113,11 +115,15 @@ def _only(state: State, kept: set[str]) -> State:
     )
 
 
+def _link(pull: Link) -> str:
+    return f"[#{pull.number}]({pull.url}) ({pull.status})"
+
+
 def _bar(done: int, total: int) -> str:
     return ("█" * (_BAR * done // total)).ljust(_BAR, "░")
 
 
-def _text(text: str, width: int = 120) -> str:
+def plain(text: str, width: int = 120) -> str:
     """One line that makes no markup or link. GitHub finds @name and #12 even when escaped, so they are split."""
     line = "".join(char if char.isprintable() or not char.isspace() else " " for char in headline(text, width))
     escaped = html.escape(_MARKUP.sub(r"\\\g<0>", line), quote=False)

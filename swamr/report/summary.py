@@ -1,5 +1,6 @@
 """The facts that every format of the report shows."""
 
+import re
 from collections import Counter
 from datetime import datetime
 from typing import Literal, get_args
@@ -8,7 +9,19 @@ from pydantic import BaseModel, Field
 
 from swamr.graph import critical_path
 from swamr.pipeline.picking import waits_for
-from swamr.pipeline.state import FINISHED, NEEDS_PERSON, UNDER_WAY, Flag, Metrics, Project, State, Status, Task, sparse
+from swamr.pipeline.state import (
+    FINISHED,
+    NEEDS_PERSON,
+    UNDER_WAY,
+    Flag,
+    Metrics,
+    Project,
+    PullRequest,
+    State,
+    Status,
+    Task,
+    sparse,
+)
 
 # In the order in which a reader needs them.
 Group = Literal["blocked", "under_way", "next", "waiting", "done"]
@@ -19,6 +32,21 @@ HEADINGS: dict[Group, str] = {
     "waiting": "Waiting",
     "done": "Done",
 }
+
+
+class Link(BaseModel):
+    """A pull request that has been opened."""
+
+    number: int
+    url: str
+    status: str
+
+
+def link_to(pull: PullRequest | None) -> Link | None:
+    """Anyone who can commit can write the state, so only a plain web address becomes a link."""
+    if pull and pull.number and pull.url and re.fullmatch(r"https?://[\w.~%:/-]+", pull.url):
+        return Link(number=pull.number, url=pull.url, status=pull.status)
+    return None
 
 
 class Row(BaseModel):
@@ -40,6 +68,7 @@ class Row(BaseModel):
     summary: str | None
     qa_feedback: str | None
     flags: list[Flag] = sparse("What the guards noticed in its latest work.", list)
+    pull_request: Link | None = sparse("Its own pull request.")
     note: str | None
     """What it waits for, with the command that would help."""
 
@@ -63,6 +92,7 @@ class Summary(BaseModel):
     """The heaviest chain of the work that is left."""
     tasks: list[Row]
     barriers: dict[str, list[str]] = sparse("The tasks of each barrier.", dict)
+    pull_request: Link | None = sparse("The plan's pull request.")
     state: State = Field(exclude=True)
 
     @property
@@ -99,6 +129,7 @@ def summarise(state: State, now: datetime) -> Summary:
         critical_path=critical_path(state.ordering(left), {task.id: task.weight for task in left}),
         tasks=rows,
         barriers=state.barriers,
+        pull_request=link_to(state.pull_request),
         state=state,
     )
 
@@ -119,8 +150,12 @@ def _row(state: State, task: Task, now: datetime) -> Row:
     last = task.last_attempt
     spans = [(attempt.ended_at - attempt.started_at).total_seconds() for attempt in task.history if attempt.ended_at]
     return Row(
-        **{name: getattr(task, name) for name in Row.model_fields.keys() & Task.model_fields.keys()},
+        **{
+            name: getattr(task, name)
+            for name in (Row.model_fields.keys() & Task.model_fields.keys()) - {"pull_request"}
+        },
         group=_group(state, task),
+        pull_request=link_to(task.pull_request),
         by=last and (last.executor or last.holder),
         seconds=round(max(0, sum(spans)), 3) if spans else None,
         forced=bool(last and last.forced and task.status == "completed"),

@@ -53,7 +53,7 @@ _MIGRATIONS = [
     """,
 ]
 
-HoldKind = Literal["landing", "target", "executor", "dependency"]
+HoldKind = Literal["landing", "target", "executor", "dependency", "forge"]
 
 
 class Hold(NamedTuple):

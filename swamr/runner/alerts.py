@@ -14,7 +14,7 @@ from swamr.pipeline.state import FINISHED, UNDER_WAY, State
 from swamr.routing.history import History, Hold, LastRun
 from swamr.runner.lock import is_running
 
-Kind = Literal["killed", "ended", "idle", "landing", "target", "executor", "dependency", "history"]
+Kind = Literal["killed", "ended", "idle", "landing", "target", "executor", "dependency", "forge", "history"]
 
 _TITLES: dict[Kind, str] = {
     "killed": "The run was cut off",
@@ -24,9 +24,11 @@ _TITLES: dict[Kind, str] = {
     "target": "The target fails its tests",
     "executor": "An executor cannot work",
     "dependency": "Missing work",
+    "forge": "The forge is not up to date",
     "history": "The history cannot be read",
 }
 _RUN_AGAIN = "`swamr run` goes on from here. With `--stay`, it also waits for you."
+_PUSH_LATER = "Work goes on here. `swamr run --pr` pushes it once that is put right."
 _STEPS: dict[Kind, str] = {
     "landing": "The run lands it by itself once that is put right.",
     "target": "The run goes on by itself once the tests pass.",
@@ -51,7 +53,8 @@ class Alert:
 
 
 def alerts(layout: Layout, state: State, now: datetime, running: bool | None = None) -> list[Alert]:
-    if all(task.status in FINISHED for task in state.tasks.values()):
+    is_finished = all(task.status in FINISHED for task in state.tasks.values())
+    if is_finished and not state.pull_request:
         return []
     running = is_running(layout) if running is None else running
     try:
@@ -60,7 +63,11 @@ def alerts(layout: Layout, state: State, now: datetime, running: bool | None = N
     except SwamrError as error:
         return [Alert("history", str(error), "Until then, swamr cannot say why a run ended.")]
     holds = _still_held(run.holds, state) if run and not (running and run.ended) else []
-    found = [] if running else _without_a_run(run, state, now, explained=bool(holds))
+    found = [Alert("forge", hold.reason, _PUSH_LATER) for hold in holds if hold.kind == "forge"]
+    if is_finished:
+        return found
+    holds = [hold for hold in holds if hold.kind != "forge"]
+    found += [] if running else _without_a_run(run, state, now, explained=bool(holds))
     for hold in holds:
         more = f" (and {len(hold.tasks) - 1} more)" if hold.tasks[1:] else ""
         cause = f"{hold.tasks[0]}{more} {hold.reason}" if hold.tasks else hold.reason

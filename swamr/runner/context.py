@@ -26,6 +26,8 @@ class Options:
     trust: bool = False
     in_place: bool = False
     onto: str | None = None
+    pr: bool = False
+    """Publish the work as pull requests."""
     phase: str | None = None
     only: Sequence[str] = ()
     timeout_seconds: float | None = None
@@ -67,6 +69,8 @@ class Context(Project):
             raise SwamrError("--stay and --no-wait ask for opposite things; give one of them")
         if options.onto and self.in_place:
             raise SwamrError("--onto needs a git repository, and no --in-place")
+        if options.pr and self.in_place:
+            raise SwamrError("--pr needs a git repository, and no --in-place")
         if bool(options.temporal) != bool(options.remote):
             raise SwamrError("--temporal and --remote go together: one sends attempts to workers, the other the code")
 
@@ -102,7 +106,11 @@ class Context(Project):
         repository.check()
         if self.config.commits.sign:
             repository.check_signer()
+        if self.options.pr:  # The forge's hook chooses.
+            return
         self.target = self.choose_target(self.options.onto)
+        if (pull := self.pipeline.state().pull_request) and pull.branch == self.target:
+            self.say(f"Work lands on {self.target}, the branch of the plan's pull request; `swamr run --pr` pushes it.")
         if not repository.tip(self.target):
             repository.create_branch(self.target)
             self.say(f"Created the branch {self.target}.")

@@ -224,7 +224,7 @@ class Dispatcher:
     def _lacks_base(self, state: State, task: Task) -> str | None:
         if self.dependencies:
             return self.dependencies.missing(state, task)
-        return "needs a branch, so it cannot run in place" if task.parent or task.offered else None
+        return "needs a branch, so it cannot run in place" if task.parent or task.offered or task.merges else None
 
     def _route(self, state: State, task: Task, now: datetime, busy: Counter[str], decisions: Decisions) -> Start | None:
         """The task with its executor; or None, with the reason to wait noted in `decisions`."""
@@ -274,10 +274,15 @@ class Dispatcher:
             start.target = self._target(state, start.task)
         branches = Branches(self._context)
         existing = branches.tips(start.task for start in starts)
-        new = {start.task.id: start.task.offered or start.base for start in starts if start.task.id not in existing}
+        new = {start.task.id: self._first_commit(start) for start in starts if start.task.id not in existing}
         reservations = branches.reserve(state, new)
         for start in starts:
             start.reservation = reservations.get(start.task.id)
+
+    def _first_commit(self, start: Start) -> str:
+        if start.task.merges and not start.task.offered:
+            return self._context.require_repository().begin_merge(start.base, start.task.merges)
+        return start.task.offered or start.base
 
 
 def _file_conflict(task: Task, under_way: list[Task], bases: Collection[str]) -> str | None:

@@ -12,6 +12,7 @@ from swamr.pipeline.events import Event
 from swamr.pipeline.state import State, Task
 from swamr.pipeline.transaction import Transaction
 from swamr.processes import Control
+from swamr.routing.history import Hold
 
 
 @dataclass
@@ -44,6 +45,13 @@ class RunHook:
         """What it is busy with, if anything, for the terminal's display. This is called from another thread."""
         return ""
 
+    def holds(self) -> list[Hold]:
+        """What keeps it from its part, for `status` and the dashboard to show."""
+        return []
+
+    def begin(self) -> None:
+        """Once the run has the project, and before it repairs or starts anything."""
+
     def before_dispatch(self, transaction: Transaction) -> None:
         """After results are applied and before anything starts. This is under the lock: call no git or database."""
 
@@ -60,8 +68,15 @@ class RunHook:
     def cancel(self) -> None:
         """Stop whatever the hook has started: the run is ending."""
 
+    def conclusion(self) -> tuple[list[str], bool]:
+        """After the last pass: lines for the run's summary, and whether the hook has done its part."""
+        return [], True
+
     def close(self, summary: str, *, crashed: bool) -> None:
         """The run has ended. If it `crashed`, the summary is the error."""
+
+    def after_commit(self) -> None:
+        """The run has ended, and has committed the state to the target."""
 
 
 class LocalBackend(RunHook):

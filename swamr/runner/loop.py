@@ -20,6 +20,7 @@ from swamr.pipeline.excerpts import brief
 from swamr.pipeline.stacks import update_stacks
 from swamr.pipeline.state import State
 from swamr.pipeline.transaction import Transaction
+from swamr.routing.history import Hold
 from swamr.runner.budget import RunBudget
 from swamr.runner.context import Context
 from swamr.runner.dispatch import Decisions, Dispatcher
@@ -64,6 +65,7 @@ class Loop:
         self._offset = context.layout.events.stat().st_size if context.layout.events.exists() else 0
         self._edits = StateEdits(context)
         self._said: set[str] = set()
+        self._holds: list[Hold] = []
         self.flakes = 0
         self.reasons: dict[str, str] = {}
         """Why tasks that are ready, or in the merge queue, do not move."""
@@ -95,6 +97,9 @@ class Loop:
         if self._lander and not self._lander.busy and self._target_test_at:
             return f"waiting for {self._context.target} to pass its tests"
         return self._lander.activity if self._lander else ""
+
+    def record_holds(self) -> None:
+        self._recorder.record_holds([*self._holds, *(hold for hook in self._hooks for hold in hook.holds())])
 
     def _record(self) -> tuple[State, datetime, list[AttemptEnded]]:
         """Apply the messages to the state, in one write."""
@@ -253,7 +258,8 @@ class Loop:
         self.reasons = decisions.reasons | stalled
         held = {**decisions.held, **(self._lander.held() if self._lander else {})}
         outage = self._lander.health.outage if self._lander and not self._stop.reason else ""
-        self._recorder.record_holds(holds(held, self.reasons, outage))
+        self._holds = holds(held, self.reasons, outage)
+        self.record_holds()
         if not (self._is_idle() and self._should_wait(state, decisions)):
             lines = grouped(stalled)
         elif self._context.options.stay:

@@ -86,7 +86,7 @@ def _accept(transaction: Transaction, task: Task, spec: AttemptSpec, result: Att
     summary = result.summary if task.summary == spec.task.summary else ""
     summary = "" if spec.task.recheck and task.summary else summary
     # With no change of its own, a stacked task still is not done before the work under it has landed.
-    lands = bool(result.head and (result.files or task.stacked_on))
+    lands = bool(result.head and (result.files or task.stacked_on or task.merges))
     transaction.accept(task, head=result.head, lands=lands, summary=summary)
     transaction.defer_checks(task, result.deferred_checks if lands else [])
     transaction.record_notes(task, result.notes)

@@ -98,6 +98,8 @@ class Run:
             time.monotonic(),
         )
         context.take_repository(lock_fd)
+        for hook in self.hooks:
+            hook.begin()
         workspaces = (
             context.workspaces([path for hook in self.hooks for path in hook.private]) if context.target else None
         )
@@ -215,7 +217,7 @@ class Run:
         context, options, mailbox = self.context, self.context.options, self.mailbox
         if not (workspaces and context.target and dispatcher.dependencies):
             return None
-        redirect, seconds = bool(options.onto), context.config.integration.outage_seconds * options.wait
+        redirect, seconds = bool(options.onto or options.pr), context.config.integration.outage_seconds * options.wait
         patience = None if options.stay or options.forever else seconds
         lander = Lander(
             context,
@@ -260,11 +262,16 @@ class Run:
             lines += [f"The run ended because {self.stop.reason}{again}"] if self.stop.reason else []
             lines += what_waits(state, tasks, loop.reasons, self.context.pipeline.clock())
             if not self.stop.reason and any(task.status in NEEDS_PERSON for task in tasks.values()):
-                lines.append("Then run again. `swamr run --stay` waits for you instead of exiting.")
+                pr = " --pr" * self.context.options.pr
+                lines.append(f"Then run again. `swamr run{pr} --stay` waits for you instead of exiting.")
         if loop.flakes:
             lines.append(
                 f"{counted(loop.flakes, 'flaky failure')} passed when run again; `swamr log` has them as flake."
             )
+        for more, is_done in (hook.conclusion() for hook in self.hooks):
+            lines += more
+            outcome = outcome if is_done or outcome != "completed" else "unfinished"
+        loop.record_holds()
         return RunResult(
             run_id, outcome, "\n".join(lines + budget.advice()), tasks, seconds, budget.tokens, budget.cost_usd
         )
@@ -274,7 +281,8 @@ class Run:
         if context.config.run.commit_state and repository and context.in_repository(context.layout.state):
             branch = context.target or repository.current_branch()
             try:
-                if branch:
-                    repository.commit_file(branch, context.layout.state, "Record swamr's progress")
+                if branch and repository.commit_file(branch, context.layout.state, "Record swamr's progress"):
+                    for hook in self.hooks:
+                        hook.after_commit()
             except SwamrError as error:
                 context.say(f"warning: {error}")

@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import IO
 
 from swamr.errors import SwamrError
+from swamr.processes import FORGE_TOKEN
 
 # The hooks that our commands can set off. Those that are named in the config run whatever `core.hooksPath` says.
 _EVENTS = ("reference-transaction", "post-index-change", "post-checkout", "pre-push", "pre-auto-gc")
@@ -48,6 +49,7 @@ class GitError(SwamrError):
 
 def _environment() -> dict[str, str]:
     kept = {key: value for key, value in os.environ.items() if key[:4] != "GIT_" or key.startswith(_INHERITED)}
+    kept.pop(FORGE_TOKEN, None)  # Git starts filters and merge drivers.
     return {**kept, "LC_ALL": "C", "GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0"}
 
 
@@ -75,6 +77,9 @@ class Git:
     def with_env(self, **variables: str) -> "Git":
         return replace(self, env={**self.env, **variables})
 
+    def command(self, *args: str) -> list[str]:
+        return ["git", *_OPTIONS, *(word for setting in self.settings for word in ("-c", setting)), *args]
+
     def __call__(self, *args: str, stdin: str = "") -> str:
         return self.run(*args, stdin=stdin)[1].removesuffix("\n")
 
@@ -91,8 +96,7 @@ class Git:
         with ExitStack() as files:
             output, errors = files.enter_context(_scratch()), files.enter_context(_scratch())
             source = files.enter_context(_scratch(stdin)) if stdin else subprocess.DEVNULL
-            further = [word for setting in self.settings for word in ("-c", setting)]
-            process = self._start(["git", *_OPTIONS, *further, *args], source, output, errors)
+            process = self._start(self.command(*args), source, output, errors)
             try:
                 code = process.wait(self.timeout)
             except subprocess.TimeoutExpired:

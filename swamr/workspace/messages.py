@@ -36,8 +36,9 @@ def joined(summaries: Sequence[str]) -> str:
     return "\n\n".join(part[: SUMMARY_LIMIT // len(parts)].rstrip() for part in parts)
 
 
-def squash_message(task_id: str, attempt_id: str, message: str) -> str:
-    return with_trailers(_prose(message), f"Swamr-Task: {one_line(task_id)}", f"Swamr-Attempt: {one_line(attempt_id)}")
+def squash_message(task_id: str, attempt_id: str, message: str, closing: str = "") -> str:
+    records = f"Swamr-Task: {one_line(task_id)}", f"Swamr-Attempt: {one_line(attempt_id)}"
+    return with_trailers(_prose(message), *filter(None, [closing]), *records)
 
 
 def with_trailers(message: str, *trailers: str) -> str:

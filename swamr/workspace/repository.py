@@ -15,7 +15,7 @@ from swamr.errors import SwamrError, did_you_mean
 from swamr.workspace.checkout import Checkout, read_record
 from swamr.workspace.fast_forward import FastForward, Move
 from swamr.workspace.git import Git, GitError, literal, within
-from swamr.workspace.messages import STACK_TRAILER, attempts_in, one_line, with_trailers
+from swamr.workspace.messages import STACK_TRAILER, attempts_in, one_line, with_trailers, work_message
 from swamr.workspace.rewrites import work_is_on
 
 OLDEST_GIT = (2, 38)  # The first with `merge-tree --write-tree`.
@@ -86,11 +86,11 @@ class Repository:
     def has_commit(self, commit: str) -> bool:
         return not self.git.run("cat-file", "-e", "--end-of-options", f"{commit}^{{commit}}", allow=(0, 1, 128))[0]
 
-    def create_branch(self, name: str) -> None:
-        """Start a branch at HEAD."""
+    def create_branch(self, name: str, start: str = "HEAD") -> None:
+        """Start a target branch."""
         if self.has_commit(name):
             raise SwamrError(f"{name} is not a local branch; make one from it with `git branch NAME {name}`")
-        self.git("branch", "--end-of-options", name, "HEAD")
+        self.git("branch", "--end-of-options", name, start)
 
     def branches(self) -> set[str]:
         return set(self.tips())
@@ -216,6 +216,11 @@ class Repository:
             raise GitError(f"git cannot merge {theirs} into {ours}; check the repository with `git fsck`")
         tree, *conflicts = output.split("\0")[:-1]
         return tree, conflicts
+
+    def begin_merge(self, ours: str, theirs: str) -> str:
+        """A merge commit that keeps its conflict markers, and names those files for an attempt to resolve."""
+        tree, conflicts = self.merge(ours, theirs)
+        return self.commit_tree(tree, [ours, theirs], work_message("Merge, with the conflicts unresolved", conflicts))
 
     def commit(self, tree: str, parents: Iterable[str], message: str) -> str:
         """Make a commit that people will see. Every such commit is made here, and so is signed and signed off."""

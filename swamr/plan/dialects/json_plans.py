@@ -1,4 +1,4 @@
-"""JSON plans: Task Master, beads, Ralph's prd.json, and a bare array of tasks."""
+"""JSON plans: Task Master, beads, Ralph's prd.json, a forge's issues, and a bare array of tasks."""
 
 import json
 import re
@@ -6,6 +6,7 @@ from bisect import bisect
 from typing import Any
 
 from swamr.plan import values
+from swamr.plan.dialects.issues import is_issue_list, read_issues
 from swamr.plan.dialects.trackers import Issue, hold_back, step_status
 from swamr.plan.inline import command
 from swamr.plan.limits import MAX_NESTING, MAX_TASKS, Unreadable, within
@@ -47,6 +48,11 @@ def read_json(text: str, words: Words, problems: Problems) -> Reading:
     text = text.replace("\xa0", " ")
     documents = _parse(text)
     top, reader = documents[0], _Reader(text, words, problems)
+    saved = top if isinstance(top, Record) and "query" in top else Record()
+    # gh's `--jq '.[]'` prints an issue on each line, and `api --paginate` an array for each page.
+    listed = [entry for each in documents for entry in (each if isinstance(each, list) else [each])]
+    if is_issue_list(entries := saved.get("issues", listed)):
+        return read_issues(entries, saved, problems)
     if len(documents) > 1 or (isinstance(top, Record) and "id" in top and not _task_list(top)):
         return reader.read("beads" if _is_beads(documents) else "array", documents)
     if isinstance(top, list):

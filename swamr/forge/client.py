@@ -1,0 +1,131 @@
+"""Requests to a forge. Gitea's API copies GitHub's, so one client serves both, and makes each GET conditional."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any, TypeVar
+
+import httpx
+from githubkit import GitHub
+from githubkit.exception import GraphQLFailed, RateLimitExceeded, RequestError, RequestFailed
+from pydantic import BaseModel
+
+from swamr.forge.errors import ForgeError, TokenError, UnavailableError
+from swamr.forge.location import Location
+from swamr.pipeline.picking import headline
+
+Model = TypeVar("Model", bound=BaseModel)
+
+_TIMEOUT_SECONDS = 30
+_PAGE_SIZE = 50
+_MOST_PAGES = 200
+_TAIL_BYTES = 256 * 1024
+
+
+class Client:
+    """A path is relative to the repository, or is the address of a page of the forge. For one thread at a time."""
+
+    def __init__(self, location: Location) -> None:
+        self._location = location
+        options: dict[str, Any] = {"base_url": location.api, "timeout": _TIMEOUT_SECONDS, "auto_retry": False}
+        self._http = GitHub(location.token, user_agent="swamr", **options)
+        self._uncached = GitHub(location.token, user_agent="swamr", http_cache=False, **options)
+
+    @contextmanager
+    def connection(self) -> Iterator[None]:
+        """The requests in this block share one."""
+        with self._http:
+            yield
+
+    def call(self, model: type[Model], method: str, path: str, **fields: object) -> Model:
+        with self._explained(method, path):
+            return model.model_validate(self._http.request(method, self._url(path), json=fields or None).json())
+
+    def each(self, model: type[Model], path: str, inside: str = "", **query: str) -> Iterator[Model]:
+        """The entries of every page of a list, which may be `inside` an object."""
+        params: dict[str, str] | None = query | self._page_size
+        seen, last = 0, None
+        for number in range(1, _MOST_PAGES + 1):
+            with self._explained("GET", path):
+                reply = self._http.request("GET", self._url(path), params=params).raw_response
+                entries = (dict(reply.json()).get(inside) if inside else reply.json()) or []
+                page = [model.model_validate(entry) for entry in entries]
+            if page == last:  # Some of Gitea's lists ignore the page's number.
+                return
+            yield from page
+            seen, last = seen + len(page), page
+            if "next" in reply.links:
+                # Only the query is taken, so the token goes to no address but the forge's.
+                params = dict(httpx.URL(reply.links["next"]["url"]).params)
+            elif page and self._location.kind == "gitea" and _has_more(reply, len(page), seen):
+                params = query | self._page_size | {"page": str(number + 1)}
+            else:
+                return
+        raise ForgeError(f"{self._location.host} lists more than {seen:,} entries at {path}, which is swamr's limit")
+
+    def tail(self, path: str) -> str:
+        """The end of a text of any size."""
+        end = b""
+        with (
+            self._explained("GET", path),
+            self._uncached.get_sync_client() as client,
+            client.stream("GET", self._url(path)) as reply,
+        ):
+            is_text = reply.is_success and "html" not in reply.headers.get("content-type", "")  # Not a login page.
+            for chunk in reply.iter_bytes() if is_text else ():
+                end = (end + chunk)[-_TAIL_BYTES:]
+        return end.decode("utf-8-sig", errors="replace")
+
+    def graphql(self, query: str, **variables: str) -> None:
+        with self._explained("POST", "graphql"):
+            self._http.graphql(query, variables)
+
+    @property
+    def _page_size(self) -> dict[str, str]:
+        return {"limit": str(_PAGE_SIZE)} if self._location.kind == "gitea" else {"per_page": "100"}
+
+    def _url(self, path: str) -> str:
+        is_page = path.startswith(f"{self._location.url}/")
+        return path if is_page else f"/repos/{self._location.repository}/{path}".rstrip("/")
+
+    @contextmanager
+    def _explained(self, method: str, path: str) -> Iterator[None]:
+        host = self._location.host
+        try:
+            yield
+        except RateLimitExceeded as error:
+            raise UnavailableError(f"{host} limits the rate of requests", error.retry_after.total_seconds()) from None
+        except RequestFailed as error:
+            raise self._refusal(error.response.raw_response, f"{method} {self._url(path)}") from None
+        except (RequestError, httpx.HTTPError) as error:
+            cause = error.exc if isinstance(error, RequestError) else error
+            why = self._location.redact(str(cause)) or type(cause).__name__
+            raise UnavailableError(f"{host} cannot be reached: {why}") from None
+        except GraphQLFailed as error:
+            messages = "; ".join(each.message for each in error.response.errors or ())
+            raise ForgeError(f"{host} refused: {headline(self._location.redact(messages))}") from None
+        except (ValueError, TypeError):
+            raise UnavailableError(
+                f"{host} answered {method} {self._url(path)} as no {self._location.kind} server does; "
+                "check kind and url under [forge]"
+            ) from None
+
+    def _refusal(self, reply: httpx.Response, request: str) -> ForgeError:
+        location, status, said = self._location, reply.status_code, reply.reason_phrase
+        with suppress(ValueError, TypeError, KeyError):
+            body = reply.json()
+            details = [each["message"] if isinstance(each, dict) else each for each in body.get("errors") or ()]
+            said = ": ".join([body["message"], *details])
+        said = headline(location.redact(said))
+        if status == 401:
+            return TokenError(f"{location.host} rejects the token ({said}); put a new one in {location.token_name}")
+        if status == 429 or (status == 403 and "rate limit" in said):
+            return UnavailableError(f"{location.host} limits the rate of requests", 60)
+        if status >= 500 or status == 408:
+            return UnavailableError(f"{location.host} is out of order ({status} {said})")
+        fix = f"; check that the token in {location.token_name} may write to {location.repository}"
+        return ForgeError(f"{location.host} refused {request} ({status} {said}){fix * (status in (403, 404))}", status)
+
+
+def _has_more(reply: httpx.Response, size: int, seen: int) -> bool:
+    """Gitea gives some lists no Link header, and some of those no total."""
+    return size >= _PAGE_SIZE or seen < int(reply.headers.get("x-total-count", 0))

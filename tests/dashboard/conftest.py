@@ -32,8 +32,7 @@ def browser(request, tmp_path_factory):
 @pytest.fixture
 def page(browser):
     """A tab that fails its test if a script throws, breaks the page's policy, opens a dialog or asks another host."""
-    as_it_is = dict.fromkeys(["color_scheme", "reduced_motion", "forced_colors", "contrast"], "null")  # For Firefox.
-    context = browser.new_context(viewport={"width": 1280, "height": 800}, **as_it_is)
+    context = browser.new_context(viewport={"width": 1280, "height": 800})
     context.set_default_timeout(LIMIT_MS)
     tab, faults = context.new_page(), []
     tab.on("pageerror", lambda error: faults.append(error.stack))

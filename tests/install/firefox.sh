@@ -3,4 +3,4 @@
 set -eu
 cd "$(dirname "$0")/../.."
 [ -x .tools/firefox/bin/firefox ] ||
-    micromamba create --yes --quiet --prefix "$(mkdir -p .tools && cd .tools && pwd -P)/firefox" -c conda-forge firefox
+    micromamba create --yes --quiet --prefix "$(mkdir -p .tools && cd .tools && pwd -P)/firefox" -c conda-forge firefox=157

@@ -135,16 +135,26 @@ class Dependencies:
             return
         later = [*self._earlier_tips, *(task.commit for task in state.tasks.values() if task.commit)]
         lacking = self._repository.lacks(self._tip, unknown, later)
+        lacking |= {commit for commit in self._repository.absent(unknown) if self._left_no_trace(unknown[commit])}
         self._on_target |= {commit: commit not in lacking for commit in unknown}
         self._lost |= {unknown[commit].id: commit for commit in lacking}
+
+    def _left_no_trace(self, task: Task) -> bool:
+        """Whether all of a task's files are as it found them, which is all there is to go by once `git gc` has run."""
+        if not (task.base and task.output_files and self._repository.has_commit(task.base)):
+            return False
+        changed = {self._repository.root / name for name in self._repository.changed(task.base, self._tip)}
+        return changed.isdisjoint(self._root / name for name in task.output_files)
 
     def _warning(self, lost: list[Task]) -> str:
         lost.sort(key=lambda task: self._repository.depth(task.commit or ""))
         ids, commits = [task.id for task in lost], " ".join((task.commit or "")[:12] for task in lost)
+        way_back = f"`git cherry-pick {commits}` on {self._target} brings it back, or"
+        if self._repository.absent([task.commit or "" for task in lost]):
+            way_back = "The repository no longer has the commit, but"
         return (
             f"warning: {self._target} has lost the landed work of {listed(ids)}, and what depends on that waits. "
-            f"`git cherry-pick {commits}` on {self._target} brings it back, or "
-            f"`swamr reopen {'ID' if ids[1:] else ids[0]}` has it done again."
+            f"{way_back} `swamr reopen {'ID' if ids[1:] else ids[0]}` has it done again."
         )
 
     def _uncommitted(self, need: Task) -> str | None:

@@ -86,6 +86,11 @@ class Repository:
     def has_commit(self, commit: str) -> bool:
         return not self.git.run("cat-file", "-e", "--end-of-options", f"{commit}^{{commit}}", allow=(0, 1, 128))[0]
 
+    def absent(self, commits: Collection[str]) -> set[str]:
+        """Those of `commits` that the repository does not have."""
+        revisions = "".join(f"{commit}\n" for commit in commits)
+        return {*commits} - {*self.git("rev-list", "--no-walk", "--ignore-missing", "--stdin", stdin=revisions).split()}
+
     def create_branch(self, name: str, start: str = "HEAD") -> None:
         """Start a target branch."""
         if self.has_commit(name):

@@ -61,6 +61,35 @@ def test_a_commit_dropped_during_the_integration_tests_holds_the_task_until_it_i
     assert landed(project) == ["A", "B"]
 
 
+PRUNE = "git reflog expire --expire=now --all; git gc -q --prune=now"
+
+
+@pytest.mark.slow
+def test_a_dropped_commit_that_git_has_pruned_still_holds_its_dependents(project, gates):
+    prepare(project, {"A": [], "B": ["A"], "C": [], "D": ["A", "C"]}, gated(gates))
+    gates.open("A", "D")
+    runner = project.start("run", "--only", "A", "--only", "C", "--only", "D")
+    gates.reached("C")
+    wait_for(lambda: project.task("A")["status"] == "completed")
+    sh(project, f"git reset -q --keep HEAD~; {PRUNE}")
+    gates.open("B", "C")
+    assert (runner.wait(), landed(project)) == (1, ["C"])
+    assert "main has lost the landed work of A" in runner.output.read_text()
+    assert "needs A, which landed" in project.swamr("run", code=1).stdout
+    project.swamr("reopen", "A")
+    project.swamr("run")
+    assert sorted(landed(project)) == list("ABCD")
+
+
+@pytest.mark.slow
+def test_a_squash_whose_commits_git_has_pruned_is_no_loss(project):
+    prepare(project, {"A": [], "B": ["A"]})
+    project.swamr("run", "--only", "A")
+    sh(project, f"git commit -q --amend -m Squashed; {PRUNE}")
+    project.swamr("run")
+    assert landed(project) == ["B"]
+
+
 @pytest.mark.slow
 def test_a_squash_during_a_run_is_no_loss(project, gates):
     prepare(project, {"A": [], "B": ["A"], "C": ["B"]}, gated(gates, f"{ONE_FILE}; echo $SWAMR_TASK_ID > last"))

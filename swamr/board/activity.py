@@ -90,7 +90,7 @@ def summary(caller: Caller, limit: int) -> str:
         lines.append(f"  #{post.channel} {post.author}: {tag}{one_line(post.content, 150)}")
     if held := work.open_claims(caller)[:50]:
         lines += ["", "OPEN CLAIMS (do not duplicate):"]
-        lines += [f"  {post.task_key}: {post.author}: {one_line(post.content, 150)}" for post in held]
+        lines += [f"  {post.task_key}: {post.member_name}: {one_line(post.content, 150)}" for post in held]
     return "\n".join(lines)
 
 

@@ -235,7 +235,7 @@ def claims(where: Where, mine: Annotated[bool, typer.Option("--mine", help="Only
         held = client.mine(where.member or "unknown").claims if mine else client.claims()
     where.tell(
         {"claims": held},
-        [f"{post.task_key}: {post.author}: {' '.join(post.content.split())[:100]}" for post in held],
+        [f"{post.task_key}: {post.member_name}: {' '.join(post.content.split())[:100]}" for post in held],
     )
 
 

@@ -58,6 +58,21 @@ class Dependencies:
 
     def lost(self, state: State, task: Task) -> str | None:
         """Why the task must neither start nor land: it rests on landed work that the target lacks."""
+        if not (need := self._lost_need(state, task)):
+            return None
+        if need.status not in FINISHED:
+            return f"needs {need.id}, whose work is no longer on {self._target} and is to be done again"
+        elsewhere = f"run with `--onto {need.target}`, " * (need.target != self._target)
+        return (
+            f"needs {need.id}, which landed on {need.target} as {(need.commit or '')[:8]} but is not on "
+            f"{self._target}; {elsewhere}merge that commit, or `swamr reopen {need.id}`"
+        )
+
+    def waits_for_redo(self, state: State, task: Task) -> bool:
+        """Whether the work that it lacks is to be done again, which needs no person."""
+        return bool((need := self._lost_need(state, task)) and need.status not in FINISHED)
+
+    def _lost_need(self, state: State, task: Task) -> Task | None:
         with self._lock:
             self._follow_tip(state)
             needs = [state.tasks[need] for need in state.needs(task)]
@@ -66,14 +81,9 @@ class Dependencies:
                 return None
             seen = set(state.needs(task))
             for need in needs:  # The list grows by what each one needs in turn.
-                if _is_reverted(need) or (need.status not in FINISHED and self._is_lost(need)):
-                    return f"needs {need.id}, whose work is no longer on {self._target} and is to be done again"
-                if need.status == "completed" and need.commit and self._is_lost(need):
-                    elsewhere = f"run with `--onto {need.target}`, " * (need.target != self._target)
-                    return (
-                        f"needs {need.id}, which landed on {need.target} as {need.commit[:8]} but is not on "
-                        f"{self._target}; {elsewhere}merge that commit, or `swamr reopen {need.id}`"
-                    )
+                may_be_lost = need.status not in FINISHED or (need.status == "completed" and need.commit)
+                if _is_reverted(need) or (may_be_lost and self._is_lost(need)):
+                    return need
                 further = [state.tasks[each] for each in state.needs(need) if each not in seen]
                 seen.update(state.needs(need))
                 needs += further

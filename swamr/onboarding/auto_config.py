@@ -54,7 +54,7 @@ class AutoConfig:
         else:
             self._say(f"Wrote {config}. The tests that passed now judge each attempt, and again before it lands.")
             if self._unchecked:
-                self._say(f"Nothing checks the part with {listed(self._unchecked)}; mend that, and run {_AGAIN} again.")
+                self._say(f"Nothing checks the part with {listed(self._unchecked)}; fix that, and run {_AGAIN} again.")
 
     def _agent(self) -> Settings:
         """A program that works only with `--trust` is never chosen unasked."""
@@ -98,7 +98,7 @@ class AutoConfig:
                 self._say("Trying again without the sandbox, in case that is the cause.")
                 workspace.rebuild()
                 if len((outside := self._try(workspace, None)).unchecked) < len(trial.unchecked):
-                    self._say("Sandbox: left off, because the commands fail in it. [sandbox] writable may mend that.")
+                    self._say("Sandbox: left off, because the commands fail in it. [sandbox] writable may fix that.")
                     trial, sandbox = outside, None
             self._warn_of_leftovers(workspace)
         finally:

@@ -13,7 +13,7 @@ State = Literal["CLOSED", "OPEN", "HALF_OPEN"]
 LONGEST_COOLDOWN = 300.0
 # Otherwise one failure could keep an executor from ever being given the task that would clear it.
 FORGIVEN_AFTER = timedelta(hours=1)
-# Nobody knows whether waiting mends an error that no pattern knows, so a run does not wait for ever.
+# Nobody knows whether waiting fixes an error that no pattern knows, so a run does not wait for ever.
 MOST_PROBES = 5
 # Category -> the failures in a row that open the breaker, and the first cool-down in seconds.
 POLICY: dict[Category, tuple[int, float]] = {
@@ -48,7 +48,7 @@ class Breaker(BaseModel, defer_build=True):
 
     @property
     def needs_person(self) -> bool:
-        """Waiting mends neither a login nor a set-up."""
+        """Waiting fixes neither a login nor a set-up."""
         if not (cause := self.cause):
             return False
         hopeless = cause.repeated and self.failed_probes >= MOST_PROBES

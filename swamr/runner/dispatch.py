@@ -203,7 +203,7 @@ class Dispatcher:
         held = next(filter(None, (hook.blocked_reason(task) for hook in self._hooks)), None)
         decisions.will_clear |= bool(held)
         reason = held or self._lacks_base(state, task)
-        if reason and not held:
+        if reason and not held and not (self.dependencies and self.dependencies.waits_for_redo(state, task)):
             decisions.held[task.id] = "dependency"
         for layers in () if reason else choices:
             ids = [layer.task_id for layer in layers]

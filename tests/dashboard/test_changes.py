@@ -10,7 +10,7 @@ def test_a_write_to_the_state_is_announced_without_waiting_for_the_pulse(project
     pipeline = Pipeline.init(project.write("plan.md", table("A | First | -")), project.path / "swamr")
 
     async def watch():
-        stream = changes.changes(pipeline.layout)
+        stream = changes.changes(pipeline)
         await anext(stream)
         announced = asyncio.ensure_future(anext(stream))
         project.write("swamr/notes.txt", "of no interest")

@@ -96,6 +96,7 @@ def test_a_squash_during_a_run_is_no_loss(project, gates):
     gates.open("A", "B")
     runner = project.start("run")
     gates.reached("C")
+    wait_for(lambda: project.task("B")["status"] == "completed")  # C starts on top of it, before it lands.
     sh(project, "git update-ref HEAD $(git commit-tree -p HEAD~2 -m Both HEAD^{tree})")
     gates.open("C")
     assert runner.wait() == 0

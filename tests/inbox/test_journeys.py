@@ -116,7 +116,7 @@ def test_a_returned_task_waits_in_needs_revision_until_it_can_start(box):
 
 
 def test_done_means_that_the_worker_has_finished_and_dependents_wait_for_the_landing(box, pipeline):
-    box.set_up('echo "$SWAMR_TASK_ID" >> notes.txt')
+    box.set_up('echo "$SWAMR_TASK_ID" >> notes.txt', '[run]\nstart_after = "landed"')
     in_the_way = box.project.write("notes.txt", "uncommitted")
     box.put("job")
     box.drain()

@@ -75,10 +75,12 @@ def test_a_red_target_is_nobodys_fault_and_a_task_may_fix_it(site):
     assert kinds(verdicts) == {"C": "landed", "D": "red"}
 
 
-def test_a_green_tree_is_not_tested_again(site):
+def test_a_green_tree_is_tested_again_only_when_the_target_is_in_doubt(site):
     queue = MergeQueue(site.repository, site.workspaces, check=(check := Check()))
-    list(queue.land("main", [site.candidate("A")]))
-    assert (queue.check_target("main"), len(check.seen)) == (None, 1)
+    list(queue.land("main", [candidate := site.candidate("A")]))
+    site.sh("git reset -q --hard HEAD~")
+    assert [verdict.kind for verdict in queue.land("main", [candidate])] == ["landed"] and len(check.seen) == 1
+    assert (queue.check_target("main"), len(check.seen)) == (None, 2)
 
 
 def test_an_attempt_lands_only_once(site):

@@ -79,10 +79,13 @@ def test_work_left_on_a_branch_of_a_submodule_is_kept_and_named(project, lib):
     assert str(patch) in warnings and "+fix" in patch.read_text()
 
 
+@pytest.mark.external
 @pytest.mark.parametrize("option", ["--ref-format=reftable", "--object-format=sha256"])
-def test_other_formats_of_repository(project, option):
-    if subprocess.run(["git", "init", "-q", option], cwd=project.path, capture_output=True).returncode:
-        pytest.skip(f"this git has no {option}")
+def test_other_formats_of_repository(project, option, monkeypatch):
+    require((TOOLS / "git/bin/git").exists(), "git 2.56 is not in .tools/git")
+    monkeypatch.setattr(Project, "PATH", f"{TOOLS / 'git/bin'}{os.pathsep}{Project.PATH}")
+    monkeypatch.setenv("PATH", Project.PATH)
+    project.git("init", "-q", option)
     agent = f"{ONE_FILE}; git stash -qu && git stash pop -q && git add -A && git commit -qm Mine"
     release = "`touch B.txt && git add -A && git commit -qm Release && git tag v1`"
     prepare(project, {"A": [], "B": ["A"]}, agent, ONE_TRY, run={"B": release}, verify={"B": "`git show HEAD:B.txt`"})

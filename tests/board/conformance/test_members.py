@@ -25,6 +25,7 @@ def every_route(server, hub, key, **values):
     for template, operations in server.app.openapi()["paths"].items():
         path = re.sub(r"\{(\w+)\}", lambda name: values.get(name[1], "abcd"), template)
         body = {"task_id": "x", "status": "done"} if path.endswith("plan/update") else BODY
+        body = {"task_id": "x", "text": "pelican"} if path.endswith("plan/answer") else body
         for method in operations if "{hub}" in template else ():
             options = {"json": body} if method == "post" else {"params": {"since": "2020-01-01"}}
             yield server.http.request(method, path, headers={"Authorization": f"Bearer {key}".strip()}, **options)

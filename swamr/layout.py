@@ -103,7 +103,7 @@ class Layout:
     @property
     def in_checkout(self) -> str:
         """The plan's folder, as every clone of the repository names it."""
-        return str(self.dir.relative_to(git_top(self.dir) or self.dir.anchor))
+        return str(self.dir.relative_to(git_top(self.dir) or self.home.parent))
 
     @property
     def records(self) -> list[Path]:
@@ -159,6 +159,11 @@ class Layout:
     def shared(self) -> Path:
         """The `local` folder that all plans have in common: it has the board and the executors' history."""
         return self.home / ".local"
+
+    @property
+    def last_good(self) -> Path:
+        """A copy of the last state that swamr wrote here."""
+        return self.local / "last-good-state.json"
 
     @property
     def events(self) -> Path:

@@ -13,8 +13,8 @@ from swamr.errors import listed
 from swamr.graph import MOST_DIRECT
 from swamr.layout import Layout
 from swamr.pipeline.api import Pipeline
-from swamr.pipeline.events import since
 from swamr.pipeline.picking import eligible, headline, on_top_of, waits_for, why_stalled
+from swamr.pipeline.plans import own_events
 from swamr.pipeline.state import FINISHED, NEEDS_PERSON, UNDER_WAY, Answer, Metrics, State, Task
 from swamr.report.summary import link_to
 from swamr.wording import usage
@@ -274,7 +274,7 @@ def log(
     pipeline = Pipeline(folder)
     if not pipeline.layout.events.exists():
         pipeline.state()  # A plan that does not exist is an error, and not an empty log.
-    own = since(pipeline.events(), "init" if task_id else "archive")
+    own = own_events(pipeline.layout, pipeline.events(), "init" if task_id else "archive")
     events = deque((event for event in own if task_id in (None, event.task)), last)
     if task_id and not events:
         pipeline.show(task_id)

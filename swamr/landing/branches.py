@@ -141,7 +141,10 @@ class Branches:
         """The two commits between which a task's work lies: as it landed, as it passed QA, or as its branch stands."""
         repository = self._repository
         if task.commit:
-            return repository.resolve(f"{task.commit}^"), task.commit
+            commit, attempt = task.commit, task.last_attempt_id
+            if not repository.has_commit(commit):  # The clone that landed it has rebased it before pushing.
+                commit = repository.landings(repository.resolve("HEAD")).get(attempt, commit)
+            return repository.resolve(f"{commit}^"), commit
         head = task.head or task.offered or self.tips([task]).get(task.id)
         if not head:
             raise SwamrError(

@@ -37,6 +37,9 @@ class IntegrationTests:
         self._control = Control(records=self._project.layout.processes)
         self._has_failed = False  # Bisecting a batch does not rebuild the workspace again.
 
+    def is_cancelled(self) -> bool:
+        return self._control.cancel.is_set()
+
     def cancel(self) -> None:
         self._control.cancel.set()
 

@@ -1,8 +1,8 @@
 """Feeding the merge queue from the state, in a thread, so that attempts go on while integration tests run."""
 
 import time
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
@@ -10,11 +10,13 @@ from typing import Literal
 
 from swamr.errors import SwamrError, listed
 from swamr.landing.dependencies import Dependencies
+from swamr.landing.elsewhere import LandedElsewhere
 from swamr.landing.integration import IntegrationTests, WithdrawnError
 from swamr.landing.project import Project
 from swamr.landing.queue import WAITS_FOR_GREEN, Candidate, MergeQueue, TargetTest, Verdict
 from swamr.landing.reverts import requested, revert_candidate
 from swamr.landing.target_health import TargetHealth
+from swamr.landing.target_lock import target_lock
 from swamr.landing.verdicts import Judged, apply_landing, awaits_landing, candidate_of, has_changes, queued
 from swamr.outcome import Step
 from swamr.pipeline.stacks import last_of_ended_section
@@ -67,7 +69,7 @@ class Lander:
         # Parts of a task need not pass the integration tests; the parent's joined work must.
         self._into_parents = MergeQueue(self._repository, workspaces)
         self._stalled: dict[str, tuple[Judged, float]] = {}
-        self._dependencies = dependencies
+        self._dependencies, self.elsewhere = dependencies, LandedElsewhere(project, target)
         self._cut_short: dict[str, int] = {}
         """How many times in a row each attempt's landing has been cut short."""
         self._had_last_chance = False
@@ -215,9 +217,23 @@ class Lander:
         stall = self._stalled.get(task.last_attempt_id)
         return bool(stall and stall[0].verdict.kind in WAITS_FOR_GREEN)
 
+    @contextmanager
+    def _turn(self, target: str) -> Iterator[None]:
+        """In the thread."""
+        activity = self.activity
+
+        def on_wait() -> None:
+            if self._tests.is_cancelled():
+                raise WithdrawnError
+            self.activity = f"waiting for another plan's merge queue to finish with {target}"
+
+        with target_lock(self._project.layout, target, on_wait):
+            self.activity = activity
+            yield
+
     def _check_target(self) -> None:
         """In the thread."""
-        with suppress(WithdrawnError):
+        with suppress(WithdrawnError), self._turn(self._default_target):
             self._queue.check_target(self._default_target)
         self._finish()
 
@@ -233,15 +249,17 @@ class Lander:
         """In the thread."""
 
         def hold(task_id: str) -> str | None:
-            applies = target == self._default_target and not left[task_id].reverts
-            return self._dependencies.lost(state, state.tasks[task_id]) if applies else None
+            if target != self._default_target or left[task_id].reverts:
+                return None
+            return self.elsewhere.reason_to_hold(state, task_id) or self._dependencies.lost(state, state.tasks[task_id])
 
         try:
-            for verdict in queue.land(target, list(left.values()), hold):
-                del left[verdict.candidate.task_id]
-                tip, base = self._repository.tip(target), verdict.candidate.base
-                since = self._repository.landings(tip, base) if verdict.kind == "conflict" and tip and base else {}
-                self._send(Judged(verdict, target, tip, set(since)))
+            with self._turn(target) if queue is self._queue else nullcontext():
+                for verdict in queue.land(target, list(left.values()), hold):
+                    del left[verdict.candidate.task_id]
+                    tip, base = self._repository.tip(target), verdict.candidate.base
+                    since = self._repository.landings(tip, base) if verdict.kind == "conflict" and tip and base else {}
+                    self._send(Judged(verdict, target, tip, set(since)))
         except WithdrawnError:
             pass
         except (SwamrError, OSError) as error:

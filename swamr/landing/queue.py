@@ -55,11 +55,13 @@ class Candidate:
     """The line by which its commit closes an issue."""
     merges: str | None = None
     """A commit that the work has merged. It becomes the second parent of the commit that lands."""
+    plan: str = ""
+    """The trailer by which other clones know the task."""
 
     def squash_message(self, template: str | None) -> str:
         words = self.title, self.phase, self.summary, self.proposal
         message = self.message or task_message(template, self.task_id, *words)
-        return squash_message(self.task_id, self.attempt_id, message, self.closing)
+        return squash_message(self.task_id, self.attempt_id, message, self.closing, self.plan)
 
 
 @dataclass(frozen=True)

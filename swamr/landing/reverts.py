@@ -91,6 +91,8 @@ def apply_revert(transaction: Transaction, verdict: Verdict, collided_with: list
 
 def notice_reverts(pipeline: Pipeline, project: Project | None = None) -> list[str]:
     """Make the state follow the reverts that git has, and the reverts of those. Return what changed, as sentences."""
+    if pipeline.layout.is_archived or not pipeline._exists():
+        return []
     tasks = [task for task in pipeline.state().tasks.values() if task.commit and task.target and not task.parent]
     tasks = [task for task in tasks if task.status == "completed" or (task.revert and task.revert.commit)]
     found: dict[str, str] = {}
@@ -145,7 +147,5 @@ class RevertWatch:
 
     def news(self) -> list[str]:
         before, self._tip = self._tip, self._repository.tip(self._target)
-        commit = self._tip
-        while commit != before and commit in self._repository.parents:
-            commit = self._repository.parents[commit or ""]
-        return [] if commit == before else notice_reverts(self._project.pipeline, self._project)
+        is_ours = self._repository.only_landed_between(before, self._tip)
+        return [] if is_ours else notice_reverts(self._project.pipeline, self._project)

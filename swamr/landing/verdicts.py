@@ -4,6 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from swamr.errors import listed
+from swamr.landing.elsewhere import plan_trailer
 from swamr.landing.queue import Candidate, Verdict
 from swamr.landing.reverts import apply_revert
 from swamr.pipeline.stacks import red_bases
@@ -50,6 +51,7 @@ def candidate_of(state: State, task: Task) -> Candidate:
         message=task.commit_message,
         closing=state.closing_line(task),
         merges=task.merges,
+        plan=plan_trailer(state.plan_id, task),
     )
 
 

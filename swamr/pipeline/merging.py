@@ -79,6 +79,8 @@ def _merge(ours: State, theirs: State, base: State | None) -> Merged:
             winner = _further(first, second, before.get(task.id))
             progress = _progress(_with_attempts_of(winner, second if winner is first else first, merged, own.id))
             state.tasks[own.id] = own.model_copy(update=progress)
+    if other.pull_request and (not lead.pull_request or (base and lead.pull_request == base.pull_request)):
+        state.pull_request = other.pull_request
     state._unfinished.clear()
     return merged
 

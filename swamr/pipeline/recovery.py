@@ -33,6 +33,9 @@ def recover(store: Store, config: Config, *, accept: bool) -> str:
             lines += [*merged.notes, *[f"The file as it was is kept as {backup}."] * bool(backup)]
             return "\n".join([*lines, "Now `git add` it, and finish the merge or the rebase."])
         if found and not store.stale_warning() and (accept or not _lacks_attempts(found, _last_good(store))):
+            if found.revision and found.metrics.tasks_completed != store.read().metrics.tasks_completed:
+                replace(found, "Counted the tasks again", path)  # Git has merged two sides with the same totals.
+                return f"The tasks in {path} are sound, and its totals are now counted again."
             return f"Nothing to recover: {path} is sound and up to date."
         if found and accept:
             merged, done = Merged(found), f"Accepted revision {found.revision}"

@@ -38,7 +38,7 @@ class Store:
     def __init__(self, layout: Layout, clock: Callable[[], datetime] = utc_now) -> None:
         self.layout = layout
         self.clock = clock
-        self.last_good = layout.local / "last-good-state.json"
+        self.last_good = layout.last_good
         self._adopted = layout.local / "adopted"
         # Parsing is most of the cost of a step, so the last result is kept with its bytes. Writers change theirs in
         # place, which is why readers have another.
@@ -179,12 +179,14 @@ class Store:
 
     def _write(self, transaction: Transaction) -> bytes:
         state, local = transaction.state, self.layout.local
-        state.revision = max(state.revision, _revision(self.layout.state), _revision(self.last_good)) + 1
-        state.project.started_at = state.project.started_at or transaction.now.replace(microsecond=0)
         if not state.plan_id:
             from swamr.pipeline.plans import identify
 
             state.plan_id = identify(self.layout, state)
+        elif state.previous and f'"{state.plan_id}"'.encode() not in _read(self.last_good, 200):
+            self._follow_archiving(transaction)
+        state.revision = max(state.revision, _revision(self.layout.state), _revision(self.last_good)) + 1
+        state.project.started_at = state.project.started_at or transaction.now.replace(microsecond=0)
         derive(state, transaction.now)
         data = serialise(state)
         try:
@@ -199,6 +201,19 @@ class Store:
                 raise
             raise OSError(error.errno, f"{error.strerror}, so nothing was changed", self.layout.state) from error
         return data
+
+    def _follow_archiving(self, transaction: Transaction) -> None:
+        """Another clone has archived the plan and begun the next. The logs here are still those of the old one."""
+        from swamr.pipeline.plans import move_logs
+
+        with suppress(SwamrError):
+            old, kept = load_checked(self.last_good), self.layout.of_plan(transaction.state.previous)
+            if kept.is_archived and load_checked(kept.state).is_same_plan(old):
+                move_logs(self.layout, old, self.events(0), kept)
+            own, transaction.events = transaction.events, []
+            transaction.log("archive", note=f"{old.project.name} is kept as {kept.name}")
+            transaction.log("init", note="another clone began this plan")
+            transaction.events += own
 
     def _back_up(self, path: Path) -> Path | None:
         if not path.exists():

@@ -277,6 +277,25 @@ class Transaction:
         if steered:
             self.reopen(task, "a person's words came as it landed")
 
+    def landed_elsewhere(self, task: Task, commit: str, target: str, attempt_id: str, at: datetime) -> None:
+        """The target has the task's commit, of an attempt that this state did not see land. Our own branch is kept."""
+        note = f"it is already on {target} as {commit[:8]}"
+        if task.status in HELD:
+            self.release(task, note)
+        if task.status == "integrating":
+            self.restack(task, note)
+        for child in self.state.children(task):
+            if child.status not in FINISHED:
+                self._fire(child, "skip", f"its parent {task.id} has landed")
+        attempt = next((each for each in task.history if each.id == attempt_id), None)
+        if not attempt:
+            task.attempts, task.excused = task.attempts + 1, task.attempts
+            attempt = Attempt(number=task.attempts, id=attempt_id, started_at=at, ended_at=at, elsewhere=True)
+        attempt.outcome, attempt.note = "passed", None
+        task.history = [*(each for each in task.history if each is not attempt), attempt][-HISTORY_LIMIT:]
+        task.offered = task.qa_feedback = None
+        self.landed_late(task, commit, target, "", note)
+
     def fail(self, task: Task, feedback: str | None, *, final: bool = False, cut_off: bool = False) -> None:
         """The agent's work failed, which counts towards `max_attempts`."""
         reached = task.attempts - task.excused >= self.config.run.max_attempts

@@ -277,12 +277,18 @@ class Run:
         )
 
     def _commit_state(self) -> None:
-        context, repository = self.context, self.context.repository
-        if context.config.run.commit_state and repository and context.in_repository(context.layout.state):
-            branch = context.target or repository.current_branch()
-            try:
-                if branch and repository.commit_file(branch, context.layout.state, "Record swamr's progress"):
-                    for hook in self.hooks:
-                        hook.after_commit()
-            except SwamrError as error:
-                context.say(f"warning: {error}")
+        """The plan that this one followed goes with it, or other clones would find that one simply gone."""
+        context, repository, layout = self.context, self.context.repository, self.context.layout
+        if not (context.config.run.commit_state and repository and context.in_repository(layout.state)):
+            return
+        if not (branch := context.target or repository.current_branch()):
+            return
+        try:
+            previous = context.pipeline.state().previous
+            if previous and (archived := layout.of_plan(previous)).is_archived:
+                repository.commit_file(branch, archived.state, "Archive swamr's finished plan")
+            if repository.commit_file(branch, layout.state, "Record swamr's progress"):
+                for hook in self.hooks:
+                    hook.after_commit()
+        except SwamrError as error:
+            context.say(f"warning: {error}")

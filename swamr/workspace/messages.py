@@ -36,8 +36,9 @@ def joined(summaries: Sequence[str]) -> str:
     return "\n\n".join(part[: SUMMARY_LIMIT // len(parts)].rstrip() for part in parts)
 
 
-def squash_message(task_id: str, attempt_id: str, message: str, closing: str = "") -> str:
-    records = f"Swamr-Task: {one_line(task_id)}", f"Swamr-Attempt: {one_line(attempt_id)}"
+def squash_message(task_id: str, attempt_id: str, message: str, closing: str = "", plan: str = "") -> str:
+    records = [f"Swamr-Task: {one_line(task_id)}", f"Swamr-Attempt: {one_line(attempt_id)}"]
+    records += [f"Swamr-Plan: {one_line(plan)}"] if plan else []
     return with_trailers(_prose(message), *filter(None, [closing]), *records)
 
 
@@ -49,7 +50,7 @@ def with_trailers(message: str, *trailers: str) -> str:
 
 
 def without_records(message: str) -> str:
-    return re.sub(r"(?m)^Swamr-(Task|Attempt): .*\n?", "", message).strip()
+    return re.sub(r"(?m)^Swamr-(Task|Attempt|Plan): .*\n?", "", message).strip()
 
 
 def revert_message(commit: str, request_id: str, title: str, reason: str) -> str:
@@ -61,6 +62,15 @@ def revert_message(commit: str, request_id: str, title: str, reason: str) -> str
 
 def attempts_in(message: str) -> list[str]:
     return re.findall(r"^Swamr-Attempt: (.+)$", message, re.MULTILINE)
+
+
+def tasks_in(message: str) -> list[tuple[str, str, str]]:
+    """The task, attempt and plan of each landing. A forge's squash joins several, and an older swamr named no plan."""
+    found = []
+    for part in re.split(r"(?m)^Swamr-Task: ", message)[1:]:
+        plan = re.search(r"(?m)^Swamr-Plan: (.+)$", part)
+        found += [(part.partition("\n")[0], attempt, plan[1] if plan else "") for attempt in attempts_in(part)[:1]]
+    return found
 
 
 def work_message(text: str, conflicts: list[str]) -> str:
@@ -94,5 +104,5 @@ def _unsigned(text: str) -> str:
 def _prose(text: str) -> str:
     """Defuse our trailers, the mark of a revert, and the lines at which git stops looking for trailers."""
     text = _CONTROL.sub("", _ESCAPE.sub("", text)).strip()
-    text = re.sub(r"(?i)(swamr)-(task|attempt|conflicts|stack)(?=\s*:)", r"\1 \2", text)
+    text = re.sub(r"(?i)(swamr)-(task|attempt|plan|conflicts|stack)(?=\s*:)", r"\1 \2", text)
     return re.sub(rf"(?m)^(?=---|. -+ >8|{REVERTS})", " ", text)

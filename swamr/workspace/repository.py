@@ -6,7 +6,9 @@ import tempfile
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from datetime import UTC, datetime
 from pathlib import Path
+from typing import NamedTuple
 
 import psutil
 
@@ -15,12 +17,24 @@ from swamr.errors import SwamrError, did_you_mean
 from swamr.workspace.checkout import Checkout, read_record
 from swamr.workspace.fast_forward import FastForward, Move
 from swamr.workspace.git import Git, GitError, literal, within
-from swamr.workspace.messages import STACK_TRAILER, attempts_in, one_line, with_trailers, work_message
+from swamr.workspace.messages import STACK_TRAILER, attempts_in, one_line, tasks_in, with_trailers, work_message
 from swamr.workspace.rewrites import work_is_on
 
 OLDEST_GIT = (2, 38)  # The first with `merge-tree --write-tree`.
 _SIGNING_SECONDS = 60
 HASH = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
+
+
+class Landing(NamedTuple):
+    """What a commit's message says of one piece of work in it. A rebase changes `committed`, and not `authored`."""
+
+    commit: str
+    authored: datetime
+    committed: datetime
+    subject: str
+    task_id: str
+    attempt_id: str
+    plan: str
 
 
 class Repository:
@@ -145,6 +159,22 @@ class Repository:
         search = ("--ignore-missing", "--grep=^Swamr-Attempt: ", "--no-commit-header", "--format=%x00%H%n%B")
         entries = self.git("rev-list", *search, tip, *([f"^{since}"] if since else []), "--").split("\0")
         return {attempt: entry.partition("\n")[0] for entry in entries for attempt in attempts_in(entry)}
+
+    def task_landings(self, tip: str) -> list[Landing]:
+        """The work in the history of a commit, latest first."""
+        search = ("--topo-order", "--grep=^Swamr-Task: ", "--no-commit-header", "--format=%x00%H %at %ct %s%n%B")
+        found = []
+        for entry in self.git("rev-list", *search, tip, "--").split("\0")[1:]:
+            if head := re.match(r"(\w+) (\d{1,11}) (\d{1,11}) (.*)", entry):
+                authored, committed = (datetime.fromtimestamp(int(each), UTC) for each in head.group(2, 3))
+                found += [Landing(head[1], authored, committed, head[4], *names) for names in tasks_in(entry)]
+        return found
+
+    def only_landed_between(self, before: str | None, tip: str | None) -> bool:
+        """Whether our own merge queue made every move of a branch from one tip to the other. Git is not asked."""
+        while tip != before and tip in self.parents:
+            tip = self.parents[tip or ""]
+        return tip == before
 
     def lacks(self, tip: str, commits: Collection[str], later: Collection[str] = ()) -> set[str]:
         """The landed commits whose work `tip` lacks. `later` are commits that a squash may have joined them with."""
@@ -284,8 +314,15 @@ class Repository:
 
     def commit_file(self, branch: str, path: str | Path, message: str) -> str | None:
         """Commit one file of the working tree to `branch`, and nothing else. Return the commit, if it had changed."""
-        name = os.path.relpath(self.root / path, self.root)
-        old = self.resolve(f"refs/heads/{branch}")
+        while True:
+            old = self.resolve(f"refs/heads/{branch}")
+            try:
+                return self._commit_file_on(old, branch, os.path.relpath(self.root / path, self.root), message)
+            except GitError:
+                if self.tip(branch) == old:  # Otherwise another plan has just landed work.
+                    raise
+
+    def _commit_file_on(self, old: str, branch: str, name: str, message: str) -> str | None:
         entry = ("update-index", "--add", "--cacheinfo", "100644", self.git("hash-object", "-w", "--", name), name)
         with self._index_of(old) as git:
             git(*entry)

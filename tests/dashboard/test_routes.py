@@ -168,3 +168,15 @@ def test_a_damaged_state_is_reported_with_its_place(client, pipeline):
     pipeline.layout.state.write_text('{"tasks": {\n<<<<<<< HEAD')
     refused = client.get("/dashboard/api/overview")
     assert refused.status_code == 400 and "state.json: line 2" in refused.json()["detail"]
+
+
+def test_the_plans_are_listed_and_an_action_reaches_only_the_chosen_one(project, client, pipeline):
+    docs = Pipeline.init(project.write("docs.md", table("A | Guide | -")), project.path / "swamr", name="docs")
+    assert [(plan["name"], plan["current"]) for plan in get(client, "overview", plan="docs")["plans"]] == [
+        ("default", False),
+        ("docs", True),
+    ]
+    assert client.post("/dashboard/api/actions?plan=docs", json={"action": "skip", "task": "A"}).status_code == 200
+    assert (pipeline.show("A").status, docs.show("A").status) == ("pending", "skipped")
+    for name in ("../..", "none"):
+        assert client.get("/dashboard/api/overview", params={"plan": name}).status_code == 400

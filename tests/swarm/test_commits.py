@@ -118,7 +118,7 @@ def test_hooks_complain_to_the_agent_and_their_changes_are_checked_and_land(proj
     assert project.read("a.txt") == "DONE\n"
     assert last(project, "%B").startswith("feat: add a\n\nBegan.\n\nFinished.\n\nReworded.\n\nSigned-off-by: ")
     trailers = last(project, "%(trailers:keyonly)").split()
-    assert trailers == ["Signed-off-by", "Change-Id", "Swamr-Task", "Swamr-Attempt"]
+    assert trailers == ["Signed-off-by", "Change-Id", "Swamr-Task", "Swamr-Attempt", "Swamr-Plan"]
 
 
 @pytest.mark.slow

@@ -1,0 +1,118 @@
+import json
+import shutil
+from datetime import UTC, datetime, timedelta
+from itertools import count
+
+import pytest
+
+from swamr import Pipeline, SwamrError
+from swamr.pipeline.merging import merge_states
+from tests.support import table
+
+PLAN = table("A | Parse dates | -", "B | Print money | -", "C | Sort names | -")
+
+
+@pytest.fixture
+def sides(project, tmp_path):
+    """Two copies of one project, with a clock that moves on at each look."""
+    times = (datetime(2030, 1, 1, tzinfo=UTC) + timedelta(seconds=n) for n in count())
+    Pipeline.init(project.write("plan.md", PLAN), project.path / "swamr", order="explicit")
+    other = shutil.copytree(project.path, tmp_path / "other")
+    return [Pipeline(place / "swamr", clock=lambda: next(times)) for place in (project.path, other)]
+
+
+def complete(side, task_id):
+    side.update(task_id, "in_progress")
+    side.update(task_id, "completed")
+
+
+def both_ways(sides, base):
+    ours, theirs = (side.state() for side in sides)
+    return [merge_states(*pair, known) for pair in ((ours, theirs), (theirs, ours)) for known in (base, None)]
+
+
+def statuses(merged):
+    return {task.description: task.status for task in merged.state.tasks.values()}
+
+
+def test_each_task_comes_from_the_side_that_got_further_and_no_attempt_is_lost(sides):
+    (ours, theirs), base = sides, sides[0].state()
+    complete(ours, "A"), complete(theirs, "B"), complete(theirs, "C")
+    ours.update("B", "in_progress")
+    ours.update("B", "failed", qa_feedback="No")
+    ours.skip("C")
+    for merged in both_ways(sides, base):
+        assert set(statuses(merged).values()) == {"completed"}
+        task = merged.state.tasks["B"]
+        assert ([attempt.outcome for attempt in task.history], task.attempts) == (["failed", "passed"], 2)
+        assert merge_states(merged.state, ours.state()).state.tasks == merged.state.tasks
+
+
+def test_a_reopening_beats_the_completion_that_it_followed(sides):
+    ours, theirs = sides
+    complete(ours, "A")
+    shutil.copy(ours.layout.state, theirs.layout.state)
+    base = ours.state()
+    theirs.reopen("A")
+    complete(ours, "B")
+    for merged in both_ways(sides, base):
+        assert list(statuses(merged).values()) == ["pending", "completed", "pending"]
+
+
+def test_tasks_that_both_sides_added_under_one_id_are_both_kept(sides):
+    base = sides[0].state()
+    for side, title in zip(sides, ["Fix the lint", "Update the logo"], strict=True):
+        side.add(title)
+    for merged in both_ways(sides, base):
+        assert {"Fix the lint", "Update the logo"} < statuses(merged).keys()
+        assert "Each side has its own" in merged.notes[0]
+
+
+def test_progress_follows_a_task_that_the_other_side_has_renumbered(sides):
+    (ours, theirs), base = sides, sides[0].state()
+    complete(ours, "A")
+    edited = table("A | Add a licence | -", "B | Parse dates | -", "C | Print money | -", "D | Sort names | -")
+    (theirs.layout.root / "plan.md").write_text(edited)
+    theirs.sync()
+    merged = merge_states(ours.state(), theirs.state(), base).state
+    assert {task.id: task.status for task in merged.tasks.values() if task.status != "pending"} == {"B": "completed"}
+    assert merged.tasks["A"].description == "Add a licence"
+
+
+def test_different_plans_are_not_merged(sides):
+    ours, theirs = sides
+    (other := theirs.layout.root / "other.md").write_text(table("A | Something else | -"))
+    theirs.load(other, force=True)
+    with pytest.raises(SwamrError, match="different plans"):
+        merge_states(ours.state(), theirs.state())
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r\n"])
+def test_recover_reads_a_conflict_that_was_committed_with_its_markers(project, sides, ending):
+    ours, theirs = sides
+    complete(ours, "A"), complete(theirs, "B")
+    one, other = (side.layout.state.read_text().removeprefix("{\n") for side in sides)
+    ours.layout.state.write_text(f"{{\n<<<<<<< HEAD\n{one}=======\n{other}>>>>>>> origin/main\n", newline=ending)
+    with pytest.raises(SwamrError, match="merges the two sides"):
+        ours.state()
+    assert "From their side: B (completed)" in ours.recover()
+    assert project.statuses() == {"A": "completed", "B": "completed", "C": "pending"}
+
+
+def test_recover_brings_back_what_taking_the_other_side_whole_has_dropped(project, sides):
+    ours, theirs = sides
+    complete(ours, "A"), complete(theirs, "B"), complete(theirs, "C")
+    shutil.copy(theirs.layout.state, ours.layout.state)
+    ours.recover()
+    assert set(project.statuses().values()) == {"completed"}
+    assert ours.recover().startswith("Nothing to recover")
+
+
+def test_recover_corrects_the_totals_after_git_has_merged_the_lines_cleanly(project, sides):
+    ours, theirs = sides
+    complete(ours, "A"), complete(theirs, "C")
+    state = project.state
+    state["tasks"]["C"] = json.loads(theirs.layout.state.read_text())["tasks"]["C"]
+    project.write("swamr/state.json", json.dumps(state))
+    ours.recover()
+    assert project.state["metrics"]["tasks_completed"] == 2

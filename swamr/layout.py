@@ -175,6 +175,11 @@ class Layout:
         return self.local / "processes"
 
     @property
+    def heartbeat(self) -> Path:
+        """Its time of change is a run's last pass. It has a folder to itself, so that it wakes no watcher."""
+        return self.local / "run" / "heartbeat"
+
+    @property
     def spending(self) -> Path:
         """What each running attempt has used so far, under its id."""
         return self.local / "spending"

@@ -14,7 +14,14 @@ def duration(seconds: float) -> str:
 
 def dollars(amount: float) -> str:
     """To the cent, unless that would show a cost as nothing."""
-    return f"${amount:.4f}".rstrip("0") if 0.0001 <= amount < 0.01 else f"${amount:,.2f}"
+    if 0 < amount < 0.0001:
+        return "<$0.0001"
+    return f"${amount:.4f}".rstrip("0") if 0 < amount < 0.01 else f"${amount:,.2f}"
+
+
+def cost_so_far(cost_usd: float | None, unpriced: int = 0) -> str | None:
+    """For where there is little room. A plus says that some attempts reported no cost."""
+    return None if cost_usd is None else dollars(cost_usd) + "+" * bool(unpriced)
 
 
 def usage(tokens: int | None, cost_usd: float | None, uncounted: int, unpriced: int) -> list[str]:

@@ -20,9 +20,9 @@ from swamr.cli.common import (
     up_to_date,
 )
 from swamr.cli.run import Onto, perform
-from swamr.errors import ConflictError, listed
+from swamr.errors import ConflictError, SwamrError, listed
 from swamr.pipeline.api import Pipeline
-from swamr.pipeline.picking import waits_for
+from swamr.pipeline.picking import headline, waits_for
 from swamr.pipeline.state import NEEDS_PERSON, UNDER_WAY, Task
 
 if TYPE_CHECKING:
@@ -30,21 +30,50 @@ if TYPE_CHECKING:
 
 
 def diff(
-    task_id: TaskId,
+    task_id: Annotated[
+        str | None, typer.Argument(metavar="[ID]", help="A task's id. By default, all that the plan has landed.")
+    ] = None,
     name_only: Annotated[bool, typer.Option("--name-only", help="List the files.")] = False,
+    since_review: Annotated[
+        bool, typer.Option("--since-review", help="Only what has changed since a person sent the task back.")
+    ] = False,
     folder: Dir = None,
 ) -> None:
-    """Print what a task has changed: on its branch, or in the commit that landed it."""
-    from swamr.landing.branches import Branches
+    """Print what a task has changed, on its branch or as it landed; or, with no id, each commit that has landed."""
+    from swamr.landing.changes import asked_since_review, landed_commits, revision_range, work_range
     from swamr.landing.project import Project
+    from swamr.workspace.messages import one_line
 
     project = Project(Pipeline(folder))
-    task = project.pipeline.show(task_id)
-    base, head = Branches(project).diff_range(task)
+    if task_id is None:
+        if since_review:
+            raise SwamrError("--since-review is about one task; give its id")
+        repository = project.require_repository()
+        commits = landed_commits(repository, project.pipeline.state())
+        for commit in [commit for commit in commits if not repository.has_commit(f"{commit}^")]:
+            say(f"warning: this clone lacks the history of {commits.pop(commit).id}; `git fetch --unshallow` gets it")
+        ranges = {
+            f"# {one_line(task.id)}: {headline(one_line(task.description))} ({commit[:10]})\n": (f"{commit}^", commit)
+            for commit, task in commits.items()
+        }
+        nothing = "The plan has landed nothing yet."
+    else:
+        task = project.pipeline.show(task_id)
+        ranges = {"": (revision_range if since_review else work_range)(project, task)}
+        nothing = f"{task_id} has changed nothing{' since its review' * since_review}."
+        if since_review:
+            for words in asked_since_review(task):
+                say(f"Asked for: {words}")
+        elif task.reviewed:
+            say(f"It was revised; `swamr diff {task.id} --since-review` prints only what is new.")
     repository = project.require_repository()
-    text = "".join(f"{name}\n" for name in repository.changed(base, head)) if name_only else repository.diff(base, head)
+    if name_only:
+        names = dict.fromkeys(name for each in ranges.values() for name in repository.changed_between(*each))
+        text = "".join(f"{name}\n" for name in names)
+    else:
+        text = "".join(heading + repository.diff_between(*each) for heading, each in ranges.items())
     if not text:
-        say(f"{task_id} has changed nothing.")
+        say(nothing)
     elif sys.stdout.isatty():
         print(printable(text.removesuffix("\n")))
     else:

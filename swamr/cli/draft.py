@@ -17,7 +17,7 @@ from swamr.files import digest, write_atomic
 from swamr.layout import Layout
 from swamr.pipeline.api import Pipeline
 from swamr.resources import render
-from swamr.wording import counted
+from swamr.wording import counted, dollars
 
 if TYPE_CHECKING:
     from swamr.agents.executor import Executor
@@ -156,7 +156,7 @@ def _best_round(drafting: "Drafting", goal: str, most: int) -> "Round":
             # The draft was paid for, so it outlives anything that goes wrong from here.
             if draft.text:
                 drafting.kept.write_bytes(draft.text.encode())
-        cost = "" if draft.reply.cost_usd is None else f" (${draft.reply.cost_usd:.2f})"
+        cost = "" if draft.reply.cost_usd is None else f" ({dollars(draft.reply.cost_usd)})"
         say(f"Round {draft.number} of at most {most}{cost}: {'clean' if draft.clean else 'not clean'}")
         failure = draft.reply.failure
         for line in [*([failure.message] if failure else []), *(draft.findings if draft.text or not failure else [])]:

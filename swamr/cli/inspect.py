@@ -12,12 +12,14 @@ from swamr.cli.common import Dir, Json, TaskId, printable, say, show, show_json,
 from swamr.errors import listed
 from swamr.graph import MOST_DIRECT
 from swamr.layout import Layout
+from swamr.pipeline.activities import spans
 from swamr.pipeline.api import Pipeline
+from swamr.pipeline.derived import attempts_per_completion
 from swamr.pipeline.picking import eligible, headline, on_top_of, waits_for, why_stalled
 from swamr.pipeline.plans import own_events
-from swamr.pipeline.state import FINISHED, NEEDS_PERSON, UNDER_WAY, Answer, Metrics, State, Task
+from swamr.pipeline.state import FINISHED, NEEDS_PERSON, UNDER_WAY, Answer, State, Task
 from swamr.report.summary import link_to
-from swamr.wording import usage
+from swamr.wording import dollars, duration, usage
 
 if TYPE_CHECKING:
     from swamr.runner.alerts import Alert
@@ -44,7 +46,7 @@ def status(
     if run_id:
         from swamr.cli.routing import show_run
 
-        show_run(pipeline.layout, run_id, as_json)
+        show_run(pipeline, run_id, as_json)
         return
     plans = _plans(pipeline.layout)
     if plans and not (pipeline.layout.name or pipeline._exists() or require_complete):
@@ -149,7 +151,7 @@ def _status_lines(state: State, now: datetime, running: bool, alerts: "list[Aler
             most = _MOST if label in ("Next", "Waiting") else 4 * _MOST
             more = [f"and {len(rows) - most} more"] if len(rows) > most else []
             lines += ["", f"{label}:", *(f"  {row}" for row in rows[:most] + more)]
-    return [*lines, "", totals(state.metrics)]
+    return [*lines, "", totals(state)]
 
 
 def _flags(tasks: list[Task]) -> list[str]:
@@ -170,9 +172,10 @@ def _under_way(task: Task) -> str:
     return f"{_title(task)} ({task.status}, attempt {task.attempts}{holder}){on_top_of(task)}"
 
 
-def totals(metrics: Metrics) -> str:
+def totals(state: State) -> str:
+    metrics, each = state.metrics, attempts_per_completion(state)
     parts = [f"Attempts: {metrics.total_attempts}"]
-    parts += [f"{metrics.avg_attempts_per_task:g} for each completed task"] if metrics.tasks_completed else []
+    parts += [f"{each:g} for each completed task"] if each else []
     parts += usage(metrics.tokens, metrics.cost_usd, metrics.uncounted_attempts, metrics.unpriced_attempts)
     return ", ".join(parts)
 
@@ -207,7 +210,7 @@ def show_task(
         "Verify": "\n".join(task.verify),
         "Question": task.blocked_reason if task.blocked_on == "question" else None,
         "Answers": "\n".join(answer.text + _delivery(answer) for answer in task.answers),
-        "Attempts": "\n".join(_attempts(task)) or str(task.attempts),
+        "Attempts": "\n".join(_attempts(pipeline, task)) or str(task.attempts),
         "Summary": task.summary,
         "Flags": "\n".join(map(str, task.flags)),
         "Notes": "\n".join(task.agent_notes),
@@ -248,11 +251,14 @@ def _delivery(answer: Answer) -> str:
     return " (not delivered yet)" if answer.waiting else ""
 
 
-def _attempts(task: Task) -> list[str]:
-    lines = []
+def _attempts(pipeline: Pipeline, task: Task) -> list[str]:
+    from swamr.report.times import worked
+    from swamr.runner.heartbeat import last_alive
+
+    lines, found = [], list(spans(task, pipeline.clock(), last_alive(pipeline.layout)))
     for attempt in task.history:
-        took = f"{(attempt.ended_at - attempt.started_at).total_seconds():.0f} s" if attempt.ended_at else None
-        cost = None if attempt.cost_usd is None else f"${attempt.cost_usd:.2f}"
+        took = duration(worked(span for span in found if span.attempt is attempt) or 0) if attempt.ended_at else None
+        cost = None if attempt.cost_usd is None else dollars(attempt.cost_usd)
         facts = [attempt.outcome or "under way", attempt.executor or attempt.holder, took, cost]
         facts += ["forced" if attempt.forced else None, attempt.note and headline(attempt.note, 80)]
         lines.append(f"{attempt.number}. {', '.join(filter(None, facts))}")

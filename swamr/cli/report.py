@@ -22,8 +22,9 @@ def report(
     ] = None,
     folder: Dir = None,
 ) -> None:
-    """Report progress for a job summary, a pull request, a test viewer or a browser. It needs only state.json."""
+    """Report what landed, riskiest first, what is stuck, and the time and cost. It needs only state.json."""
     from swamr.report.formats import FORMATS, summarise
+    from swamr.runner.observed import observe, sizes_in_git
 
     pipeline = up_to_date(folder)
     state = pipeline.state()
@@ -34,8 +35,10 @@ def report(
     for warning in pipeline.warnings():
         say(f"warning: {warning}")
     write = FORMATS[form or _SUFFIXES.get(output.suffix.lower() if output else "", "markdown")]
+    now = pipeline.clock()
+    summary = summarise(state, now, observe(pipeline, state, now, sizes_in_git(pipeline, state)))
     # The XML and the page say that they are UTF-8, whatever the locale.
-    data = printable(write(summarise(state, pipeline.clock()))).encode()
+    data = printable(write(summary)).encode()
     if output:
         output.parent.mkdir(parents=True, exist_ok=True)
         output.write_bytes(data)

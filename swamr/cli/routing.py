@@ -1,7 +1,7 @@
 """Why a task goes where it goes, and what past runs did: `route`, `history` and `status RUN_ID`."""
 
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Annotated, Any
 
 import typer
@@ -10,15 +10,18 @@ from swamr.agents.registry import load_executors
 from swamr.cli.common import Dir, Json, TaskId, show, show_json
 from swamr.errors import listed
 from swamr.layout import Layout
+from swamr.pipeline.activities import needs_a_run
 from swamr.pipeline.api import Pipeline
 from swamr.pipeline.picking import headline
+from swamr.report.times import Share, all_spans, between, in_words, split
 from swamr.routing.history import History
 from swamr.routing.router import Choice, Router
 from swamr.routing.scoring import SIGNALS, WEIGHTS
-from swamr.routing.statistics import Row, breaker_facts, by_category, recent_runs, run_report
+from swamr.routing.statistics import Row, breaker_facts, by_category, next_start, recent_runs, run_report
 from swamr.routing.traits import traits
+from swamr.runner.heartbeat import last_alive
 from swamr.runner.lock import is_running
-from swamr.wording import duration
+from swamr.wording import dollars, duration
 
 
 def route(
@@ -118,11 +121,12 @@ def history(
     _table(["run", "started", "outcome"], rows, "Runs (`swamr status RUN_ID` shows one)")
 
 
-def show_run(layout: Layout, run_id: str, as_json: bool) -> None:
-    with History(layout) as past:
-        run, live = run_report(past, run_id), _live_run(layout, past)
+def show_run(pipeline: Pipeline, run_id: str, as_json: bool) -> None:
+    with History(pipeline.layout) as past:
+        run, live = run_report(past, run_id), _live_run(pipeline.layout, past)
+        run["seconds"], shares = _time_of(_plan_of(pipeline, past, run_id), run, next_start(past, run_id))
     if as_json:
-        show_json(run)
+        show_json(run | {"split": [share.model_dump() for share in shares]})
         return
     passed = sum(task["outcome"] == "passed" for task in run["tasks"])
     children = sum(delegation["child_count"] for delegation in run["delegations"])
@@ -131,6 +135,7 @@ def show_run(layout: Layout, run_id: str, as_json: bool) -> None:
         "Tasks": f"{passed} of {len(run['tasks'])} passed; attempts: {run['attempts']}",
         "Started": _time(run["started"]),
         "Duration": _duration(run["seconds"]),
+        "Time": in_words(shares),
         "Usage": f"tokens {_tokens(run)}, cost {_cost(run)}",
         "Delegated": f"parents {len(run['delegations'])}, children {children}",
         "Artifacts": f"{len(run['artifacts'])}  {listed(run['artifacts'])}".strip(),
@@ -147,6 +152,26 @@ def show_run(layout: Layout, run_id: str, as_json: bool) -> None:
     _table(["task", "from", "to", "after"], [list(move.values()) for move in run["reroutes"]], "Reroutes")
     rows = [[_time(change["at"]), change["executor"], change["state"]] for change in run["breaker_changes"]]
     _table(["time", "executor", "became"], rows, "Breakers")
+
+
+def _plan_of(chosen: Pipeline, past: History, run_id: str) -> Pipeline:
+    """The plans of a project share their history."""
+    made = {row["attempt"] for row in past.query("SELECT attempt FROM attempts WHERE run = ?", run_id)}
+    for plan in map(Pipeline, chosen.layout.plans()):
+        if any(attempt.id in made for task in plan.state().tasks.values() for attempt in task.history):
+            return plan
+    return chosen
+
+
+def _time_of(pipeline: Pipeline, run: Row, next_run: datetime | None) -> tuple[float, list[Share]]:
+    """Its seconds, and what its tasks did in them. A run that was killed lasted until the last work that was seen."""
+    now, began = pipeline.clock(), datetime.fromisoformat(run["started"])
+    found = all_spans(pipeline.state(), now, last_alive(pipeline.layout)) if pipeline.layout.state.exists() else []
+    ended = began + timedelta(seconds=run["seconds"])
+    if not run["ended"]:
+        own = (span for span in between(found, began, next_run or now) if needs_a_run(span.attempt, span.activity))
+        ended = max([ended, *(span.end for span in own)])
+    return (ended - began).total_seconds(), split(between(found, began, ended))
 
 
 def _live_run(layout: Layout, past: History) -> str | None:
@@ -190,7 +215,7 @@ def _cost(totals: Row) -> str:
     cost, unknown = totals["cost_usd"], totals["attempts_of_unknown_cost"]
     if cost is None:
         return "unknown" if unknown or totals["tokens"] else "none"
-    return f"${cost:.{4 if 0 < cost < 0.01 else 2}f}" + (f" + {unknown} unknown" if unknown else "")
+    return dollars(cost) + (f" + {unknown} unknown" if unknown else "")
 
 
 def _duration(seconds: float | None) -> str:

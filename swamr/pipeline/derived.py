@@ -34,3 +34,10 @@ def derive(state: State, now: datetime) -> None:
     state.current_task = current.id if current else None
     finished = counts["completed"] + counts["skipped"] == len(tasks)
     state.project.status = "completed" if finished else "building" if current else "blocked"
+
+
+def attempts_per_completion(state: State) -> float | None:
+    """The mean for the tasks that an attempt completed. `avg_attempts_per_task` also counts tasks done beforehand."""
+    completed = (task for task in state.tasks.values() if task.status == "completed" and task.attempts)
+    attempts = [task.attempts for task in completed if not task.history or task.history[-1].outcome == "passed"]
+    return round(sum(attempts) / len(attempts), 2) if attempts else None

@@ -27,6 +27,8 @@ NEEDS_PERSON = frozenset({"blocked", "escalated"})
 BlockedOn = Literal["question", "approval", "dependency", "setup", "held"]
 # The trigger that ended an attempt, as a past participle.
 Ending = Literal["passed", "failed", "released", "delegated", "blocked", "skipped"]
+Activity = Literal["setup", "agent", "checks", "queue", "person", "idle"]
+Check = Literal["qa", "verify", "reviewer", "person", "integration"]
 FlagKind = Literal[
     "removed_tests",
     "skipped_tests",
@@ -91,6 +93,8 @@ class Attempt(Record):
     revoked: bool = sparse("Someone other than its holder ended it, so a late report is refused.", False)
     elsewhere: bool = sparse("It is known only from its commit, as when another clone made it.", False)
     forced: bool = sparse("--force overrode a lease or QA.", False)
+    checks: list[Check] | None = sparse("What its work has passed. Absent when that was not recorded.")
+    activities: dict[Time, Activity] = sparse("What its task did from each moment on, until the next attempt.", dict)
 
 
 class Answer(Record):
@@ -113,6 +117,13 @@ class Flag(Record):
 
     def __str__(self) -> str:
         return self.text + " (approved)" * self.approved
+
+
+class Reviewed(Record):
+    """Work that a person looked at, and sent back."""
+
+    head: str = Field(description="Its commit.")
+    answers: int = Field(description="How many answers the task had before. The later ones say what was asked.")
 
 
 class Revert(Record):
@@ -227,6 +238,7 @@ class Task(Record):
     flags: list[Flag] = sparse("What the guards noticed in its latest work.", list)
     warned: bool = sparse("The guards have sent it back, so work that they hold now waits for approval.", False)
     commit: str | None = sparse("The commit that landed it.")
+    reviewed: Reviewed | None = sparse("The work that a person last sent back.")
     revert: Revert | None = sparse("The latest revert of its work. It is dropped when the task finishes again.")
     pull_request: PullRequest | None = sparse('Its own pull request, under `per = "task"`.')
     tokens: int | None = sparse("The sum over its attempts, where known.")

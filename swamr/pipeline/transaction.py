@@ -7,6 +7,7 @@ from datetime import datetime, timedelta
 from swamr.config import Config
 from swamr.errors import SwamrError, listed
 from swamr.outcome import total
+from swamr.pipeline import activities
 from swamr.pipeline.events import Event
 from swamr.pipeline.excerpts import brief
 from swamr.pipeline.lifecycle import destination
@@ -17,15 +18,18 @@ from swamr.pipeline.state import (
     MAX_TASKS,
     NEEDS_PERSON,
     UNDER_WAY,
+    Activity,
     Answer,
     Attempt,
     BlockedOn,
+    Check,
     Ending,
     Flag,
     Lease,
     Phase,
     PullRequest,
     Revert,
+    Reviewed,
     State,
     Task,
 )
@@ -84,7 +88,36 @@ class Transaction:
                 attempt.ended_at, attempt.outcome = self.now, _ENDINGS[trigger]
                 attempt.note = brief(note) if note else None
                 attempt.revoked = attempt.holder not in (None, self.actor) and not attempt.executor
+                if attempt.revoked and task.lease and task.lease.expires_at < self.now:
+                    self.record_activity(task, "idle", task.lease.expires_at)
             task.lease = None
+        starts_a_run = trigger == "start" and task.in_a_run
+        self.record_activity(task, "setup" if starts_a_run else activities.BY_STATUS.get(task.status, "idle"))
+
+    def record_activity(self, task: Task, activity: Activity, since: datetime | None = None) -> None:
+        if attempt := task.last_attempt:
+            latest, current = activities.changes(attempt)[-1]
+            if activity != current:
+                attempt.activities[since or max(self.now, latest)], self.dirty = activity, True
+
+    def record_set_up(self, task: Task, ended: datetime) -> None:
+        """Its agent may have reported something since."""
+        if (attempt := task.attempt) and "agent" not in attempt.activities.values():
+            later = [at for at in attempt.activities if at > attempt.started_at]
+            if not later or ended < min(later):
+                attempt.activities[max(ended, attempt.started_at)], self.dirty = "agent", True
+
+    def record_downtime(self, task: Task, alive: datetime | None) -> None:
+        """A run begins. Since the one before was last `alive`, nothing that needs a run has been done."""
+        if attempt := task.last_attempt:
+            if stops := set(activities.without_downtime(attempt, alive)) - set(activities.changes(attempt)):
+                attempt.activities, self.dirty = attempt.activities | dict(stops), True
+            if task.status == "integrating":
+                self.record_activity(task, "queue")
+
+    def record_checks(self, task: Task, *passed: Check) -> None:
+        if attempt := task.last_attempt:
+            attempt.checks, self.dirty = list(dict.fromkeys([*(attempt.checks or ()), *passed])), True
 
     def add(self, task: Task, phase: Phase) -> None:
         """Put a new task at the end of a phase, which joins the state if it is new."""
@@ -236,7 +269,14 @@ class Transaction:
         self._fire(task, "submit")
 
     def accept(
-        self, task: Task, *, head: str | None = None, lands: bool = False, summary: str = "", note: str | None = None
+        self,
+        task: Task,
+        *,
+        head: str | None = None,
+        lands: bool = False,
+        summary: str = "",
+        note: str | None = None,
+        checks: Sequence[Check] = (),
     ) -> None:
         """QA passed on `head`, which `lands` if it changes anything. A delegated task lands in its parent's branch."""
         held = "; ".join(flag.text for flag in task.flags if flag.holds and not flag.approved)
@@ -245,6 +285,7 @@ class Transaction:
         self._fire(task, "pass", note, has_branch=lands, needs_approval=approval)
         task.head, task.offered, task.qa_feedback, task.faults = head, None, None, 0
         task.summary, task.recheck = summary or task.summary, False
+        self.record_checks(task, *checks)
         if approval:
             task.blocked_on, task.blocked_reason = (
                 "approval",
@@ -266,6 +307,8 @@ class Transaction:
 
     def land(self, task: Task, commit: str | None, target: str | None) -> None:
         self._fire(task, "land", commit)
+        if commit and self.config.integration.commands and not task.parent:
+            self.record_checks(task, "integration")
         task.commit, task.target = commit, target
 
     def landed_late(self, task: Task, commit: str, target: str, head: str, note: str = "it had already landed") -> None:
@@ -381,6 +424,7 @@ class Transaction:
         if task.blocked_on == "approval" and task.pull_request:
             raise SwamrError(f"{task.id} is approved by merging its pull request: {task.pull_request}")
         self._fire(task, "approve")
+        self.record_checks(task, "person")
         for flag in task.flags:
             flag.approved = flag.holds
 
@@ -403,6 +447,7 @@ class Transaction:
         if task.status in HELD:
             self.release(task, note)
         self._fire(task, "land" if task.status == "integrating" else "landed_late", note)
+        self.record_checks(task, "person")
         task.commit, task.head, task.qa_feedback = commit, task.head if is_whole else None, None
 
     def answer(self, task: Task, text: str) -> None:
@@ -456,7 +501,7 @@ class Transaction:
         self._reset_retries(task, "reopen", reason or note)
         if reason:
             task.answers.append(Answer(text=reason, waiting=not task.run))
-        task.flags = []
+        task.flags, task.reviewed = [], None
 
     def request_revert(self, task: Task, commit: str, reason: str | None) -> None:
         if not task.is_being_reverted:
@@ -483,7 +528,9 @@ class Transaction:
             self.block(task, "question", f"{told} What should be different when it is done again?")
 
     def _reset_retries(self, task: Task, trigger: str, note: str | None) -> None:
+        reviewed = Reviewed(head=task.head, answers=len(task.answers)) if task.head and task.is_queued else None
         self._fire(task, trigger, note)
+        task.reviewed = reviewed or task.reviewed
         task.excused, task.rounds, task.faults, task.head = task.attempts, 0, 0, None
         task.recheck = False
 

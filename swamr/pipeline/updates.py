@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from swamr.errors import ConflictError, SwamrError
 from swamr.pipeline.notes import bounded
+from swamr.pipeline.qa import kinds_of_check
 from swamr.pipeline.state import FINISHED, HELD, Status, Task
 from swamr.pipeline.transaction import Transaction
 
@@ -109,7 +110,7 @@ def conclude(transaction: Transaction, submitted: Task, report: Report, failure:
     elif task.unheard:
         return task, hold_back(transaction, task)
     else:
-        transaction.accept(task)
+        transaction.accept(task, checks=kinds_of_check(task, transaction.config.qa))
         _record(transaction, task, report)
     return task, []
 

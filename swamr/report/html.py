@@ -6,10 +6,12 @@ from itertools import pairwise
 from unicodedata import east_asian_width
 
 from swamr.graph import Graph, is_barrier, levels
+from swamr.pipeline.excerpts import opened_at_error
 from swamr.report.labels import holds_up, short_ids
+from swamr.report.prose import prose
 from swamr.report.summary import HEADINGS, Row, Summary
 from swamr.resources import render
-from swamr.wording import duration
+from swamr.wording import dollars, duration
 
 _MOST_TITLED = 60
 _MOST_DRAWN = 2000
@@ -54,6 +56,9 @@ def as_html(summary: Summary) -> str:
         critical=set(summary.critical_path),
         drawing=_draw(graph, drawn, summary.critical_path, labels) if drawable else None,
         duration=duration,
+        dollars=dollars,
+        opened_at_error=opened_at_error,
+        prose=prose,
         fit=_fit,
         labels=labels,
         holds_up=holds_up(state),

@@ -7,8 +7,9 @@ from swamr.graph import is_barrier
 from swamr.pipeline.picking import headline
 from swamr.pipeline.state import State
 from swamr.report.diagram import mermaid
-from swamr.report.summary import HEADINGS, Group, Link, Row, Summary
-from swamr.wording import duration
+from swamr.report.summary import HEADINGS, Group, Link, Row, Stuck, Summary
+from swamr.report.times import in_words
+from swamr.wording import dollars, duration
 
 # GitHub refuses a comment of more than 65,536 characters, and Mermaid a graph of more than 500 edges.
 _MOST_CHARACTERS = 65_000
@@ -26,10 +27,10 @@ def as_markdown(summary: Summary, limit: int = _MOST_CHARACTERS) -> str:
 
 
 def _document(summary: Summary, most: int) -> str:
-    metrics = summary.metrics
+    metrics, times, each = summary.metrics, summary.times, summary.attempts_per_completion
     counts = ", ".join(f"{count} {status.replace('_', ' ')}" for status, count in summary.counts.items())
     totals = [f"Attempts: {metrics.total_attempts}"]
-    totals[0] += f" ({metrics.avg_attempts_per_task:g} for each completed task)" if metrics.tasks_completed else ""
+    totals[0] += f" ({each:g} for each completed task)" if each else ""
     totals += (
         [f"Tokens: {metrics.tokens:,}{'+' * bool(metrics.uncounted_attempts)}"] if metrics.tokens is not None else []
     )
@@ -42,20 +43,47 @@ def _document(summary: Summary, most: int) -> str:
         f"**{summary.progress_line}**" + (f": {counts}." if counts else ""),
         " · ".join([*totals, f"Cost: {summary.cost}"]),
         f"Pull request: {_link(summary.pull_request)}" if summary.pull_request else "",
+        f"At work for {times.text}, from {times.dates}. Summed over tasks: {in_words(times.split)}." if times else "",
+        *map(_alert, summary.alerts[:most]),
+        _section(summary, "blocked", most),
+        _landed(summary, most),
         _table(["Phase", "Progress"], phases, most),
-        *(_section(summary, group, most) for group in HEADINGS if summary.groups[group]),
+        *(_section(summary, group, most) for group in HEADINGS if group != "blocked"),
         _graph(summary, most),
     ]
     return "\n\n".join(filter(None, parts)) + "\n"
 
 
+def _alert(alert: Stuck) -> str:
+    words = (plain(" ".join(text.replace("`", "").split()), 400) for text in (alert.cause, alert.next_step))
+    return f"**{plain(alert.title)}.** " + "\n\n".join(words)
+
+
+def _landed(summary: Summary, most: int) -> str:
+    if not summary.landed:
+        return ""
+    lines = [f"### Landed ({len(summary.landed)}), riskiest first", ""]
+    for each in summary.landed[:most]:
+        facts = [each.change, each.checks, each.cost, (each.commit or "")[:10]]
+        lines.append(f"- **{plain(each.id)}** {plain(each.description)}")
+        lines += [f"  - Summary: {plain(' '.join(each.summary.split()), 400)}"] if each.summary else []
+        lines.append(f"  - {' · '.join(plain(fact) for fact in facts if fact)}")
+        lines += [f"  - ⚠ It {plain(caution.replace('`', ''), 320)}" for caution in each.cautions]
+    return "\n".join(lines) + _more(len(summary.landed) - most)
+
+
+def _more(hidden: int) -> str:
+    return f"\n\nAnd {hidden} more; the HTML and JSON reports have them all." if hidden > 0 else ""
+
+
 def _section(summary: Summary, group: Group, most: int) -> str:
-    rows = summary.rows(group)
+    if not (rows := summary.rows(group)):
+        return ""
     cells = [_cells(row) for row in rows[:most]]
     names = [name for name in cells[0] if any(row[name] for row in cells)] if cells else []
     table = _table(names, [[row[name] for name in names] for row in cells], most, len(rows))
     heading = f"{HEADINGS[group]} ({len(rows)})"
-    if group in ("waiting", "done") and len(rows) > 10:
+    if (group in ("waiting", "done") and len(rows) > 10) or (group == "done" and summary.landed):
         return f"<details><summary>{heading}</summary>\n\n{table}\n\n</details>"
     return f"### {heading}\n\n{table}"
 
@@ -69,18 +97,18 @@ def _cells(row: Row) -> dict[str, str]:
         "Attempts": str(row.attempts or ""),
         "By": plain(row.by or ""),
         "Time": "" if row.seconds is None else duration(row.seconds),
-        "Cost": "" if row.cost_usd is None else f"${row.cost_usd:,.2f}",
+        "Cost": "" if row.cost_usd is None else dollars(row.cost_usd),
         "Commit": plain((row.commit or "")[:10]),
         "Pull request": _link(row.pull_request) if row.pull_request else "",
         "Flags": plain("; ".join(map(str, row.flags)).replace("`", ""), 320),
+        "Error": plain(row.error or "", 200),
         "Note": plain((note or "").replace("`", ""), 320),
     }
 
 
 def _table(names: list[str], rows: list[list[str]], most: int, total: int = 0) -> str:
     lines = [f"| {' | '.join(cells)} |" for cells in (names, ["---"] * len(names), *rows[:most])] if rows else []
-    hidden = max(total, len(rows)) - most
-    return "\n".join(lines) + (f"\n\nAnd {hidden} more; the HTML and JSON reports have them all." if hidden > 0 else "")
+    return "\n".join(lines) + _more(max(total, len(rows)) - most)
 
 
 def _graph(summary: Summary, most: int) -> str:

@@ -2,12 +2,16 @@
 
 import re
 from collections import Counter
+from collections.abc import Mapping
 from datetime import datetime
-from typing import Literal, get_args
+from typing import Literal, NamedTuple, get_args
 
 from pydantic import BaseModel, Field
 
 from swamr.graph import critical_path
+from swamr.pipeline.activities import Span
+from swamr.pipeline.derived import attempts_per_completion
+from swamr.pipeline.excerpts import opened_at_error
 from swamr.pipeline.picking import waits_for
 from swamr.pipeline.state import (
     FINISHED,
@@ -22,6 +26,9 @@ from swamr.pipeline.state import (
     Task,
     sparse,
 )
+from swamr.report.review import Landed, Size, landed
+from swamr.report.times import Times, all_spans, times, worked
+from swamr.wording import counted, dollars
 
 # In the order in which a reader needs them.
 Group = Literal["blocked", "under_way", "next", "waiting", "done"]
@@ -71,6 +78,25 @@ class Row(BaseModel):
     pull_request: Link | None = sparse("Its own pull request.")
     note: str | None
     """What it waits for, with the command that would help."""
+    error: str | None = sparse("The line of its failure that says what went wrong.")
+
+
+class Stuck(BaseModel):
+    """Why the plan as a whole does not move."""
+
+    kind: str
+    title: str
+    cause: str
+    next_step: str
+
+
+class Observed(NamedTuple):
+    """What is known beyond the state, on the machine that has the runs and the repository."""
+
+    alerts: list[Stuck]
+    sizes: Mapping[str, Size]
+    alive: datetime | None
+    """When a run was last seen."""
 
 
 class PhaseProgress(BaseModel):
@@ -85,6 +111,11 @@ class Summary(BaseModel):
     project: Project
     revision: int
     metrics: Metrics
+    attempts_per_completion: float | None
+    times: Times | None
+    alerts: list[Stuck]
+    landed: list[Landed]
+    """Riskiest first."""
     counts: dict[Status, int]
     phases: list[PhaseProgress]
     groups: dict[Group, list[str]]
@@ -94,6 +125,7 @@ class Summary(BaseModel):
     barriers: dict[str, list[str]] = sparse("The tasks of each barrier.", dict)
     pull_request: Link | None = sparse("The plan's pull request.")
     state: State = Field(exclude=True)
+    made_at: datetime = Field(exclude=True)
 
     @property
     def title(self) -> str:
@@ -109,20 +141,46 @@ class Summary(BaseModel):
         unpriced = self.metrics.unpriced_attempts
         if self.metrics.cost_usd is None:
             return "unknown"
-        return f"${self.metrics.cost_usd:,.2f}" + (f" + {unpriced} unpriced" if unpriced else "")
+        return dollars(self.metrics.cost_usd) + (f" + {unpriced} unpriced" if unpriced else "")
+
+    @property
+    def change(self) -> str | None:
+        """The lines of all that has landed, where git has told them."""
+        sizes = [each.size for each in self.landed if each.size]
+        return f"+{sum(size.added for size in sizes):,} −{sum(size.removed for size in sizes):,}" if sizes else None
+
+    @property
+    def not_landed(self) -> str:
+        """The finished tasks that `landed` leaves out, as a sentence."""
+        tasks, own = self.state.tasks.values(), {each.id for each in self.landed}
+        before = sum(task.status == "completed" and not task.parent and task.id not in own for task in tasks)
+        counts = {"marked as done, with no work through swamr": before, "skipped": self.counts.get("skipped", 0)}
+        parts = [f"{counted(count, 'task')} {what}" for what, count in counts.items() if count]
+        return f"Also finished: {'; '.join(parts)}." if parts else ""
 
     def rows(self, group: Group) -> list[Row]:
         return [row for row in self.tasks if row.group == group]
 
 
-def summarise(state: State, now: datetime) -> Summary:
-    rows = [_row(state, task, now) for task in state.in_order()]
+def summarise(state: State, now: datetime, observed: Observed | None = None) -> Summary:
+    """With nothing `observed`, only time that has ended counts, so the same state always gives the same figures."""
+    alerts, sizes, alive = observed or Observed([], {}, None)
+    spans = [span for span in all_spans(state, now, alive) if observed or not span.is_open]
+    by_task: dict[str, list[Span]] = {}
+    for span in spans:
+        by_task.setdefault(span.task.id, []).append(span)
+    rows = [_row(state, task, now, worked(by_task.get(task.id, ()))) for task in state.in_order()]
     left = [task for task in state.in_order() if task.status not in FINISHED]
     counts = Counter(row.status for row in rows)
     return Summary(
         project=state.project,
         revision=state.revision,
         metrics=state.metrics,
+        attempts_per_completion=attempts_per_completion(state),
+        times=times(spans),
+        alerts=alerts,
+        landed=landed(state, sizes),
+        made_at=now,
         counts={status: counts[status] for status in get_args(Status) if counts[status]},
         phases=_phases(state),
         groups={group: [row.id for row in rows if row.group == group] for group in HEADINGS},
@@ -146,9 +204,9 @@ def _phases(state: State) -> list[PhaseProgress]:
     return phases
 
 
-def _row(state: State, task: Task, now: datetime) -> Row:
+def _row(state: State, task: Task, now: datetime, seconds: float | None) -> Row:
     last = task.last_attempt
-    spans = [(attempt.ended_at - attempt.started_at).total_seconds() for attempt in task.history if attempt.ended_at]
+    failure = task.qa_feedback if task.status in ("failed", "escalated") else None
     return Row(
         **{
             name: getattr(task, name)
@@ -157,7 +215,8 @@ def _row(state: State, task: Task, now: datetime) -> Row:
         group=_group(state, task),
         pull_request=link_to(task.pull_request),
         by=last and (last.executor or last.holder),
-        seconds=round(max(0, sum(spans)), 3) if spans else None,
+        seconds=seconds,
+        error=(opened_at_error(failure).error.strip()[:500] or None) if failure else None,
         forced=bool(last and last.forced and task.status == "completed"),
         note=None if task.status in FINISHED else waits_for(state, task, now),
     )

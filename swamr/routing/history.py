@@ -21,6 +21,8 @@ from swamr.routing.traits import Routable, traits
 WINDOW = 100
 # Few enough to follow a test suite as it grows.
 _TIMINGS = 20
+# In SQL: 1 for an attempt whose work was good, 0 if it failed its checks or the integration tests, and else null.
+GOOD = "CASE WHEN outcome = 'passed' THEN 1 WHEN outcome = 'failed' OR failure = 'integration' THEN 0 END"
 
 # One script for each version of the schema. Append; never edit.
 _MIGRATIONS = [
@@ -172,9 +174,13 @@ class History:
         if record.stored_outcome == "passed" and (delegating := self._delegating(record.task.id)):
             self._write("UPDATE attempts SET joined = 1 WHERE seq = ?", delegating)
 
-    def returned(self, run_id: str, attempt_id: str, task_id: str) -> None:
-        """It passed QA, but did not land. That may be another task's doing, so it is neither a pass nor a failure."""
-        self._write("UPDATE attempts SET outcome = 'returned' WHERE run = ? AND attempt = ?", run_id, attempt_id)
+    def returned(self, attempt_id: str, task_id: str, *, failed_integration: bool = False) -> None:
+        """It passed QA, but did not land. A conflict is another task's doing as much as its own, and so no failure."""
+        self._write(
+            "UPDATE attempts SET outcome = 'returned', failure = ? WHERE attempt = ? AND outcome = 'passed'",
+            "integration" if failed_integration else None,
+            attempt_id,
+        )
         self._write("UPDATE attempts SET joined = 0 WHERE seq = ?", self._delegating(task_id))
 
     def excused(self, run_id: str, attempt_id: str) -> None:
@@ -188,15 +194,20 @@ class History:
     def past(self, executor: str, category: str | None = None) -> list[Past]:
         """The executor's latest attempts that say something of it, newest first."""
         rows = self.query(
-            "SELECT outcome, ended, tier, role, files FROM attempts WHERE executor = ? "
-            f"{'AND category = ?' if category else ''} AND outcome IN ('passed', 'failed', 'provider', 'setup') "
+            f"SELECT {GOOD} AS good, ended, tier, role, files FROM attempts WHERE executor = ? "
+            f"{'AND category = ?' if category else ''} AND (good NOT NULL OR outcome IN ('provider', 'setup')) "
             f"ORDER BY seq DESC LIMIT {WINDOW}",
             *([executor, category] if category else [executor]),
         )
-        judged = {"passed": True, "failed": False}
         return [
-            Past(judged.get(outcome), datetime.fromisoformat(ended), tier, role, frozenset(json.loads(files)))
-            for outcome, ended, tier, role, files in rows
+            Past(
+                None if good is None else bool(good),
+                datetime.fromisoformat(ended),
+                tier,
+                role,
+                frozenset(json.loads(files)),
+            )
+            for good, ended, tier, role, files in rows
         ]
 
     def add_timing(self, step: Step, seconds: float) -> None:

@@ -9,7 +9,8 @@ from swamr.config import Config
 from swamr.errors import SwamrError, did_you_mean
 from swamr.layout import Layout
 from swamr.routing.breaker import Breaker
-from swamr.routing.history import History
+from swamr.routing.history import GOOD, History
+from swamr.wording import cost_so_far
 
 Row = dict[str, Any]
 
@@ -21,7 +22,8 @@ _WORKED = ("passed", "failed", "returned", "delegated", "question", "unreviewed"
 _TOTALS = f"""
     count(*) AS attempts,
     count(*) FILTER (WHERE outcome = 'passed') AS passed,
-    avg(CASE outcome WHEN 'passed' THEN 1 WHEN 'failed' THEN 0 END) AS success_rate,
+    avg({GOOD}) AS success_rate,
+    count(*) FILTER (WHERE failure = 'integration') AS integration_failures,
     count(*) FILTER (WHERE outcome = 'provider') AS provider_failures,
     sum(tokens) AS tokens,
     round(sum(cost), 6) AS cost_usd,
@@ -38,11 +40,17 @@ def executor_overview(layout: Layout, config: Config) -> list[Row]:
         breakers = history.breakers()
         rows = history.query(f"SELECT executor, {_TOTALS} FROM attempts GROUP BY executor")
     totals = {row["executor"]: dict(row) for row in rows if row["executor"] not in BUILT_IN}
-    counts = ("attempts", "passed", "provider_failures", "attempts_of_unknown_cost")
+    counts = ("attempts", "passed", "integration_failures", "provider_failures", "attempts_of_unknown_cost")
     nothing = dict.fromkeys(counts, 0) | dict.fromkeys(("success_rate", "tokens", "cost_usd"))
+    records = {name: totals.get(name, nothing) for name in [*executors, *totals]}
     return [
-        {"executor": name, **totals.get(name, nothing), **breaker_facts(breakers.get(name, Breaker()))}
-        for name in dict.fromkeys([*executors, *totals])
+        {
+            "executor": name,
+            **record,
+            "cost": cost_so_far(record["cost_usd"], record["attempts_of_unknown_cost"]),
+            **breaker_facts(breakers.get(name, Breaker())),
+        }
+        for name, record in records.items()
     ]
 
 
@@ -60,7 +68,7 @@ def by_category(history: History, most: int) -> list[Row]:
     rows = history.query(
         f"""
         WITH child AS (
-            SELECT parent, max(CASE outcome WHEN 'passed' THEN 1 WHEN 'failed' THEN 0 END) AS good, sum(seconds) AS took
+            SELECT parent, max({GOOD}) AS good, sum(seconds) AS took
             FROM attempts WHERE parent IS NOT NULL GROUP BY parent, task
         ), children AS (
             SELECT parent, sum(good) AS good, count(good) AS judged, sum(took) AS child_seconds, count(*) AS begun
@@ -82,6 +90,11 @@ def by_category(history: History, most: int) -> list[Row]:
 
 def recent_runs(history: History, most: int) -> list[Row]:
     return [dict(row) for row in history.query(f"{_RUNS} ORDER BY runs.rowid DESC LIMIT ?", most)]
+
+
+def next_start(history: History, run_id: str) -> datetime | None:
+    later = history.query("SELECT min(started) FROM runs WHERE rowid > (SELECT rowid FROM runs WHERE id = ?)", run_id)
+    return datetime.fromisoformat(later[0][0]) if later and later[0][0] else None
 
 
 def run_report(history: History, run_id: str) -> Row:

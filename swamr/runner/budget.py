@@ -6,7 +6,7 @@ from swamr.outcome import total
 from swamr.pipeline.state import State
 from swamr.runner.context import Context
 from swamr.runner.messages import AttemptEnded
-from swamr.wording import duration, usage
+from swamr.wording import dollars, duration, usage
 
 
 class RunBudget:
@@ -65,7 +65,7 @@ class RunBudget:
 
     def _exhausted(self, again: str) -> str | None:
         if self._dollar_limit is not None and (self.cost_usd or 0) >= self._dollar_limit:
-            return f"the budget of ${self._dollar_limit:.2f} is spent (${self.cost_usd or 0:.2f}); {again}"
+            return f"the budget of {dollars(self._dollar_limit)} is spent ({dollars(self.cost_usd or 0)}); {again}"
         if self._token_limit is not None and (self.tokens or 0) >= self._token_limit:
             return f"the budget of {self._token_limit:,} tokens is spent ({self.tokens or 0:,}); {again}"
         if (

@@ -1,11 +1,14 @@
 """Counting what the attempts of a killed run had used."""
 
+from datetime import datetime
+
 from swamr.attempt.model import EXTERNAL_BRANCH, SHELL, AttemptResult
 from swamr.attempt.spending import Call, Spending
 from swamr.files import delete
 from swamr.pipeline.transaction import Transaction
 from swamr.routing.history import AttemptRecord, History
 from swamr.runner.context import Context
+from swamr.runner.heartbeat import last_alive
 from swamr.runner.results import record_usage
 
 
@@ -13,13 +16,15 @@ def count_usage(context: Context, history: History, *, reattach: bool) -> None:
     """Call this once their processes have ended, and before their tasks are released."""
     left, run_id = Spending.left_in(context.layout), killed.id if (killed := history.latest()) else ""
     with context.pipeline._edit() as transaction:
-        rows = _record(transaction, left, run_id, reattach=reattach)
+        rows = _record(transaction, left, run_id, last_alive(context.layout), reattach=reattach)
     delete(context.layout.spending)
     for row in rows:
         history.add(row)
 
 
-def _record(transaction: Transaction, left: list[Spending], run_id: str, *, reattach: bool) -> list[AttemptRecord]:
+def _record(
+    transaction: Transaction, left: list[Spending], run_id: str, alive: datetime | None, *, reattach: bool
+) -> list[AttemptRecord]:
     """Add it to the state, and return the rows for the history. Where a record is lost, the usage is unknown."""
     by_attempt, rows = {spending.attempt_id: spending for spending in left}, []
     for task in transaction.state.tasks.values():
@@ -40,7 +45,7 @@ def _record(transaction: Transaction, left: list[Spending], run_id: str, *, reat
                     attempt_id=attempt.id,
                     executor=attempt.executor,
                     started=attempt.started_at,
-                    ended=attempt.started_at,
+                    ended=max(attempt.started_at, alive or attempt.started_at),
                     outcome="interrupted",
                     tokens=result.reply.tokens,
                     cost_usd=result.reply.cost_usd,

@@ -25,6 +25,8 @@ class Running:
     reason: str = ""
     """Why it went to its executor."""
     stage: Stage = "working"
+    set_up_at: datetime | None = None
+    """When its set-up ended."""
     submitted: str | None = None
     """The commit of its work, once that is in QA."""
     steering: Steering = field(default_factory=Steering)

@@ -24,6 +24,7 @@ from swamr.routing.history import Hold
 from swamr.runner.budget import RunBudget
 from swamr.runner.context import Context
 from swamr.runner.dispatch import Decisions, Dispatcher
+from swamr.runner.heartbeat import beat
 from swamr.runner.hooks import LocalBackend, RunHook, Running
 from swamr.runner.mailbox import RESCAN_SECONDS, Mailbox
 from swamr.runner.messages import AttemptEnded, ChecksStarted, Message
@@ -109,6 +110,7 @@ class Loop:
         """Apply the messages to the state, in one write."""
         with self._transaction() as transaction:
             messages, self._messages = self._messages, []
+            self._record_set_ups(transaction)
             for message in messages:
                 self._apply(transaction, message)
             update_stacks(transaction)
@@ -120,7 +122,14 @@ class Loop:
             self._keep_leases(transaction)
             for hook in self._hooks:
                 hook.before_dispatch(transaction)
+        beat(self._context.layout, transaction.now)
         return transaction.state, transaction.now, [each for each in messages if isinstance(each, AttemptEnded)]
+
+    def _record_set_ups(self, transaction: Transaction) -> None:
+        for attempt in self._running.values():
+            task = transaction.state.tasks.get(attempt.spec.task.id)
+            if attempt.set_up_at and task and still_held(task, attempt.spec):
+                transaction.record_set_up(task, attempt.set_up_at)
 
     def _apply(self, transaction: Transaction, message: Message) -> None:
         match message:
@@ -137,6 +146,7 @@ class Loop:
                 if self._lander and (task := transaction.state.tasks.get(attempt.spec.task.id)):
                     self._lander.health.note_attempt(task, transaction.now)
             case Judged() if self._lander:
+                self._recorder.note_verdict(transaction.state, message.verdict)
                 self._lander.apply_verdict(transaction, message)
             case BatchFinished() if self._lander:
                 self._lander.finish_batch(transaction, message)
@@ -198,6 +208,8 @@ class Loop:
 
         def on_stage(stage: Stage) -> None:
             attempt.stage = stage
+            if stage in ("working", "checking"):  # A worker's report of the first may never arrive.
+                attempt.set_up_at = attempt.set_up_at or self._clock()
             if stage == "checking":
                 attempt.submitted = self._backend.submitted(attempt.spec)
                 self._mailbox.send(ChecksStarted(attempt))

@@ -1,10 +1,12 @@
-"""Telling routing how a run's attempts went. Only `assign_fault` may be called under the state's lock."""
+"""Telling routing how a run's attempts went. Only `assign_fault` and `note_verdict` are for under the lock."""
 
 from collections import deque
 from collections.abc import Mapping
 from datetime import datetime
 
 from swamr.agents.job import Failure
+from swamr.attempt.model import EXTERNAL_BRANCH
+from swamr.landing.queue import Verdict
 from swamr.outcome import Step
 from swamr.pipeline.state import State
 from swamr.pipeline.transaction import Transaction
@@ -19,6 +21,8 @@ class HistoryRecorder:
         self._router, self._run_id = router, run_id
         self._to_land: dict[str, str] = {}
         """The task of each attempt that has passed, until the merge queue has judged it."""
+        self._returned: list[tuple[str, str, bool]] = []
+        """An attempt and its task, and whether the integration tests failed, until the history has that."""
         self._timings: deque[tuple[Step, float]] = deque()
         self._repeats = Repeats()
         self._excused: list[str] = []
@@ -86,13 +90,30 @@ class HistoryRecorder:
             self._to_land[spec.attempt_id] = spec.task.id
         return list(filter(None, news))
 
+    def note_verdict(self, state: State, verdict: Verdict) -> None:
+        """Before it is applied. The work may be an earlier run's, or have been checked again since an agent did it."""
+        task = state.tasks.get(verdict.candidate.task_id)
+        if (
+            task
+            and task.is_queued
+            and verdict.kind in ("red", "conflict")
+            and task.last_attempt_id == verdict.candidate.attempt_id
+        ):
+            for attempt in reversed(task.history):
+                self._returned.append((attempt.id, task.id, verdict.kind == "red"))
+                if attempt.executor != EXTERNAL_BRANCH:
+                    break
+
     def record_returns(self, state: State) -> None:
         """Take back excused failures, and passes that the merge queue has returned. Call this before any start."""
         while self._excused:
             self._router.history.excused(self._run_id, self._excused.pop())
+        while self._returned:
+            attempt_id, task_id, is_red = self._returned.pop()
+            self._router.history.returned(attempt_id, task_id, failed_integration=is_red)
         for attempt_id, task_id in list(self._to_land.items()):
             task = state.tasks.get(task_id)
             if task and task.status in ("failed", "escalated") and task.last_attempt_id == attempt_id:
-                self._router.history.returned(self._run_id, attempt_id, task_id)
+                self._router.history.returned(attempt_id, task_id)
             if not task or task.status not in ("integrating", "blocked"):
                 del self._to_land[attempt_id]

@@ -1,7 +1,8 @@
 """What an attempt's result does to the state. No I/O."""
 
-from swamr.attempt.model import AttemptResult, AttemptSpec, Child
+from swamr.attempt.model import SHELL, AttemptResult, AttemptSpec, Child
 from swamr.errors import listed
+from swamr.pipeline.qa import kinds_of_check
 from swamr.pipeline.state import Task
 from swamr.pipeline.transaction import Transaction
 
@@ -87,7 +88,8 @@ def _accept(transaction: Transaction, task: Task, spec: AttemptSpec, result: Att
     summary = "" if spec.task.recheck and task.summary else summary
     # With no change of its own, a stacked task still is not done before the work under it has landed.
     lands = bool(result.head and (result.files or task.stacked_on or task.merges))
-    transaction.accept(task, head=result.head, lands=lands, summary=summary)
+    checks = kinds_of_check(task, spec.qa, reviewed=bool(spec.qa.reviewer) and spec.executor != SHELL)
+    transaction.accept(task, head=result.head, lands=lands, summary=summary, checks=checks)
     transaction.defer_checks(task, result.deferred_checks if lands else [])
     transaction.record_notes(task, result.notes)
 

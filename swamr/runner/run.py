@@ -14,7 +14,7 @@ from swamr.landing.branches import Branches
 from swamr.landing.lander import Lander
 from swamr.landing.reverts import notice_reverts
 from swamr.landing.target_health import TargetHealth
-from swamr.landing.verdicts import apply_landing, missed_verdicts
+from swamr.landing.verdicts import Judged, apply_landing, missed_verdicts
 from swamr.pipeline.state import FINISHED, NEEDS_PERSON, State, Task
 from swamr.routing.history import History
 from swamr.routing.router import NONE_CONFIGURED, Router
@@ -22,6 +22,7 @@ from swamr.runner.budget import RunBudget
 from swamr.runner.context import Context
 from swamr.runner.cut_off import count_usage
 from swamr.runner.dispatch import Dispatcher
+from swamr.runner.heartbeat import last_alive
 from swamr.runner.hooks import LocalBackend, RunHook, Running
 from swamr.runner.lock import sole_runner
 from swamr.runner.loop import Loop
@@ -168,14 +169,7 @@ class Run:
                 context.say(f"Kept half-done work on {branch}.")
         count_usage(context, history, reattach=reattach)
         missed = missed_verdicts(context.pipeline.state(), repository) if repository else []
-        with context.pipeline._edit() as transaction:
-            for judged in missed:
-                apply_landing(transaction, judged)
-            for task in list(transaction.state.tasks.values()):
-                if task.in_a_run and not reattach:
-                    transaction.release(task, "its run was cut off")
-                elif task.blocked_on == "setup":
-                    transaction.resume(task)
+        self._repair_state(missed, reattach=reattach)
         for judged in missed:
             if commit := judged.verdict.commit:
                 context.say(
@@ -187,6 +181,20 @@ class Run:
         if workspaces:
             Branches(context).delete_unused(state)
         return [attempt_of(context, state, task) for task in state.tasks.values() if task.in_a_run]
+
+    def _repair_state(self, missed: Sequence[Judged], *, reattach: bool) -> None:
+        alive = last_alive(self.context.layout)
+        with self.context.pipeline._edit() as transaction:
+            for task in transaction.state.tasks.values():
+                if not (reattach and task.in_a_run):  # Else a worker has gone on with it.
+                    transaction.record_downtime(task, alive)
+            for judged in missed:
+                apply_landing(transaction, judged)
+            for task in list(transaction.state.tasks.values()):
+                if task.in_a_run and not reattach:
+                    transaction.release(task, "its run was cut off")
+                elif task.blocked_on == "setup":
+                    transaction.resume(task)
 
     def _undo_unfinished_moves(self) -> None:
         for line in self.context.repository.undo_unfinished_moves() if self.context.repository else ():

@@ -199,13 +199,20 @@ class Repository:
 
     def changed(self, base: str, head: str) -> list[str]:
         """The files that `head` has changed since it parted from `base`. A renamed file is there under both names."""
-        return self.git.fields("diff-tree", "-r", "-z", "--name-only", self._fork(base, head), head, "--")
+        return self.changed_between(self.fork(base, head), head)
+
+    def changed_between(self, old: str, new: str) -> list[str]:
+        return self.git.fields("diff-tree", "-r", "-z", "--name-only", old, new, "--")
 
     def diff(self, base: str, head: str) -> str:
-        patch = self.git.run("diff-tree", "-p", "-M", self._fork(base, head), head, "--")[1]
+        return self.diff_between(self.fork(base, head), head)
+
+    def diff_between(self, old: str, new: str) -> str:
+        """Each is a commit or a tree."""
+        patch = self.git.run("diff-tree", "-p", "-M", old, new, "--")[1]
         return os.fsencode(patch).decode(errors="replace")
 
-    def _fork(self, base: str, head: str) -> str:
+    def fork(self, base: str, head: str) -> str:
         if fork := self.git.ask("merge-base", "--end-of-options", base, head):
             return fork
         raise SwamrError(f"{head} shares no history with {base}; start the branch from the target")

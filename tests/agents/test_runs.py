@@ -40,14 +40,31 @@ def test_a_run_command_costs_nothing_and_teaches_routing_nothing(project):
     assert project.json("route", "B")["scores"][0]["why"]["temporal"].endswith("no attempts")
 
 
-def test_a_question_and_work_that_did_not_land_are_neither_passes_nor_failures(project):
+def test_failed_integration_tests_count_against_the_executor_and_a_question_does_not(project):
     shell = f'{WORK}; test $SWAMR_TASK_ID = Red || echo Why > "$SWAMR_AGENT_DIR/needs_human.md"'
     config = '[integration]\ncommands = ["! test -f Red.txt"]\nmax_revision_rounds = 1\n' + executor("only", shell)
     project.init(table("Red | One | -", "Ask | Two | -"), config).commit()
     project.swamr("run", code=1)
     run = project.json("status", project.json("history")["runs"][0]["id"])
     assert {task["id"]: task["outcome"] for task in run["tasks"]} == {"Red": "returned", "Ask": "question"}
-    assert (run["passed"], run["success_rate"], run["artifacts"]) == (0, None, [])
+    assert (run["passed"], run["success_rate"], run["artifacts"]) == (0, 0, [])
+    assert project.json("route", "Red")["scores"][0]["why"]["history"] == "general: 0 of 2 passed"
+
+
+@pytest.mark.slow
+def test_a_conflict_is_no_failure_and_approved_work_is_judged_by_a_later_run(project):
+    config = '[integration]\ncommands = ["! test -f Red.txt"]\nrequire_approval = true\n' + executor("only", WORK)
+    project.init(table("Red | One | -", "Clash | Two | -"), config).commit()
+    project.swamr("run", code=1)
+    project.write("Clash.txt", "the user's\n")
+    project.git("add", "Clash.txt")
+    project.git("commit", "-qm", "Mine")
+    for task_id in ("Red", "Clash"):
+        project.swamr("approve", task_id)
+    project.swamr("run", code=1)
+    first = project.json("status", project.json("history")["runs"][-1]["id"])
+    assert [task["outcome"] for task in first["tasks"]] == ["returned", "returned"]
+    assert (first["integration_failures"], first["success_rate"]) == (1, 0)
 
 
 def test_a_folder_in_place_of_the_result_does_not_block_the_retries(project):

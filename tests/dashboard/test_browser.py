@@ -15,7 +15,7 @@ from tests.support import table, wait_for
 
 pytestmark = pytest.mark.external
 
-VIEWS = ["Overview", "Tasks", "Graph", "Timeline", "Executors", "Board"]
+VIEWS = ["Overview", "Tasks", "Graph", "Timeline", "Executors", "Board", "Review"]
 MARKUP = "<script>alert(1)</script><img src=x onerror=alert(2)>"
 PLAN = table("A | First | -", "B | Second | -", "C | Third | A, B")
 
@@ -68,9 +68,9 @@ def test_a_run_is_watched_and_a_question_is_answered_in_place(project, serve, pa
     show(page, "Executors")
     expect(page.locator(".executor")).to_contain_text("Breaker closed")
     show(page, "Timeline")
-    expect(page.locator(".lane h3")).to_have_text(["Slot 1", "Slot 2"])
-    expect(page.locator(".track a")).to_have_count(4)
-    page.locator(".track a[data-tone=blocked]").click()
+    expect(page.locator(".lane h3")).to_have_text(["Slot 1", "Slot 2", "Merge queue", "Waiting for you"])
+    expect(page.locator(".lane", has_text="Slot").locator("a")).to_have_count(4)
+    page.locator(".lane", has_text="Slot").locator("a[data-tone=blocked]").click()
     expect(page.locator(".attempts .pill")).to_have_text(["passed", "blocked"])
     page.get_by_role("link", name="Diff", exact=True).click()
     expect(page.locator(".file summary code")).to_have_text(["A.txt", "choice.txt"])

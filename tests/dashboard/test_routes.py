@@ -42,7 +42,7 @@ def row(client, task_id):
 @pytest.mark.parametrize("header", [b"", b"Bearer wrong", b"secret", "Bearer sécret".encode()])
 def test_nothing_is_read_or_changed_without_the_token(client, pipeline, header):
     client.headers = {b"Authorization": header}
-    for name in ("overview", "task", "log", "diff", "executors", "board", "changes"):
+    for name in ("overview", "task", "log", "diff", "files", "review", "timeline", "executors", "board", "changes"):
         assert client.get(f"/dashboard/api/{name}?task=A&attempt=0").status_code == 401
     refused = act(client, "skip", "A")
     assert refused.status_code == 401 and "swamr ui" in refused.json()["detail"]
@@ -75,7 +75,7 @@ def test_the_critical_path_is_of_the_work_that_is_left(client, pipeline):
 
 def test_a_question_is_shown_and_answered(client, pipeline):
     pipeline.update("A", "blocked", qa_feedback="Which database?")
-    assert row(client, "A")["need"] == {"kind": "question", "text": "Which database?"}
+    assert row(client, "A")["need"].items() >= {"kind": "question", "text": "Which database?"}.items()
     assert row(client, "A")["actions"] == ["answer", "retry", "skip"]
     assert act(client, "answer", "A", text="SQLite").json() == {"status": "pending"}
     assert get(client, "task", task="A")["answers"] == [

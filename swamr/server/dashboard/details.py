@@ -1,4 +1,4 @@
-"""The long texts of one task: the log of an attempt, and its diff."""
+"""The long texts of one task: its record, the log of an attempt, and its diff as one patch."""
 
 import codecs
 import os
@@ -7,10 +7,32 @@ from typing import Any
 from swamr.errors import SwamrError
 from swamr.landing.branches import Branches
 from swamr.landing.project import Project
+from swamr.pipeline.activities import spans
 from swamr.pipeline.api import Pipeline
+from swamr.pipeline.excerpts import opened_at_error
+from swamr.report.prose import prose
+from swamr.report.times import worked
+from swamr.runner.heartbeat import last_alive
+from swamr.wording import cost_so_far, duration
 
 LOG_LIMIT = 200_000
 DIFF_LIMIT = 500_000
+
+
+def task(pipeline: Pipeline, task_id: str) -> dict[str, Any]:
+    """The task as it is stored, with its figures in words and its texts ready to draw."""
+    found = pipeline.show(task_id)
+    whole, times = found.model_dump(mode="json"), list(spans(found, pipeline.clock(), last_alive(pipeline.layout)))
+    for attempt, row in zip(found.history, whole.get("history", ()), strict=True):
+        seconds = worked(span for span in times if span.attempt is attempt)
+        row["took"], row["cost"] = seconds and duration(seconds), cost_so_far(attempt.cost_usd, attempt.unpriced)
+        row["output"] = attempt.note and opened_at_error(attempt.note)._asdict()
+    for answer, row in zip(found.answers, whole.get("answers", ()), strict=True):
+        row["prose"] = answer.question and prose(answer.question)
+    return whole | {
+        "failure": found.qa_feedback and opened_at_error(found.qa_feedback)._asdict(),
+        "prose": found.summary and prose(found.summary),
+    }
 
 
 def log(pipeline: Pipeline, task_id: str, attempt: int, offset: int) -> dict[str, Any]:

@@ -7,12 +7,15 @@ from swamr.graph import critical_path, levels
 from swamr.pipeline import picking
 from swamr.pipeline.api import Pipeline
 from swamr.pipeline.events import since
+from swamr.pipeline.excerpts import opened_at_error
 from swamr.pipeline.lifecycle import TABLE
 from swamr.pipeline.state import FINISHED, NEEDS_PERSON, UNDER_WAY, State, Task
 from swamr.report.labels import holds_up, short_ids
+from swamr.report.prose import prose
 from swamr.runner.alerts import alerts
 from swamr.runner.lock import is_running
 from swamr.runner.plans import list_plans
+from swamr.wording import cost_so_far
 
 EVENTS = 40
 _EVENT_BYTES = 64 * 1024
@@ -33,6 +36,7 @@ def overview(pipeline: Pipeline) -> dict[str, Any]:
     return {
         "project": state.project.model_dump(mode="json", include={"name", "description", "status"}),
         "metrics": state.metrics.model_dump(mode="json"),
+        "cost": cost_so_far(state.metrics.cost_usd, state.metrics.unpriced_attempts),
         "phases": [{"id": phase.id, "name": phase.name or phase.id, "tasks": phase.tasks} for phase in state.phases],
         "tasks": [row | {"actions": []} if pipeline.layout.is_archived else row for row in rows.values()],
         "barriers": state.barriers,
@@ -61,6 +65,12 @@ def _row(task: Task, now: datetime, running: bool) -> dict[str, Any]:
         "version": task.version,
         "actions": _actions(task),
     }
+    if task.cost_usd is not None:
+        row["cost"] = cost_so_far(task.cost_usd, task.unpriced)
+    if task.flags:
+        row["flags"] = [str(flag) for flag in task.flags]
+    if task.reviewed:
+        row["revised"] = True
     if task.revert and task.status == "completed":
         row["revert"] = {"refused": task.revert.refused}
     if task.status in NEEDS_PERSON:
@@ -68,6 +78,10 @@ def _row(task: Task, now: datetime, running: bool) -> dict[str, Any]:
         kind = "escalation" if escalated else task.blocked_on or "question"
         text = task.qa_feedback if escalated else task.summary if kind == "approval" else task.blocked_reason
         row["need"] = {"kind": kind, "text": text}
+        if text and kind in ("escalation", "setup"):
+            row["need"]["failure"] = opened_at_error(text)._asdict()
+        elif text:
+            row["need"]["prose"] = prose(text)
     return row
 
 

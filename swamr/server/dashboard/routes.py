@@ -25,8 +25,11 @@ from swamr.routing.statistics import executor_overview
 from swamr.runner.lock import end_orphans
 from swamr.server.dashboard import details
 from swamr.server.dashboard.changes import changes
+from swamr.server.dashboard.files import changed_files
 from swamr.server.dashboard.overview import overview
 from swamr.server.dashboard.reverts import Reverts
+from swamr.server.dashboard.review import Reviews
+from swamr.server.dashboard.timeline import timeline
 
 POSTS = 200
 
@@ -99,6 +102,44 @@ def dashboard_router(pipeline: Pipeline, token: str) -> APIRouter:
     return router
 
 
+def _views(choose: Callable[..., Pipeline]) -> APIRouter:
+    """The routes that read a plan and its tasks."""
+    api, reviews = APIRouter(route_class=_Route), Reviews()
+    Chosen = Annotated[Pipeline, Depends(choose)]
+
+    @api.get("/overview")
+    def get_overview(pipeline: Chosen) -> Response:
+        return JSONResponse(overview(pipeline))
+
+    @api.get("/task")
+    def get_task(pipeline: Chosen, task: str) -> Response:
+        return JSONResponse(details.task(pipeline, task))
+
+    @api.get("/review")
+    def get_review(pipeline: Chosen) -> Response:
+        return JSONResponse(reviews.of(pipeline))
+
+    @api.get("/timeline")
+    def get_timeline(pipeline: Chosen, period: str = "") -> Response:
+        return JSONResponse(timeline(pipeline, period))
+
+    @api.get("/files")
+    def get_files(pipeline: Chosen, task: str, since_review: bool = False, path: str | None = None) -> Response:
+        return JSONResponse(changed_files(pipeline, task, since_review=since_review, path=path))
+
+    @api.get("/log")
+    def get_log(
+        pipeline: Chosen, task: str, attempt: Annotated[int, Query(ge=0)], offset: Annotated[int, Query(ge=0)] = 0
+    ) -> Response:
+        return JSONResponse(details.log(pipeline, task, attempt, offset))
+
+    @api.get("/diff")
+    def get_diff(pipeline: Chosen, task: str) -> Response:
+        return JSONResponse(details.diff(pipeline, task))
+
+    return api
+
+
 def _api(served: Pipeline) -> APIRouter:
     layout = served.layout
     board = cache(lambda: ProjectBoard(served))
@@ -122,23 +163,7 @@ def _api(served: Pipeline) -> APIRouter:
 
     api = APIRouter(route_class=_Route, lifespan=lifespan)
 
-    @api.get("/overview")
-    def get_overview(pipeline: Chosen) -> Response:
-        return JSONResponse(overview(pipeline))
-
-    @api.get("/task")
-    def get_task(pipeline: Chosen, task: str) -> Response:
-        return JSONResponse(pipeline.show(task).model_dump(mode="json"))
-
-    @api.get("/log")
-    def get_log(
-        pipeline: Chosen, task: str, attempt: Annotated[int, Query(ge=0)], offset: Annotated[int, Query(ge=0)] = 0
-    ) -> Response:
-        return JSONResponse(details.log(pipeline, task, attempt, offset))
-
-    @api.get("/diff")
-    def get_diff(pipeline: Chosen, task: str) -> Response:
-        return JSONResponse(details.diff(pipeline, task))
+    api.include_router(_views(choose))
 
     @api.get("/executors")
     def get_executors() -> Response:

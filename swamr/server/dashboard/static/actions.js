@@ -2,11 +2,14 @@
 
 import { h, redraw } from "./dom.js";
 import { draftOf, outdatedDrafts, setDraft } from "./drafts.js";
-import { plain, plural } from "./format.js";
+import { plural } from "./format.js";
 import { isFinished, isUnderWay, reach } from "./model.js";
 import { icon, iconButton, message, notice, pill, shortId } from "./parts.js";
-import { taskLink } from "./route.js";
+import { route, taskLink } from "./route.js";
 import { connection, post } from "./server.js";
+import { plain } from "./terminal.js";
+import { failureView, markdown } from "./texts.js";
+import { revisionNote } from "./views/diff.js";
 
 const KINDS = {
   question: { label: "Question", first: "answer", prompt: "Your answer" },
@@ -166,13 +169,6 @@ function revertNotice(model, task) {
 /** The card of a task that needs a person. If another settles it first, the card stays for as long as it has a draft. */
 export function needCard(model, task, { titled }) {
   const kind = KINDS[task.need?.kind] ?? { label: "Settled", prompt: "Your answer" };
-  // QA's feedback ends with the path of the log, which here is a click away.
-  const text = task.need
-    ? plain(task.need.text ?? "")
-        .trim()
-        .replace(/\nFull log: .*$/, "")
-    : "This no longer waits for you. What you typed was not sent.";
-  const isOutput = ["escalation", "setup"].includes(task.need?.kind);
   const look = task.need?.kind === "approval" ? ["diff", "View diff"] : ["log", "View log"];
   const link = titled && task.attempts > 0 && h("a.button.plain", { href: taskLink(task.id, look[0]) }, look[1]);
   return h(
@@ -189,7 +185,13 @@ export function needCard(model, task, { titled }) {
       task.holds_up > 0 && h("span.quiet", `holds up ${plural(task.holds_up, "task")}`),
     ),
     titled && h("h3", h("a", { href: taskLink(task.id) }, shortId(task), " ", h("bdi", task.title))),
-    text && h(isOutput ? "pre.output" : "p.prose", { dir: "auto" }, text),
+    !task.need && h("p.prose", "This no longer waits for you. What you typed was not sent."),
+    task.need?.prose && markdown(task.need.prose),
+    task.need?.failure && failureView(task.need.failure),
+    task.need?.kind === "approval" && [
+      task.flags?.map((flag) => h("p.caution", message(`It ${flag}`))),
+      task.revised && (titled || route.tab !== "diff") && revisionNote(task),
+    ],
     kind.hint && h("p.quiet", message(kind.hint)),
     h(
       "footer",

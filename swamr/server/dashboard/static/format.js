@@ -7,7 +7,6 @@ const clock = new Intl.DateTimeFormat(undefined, { timeStyle: "medium" });
 const calendar = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
 
 export const plural = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;
-export const money = (usd) => (usd == null ? "–" : usd > 0 && usd < 0.005 ? "<$0.01" : `$${usd.toFixed(2)}`);
 export const amount = (count) => (count == null ? "–" : compact.format(count));
 export const timeOfDay = (moment) => clock.format(new Date(moment));
 export const dateAndTime = (moment) => calendar.format(new Date(moment));
@@ -27,16 +26,4 @@ export function ago(moment) {
   return ms < 60000 ? "just now" : `${duration(ms).split(" ")[0]} ago`;
 }
 
-export function took(attempt) {
-  const ms = (attempt.ended_at ? Date.parse(attempt.ended_at) : now()) - Date.parse(attempt.started_at);
-  return attempt.ended_at && ms < 1000 ? `${(Math.max(0, ms) / 1000).toFixed(1)}s` : duration(ms);
-}
-
-/** Terminal output as a terminal would leave it: no escape codes, and only the last state of a redrawn line. */
-export function plain(output) {
-  const bare = output.replace(/\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|\(B)/g, "");
-  return bare
-    .split("\n")
-    .map((line) => line.split("\r").findLast(Boolean) ?? "")
-    .join("\n");
-}
+export const runningFor = (attempt) => duration(now() - Date.parse(attempt.started_at));

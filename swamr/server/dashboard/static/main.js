@@ -10,6 +10,7 @@ import { boardView } from "./views/board.js";
 import { executorsView } from "./views/executors.js";
 import { graphView } from "./views/graph.js";
 import { overviewView } from "./views/overview.js";
+import { reviewView } from "./views/review.js";
 import { taskPanel } from "./views/task.js";
 import { tasksView } from "./views/tasks.js";
 import { timelineView } from "./views/timeline.js";
@@ -22,6 +23,7 @@ const VIEWS = [
   { name: "timeline", label: "Timeline", draw: timelineView, clock: true },
   { name: "executors", label: "Executors", draw: executorsView, clock: true, alone: true },
   { name: "board", label: "Board", draw: boardView, clock: true, alone: true },
+  { name: "review", label: "Review", draw: reviewView },
 ];
 const CONNECTION = {
   connecting: ["pending", "Connecting"],

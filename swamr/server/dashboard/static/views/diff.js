@@ -1,79 +1,107 @@
-// A task's patch, file by file.
+// A task's change: an index of its files, and the patch of each. After a revision, what is new comes first.
 
-import { h } from "../dom.js";
-import { plural } from "../format.js";
+import { h, redraw } from "../dom.js";
 import { isHeld } from "../model.js";
-import { empty, loaded, notice } from "../parts.js";
+import { empty, loaded, notice, pill } from "../parts.js";
 import { use } from "../server.js";
 
-export function diffTab(task) {
-  const seen = `${task.status} ${task.attempts}`;
-  return loaded(
-    use("diff", { task: task.id, seen }, { once: !isHeld(task) }),
-    (diff) => (diff.view ??= draw(task, diff)),
-  );
-}
+const NAMED = 8;
 
-function draw(task, { patch, cut }) {
-  if (!patch)
-    return empty(
-      "No diff",
-      isHeld(task)
-        ? "Work appears here once it is committed to the task's branch."
-        : "Only work that `swamr run` did on a branch has one.",
-    );
-  const files = parse(patch);
+const useFiles = (task, query) => use("files", { task: task.id, seen: task.version, ...query }, { once: !isHeld(task) });
+const quoted = (asked) => asked.map((words) => h("blockquote", h("p.prose", h("span.quiet", "You asked: "), h("bdi", words))));
+
+/** The files that the person has opened or closed. */
+const opened = new Map();
+
+export function diffTab(task) {
+  const revision = (change) => [
+    quoted(change.asked),
+    change.files.length ? changeView(task, change, true) : h("p.caution", "Nothing has changed since."),
+  ];
+  const none = isHeld(task)
+    ? "Work appears here once it is committed to the task's branch."
+    : "Only work that `swamr run` did on a branch has one.";
   return [
-    h("p.quiet", `${plural(files.length, "file")} `, tally(files.flatMap((file) => file.runs))),
-    cut && notice("blocked", "This diff is too long to show whole; `swamr diff` prints all of it."),
-    files.map(({ name, runs }) =>
+    task.revised && [
       h(
-        "details.file",
-        { open: true },
-        h("summary", h("code", name), tally(runs)),
-        h(
-          "pre",
-          h(
-            "div",
-            runs.map(({ kind, lines }) => h("div", { class: kind }, lines.join("\n"))),
-          ),
-        ),
+        "section.revision",
+        { "aria-label": "Since your last review" },
+        h("h3", "Since your last review"),
+        loaded(useFiles(task, { since_review: true }), revision),
       ),
-    ),
+      h("h3", "The whole change"),
+    ],
+    loaded(useFiles(task), (change) => (change.files.length ? changeView(task, change, false) : empty("No diff", none))),
   ];
 }
 
-function tally(runs) {
-  const count = (kind) => runs.reduce((sum, run) => sum + (run.kind === kind ? run.lines.length : 0), 0);
+/** For an approval's card: what was asked, and all that the revision touched. */
+export function revisionNote(task) {
+  const change = useFiles(task, { since_review: true }).value;
+  if (!change) return h("p.quiet", "It was revised after your last review.");
+  const names = change.files.slice(0, NAMED).map((file) => file.path);
+  const what = names.length ? `${change.size}: ${names.join(", ")}${change.files[NAMED] ? ", …" : ""}` : "no change";
+  return h(".revision", quoted(change.asked), h("p.prose", `Since your last review: ${what}`));
+}
+
+function changeView(task, { files, size }, since_review) {
+  const keyOf = (file) => JSON.stringify([task.id, since_review, file.path]);
+  const about = (file) => [
+    h("code", file.renamed_from ? `${file.renamed_from} → ${file.path}` : file.path),
+    file.folded && pill("pending", file.folded),
+    tally(file),
+  ];
+  const entry = (file, index) => {
+    const onclick = ({ target }) => {
+      redraw(opened.set(keyOf(file), true));
+      const summary = target.closest(".patches").querySelectorAll(".file > summary")[index];
+      summary.focus({ preventScroll: true });
+      requestAnimationFrame(() => summary.scrollIntoView());
+    };
+    return h("li", { key: file.path }, h("button", { onclick }, about(file)));
+  };
+  const section = (file) => {
+    const open = opened.get(keyOf(file)) ?? !file.folded;
+    const ontoggle = ({ target }) => target.open !== open && redraw(opened.set(keyOf(file), target.open));
+    const body = () => (file.folded ? loaded(useFiles(task, { since_review, path: file.path }), patchView) : patchView(file));
+    return h("details.file", { key: file.path, open, ontoggle }, h("summary", about(file)), open && body());
+  };
   return h(
-    "span.tally",
-    h("span", { "data-tone": "completed" }, `+${count("added")}`),
-    " ",
-    h("span", { "data-tone": "escalated" }, `−${count("removed")}`),
+    ".patches",
+    h("p.quiet", size),
+    files.length > 1 && h("ul.index", { "aria-label": "Files" }, files.map(entry)),
+    files.map(section),
   );
 }
 
+function tally({ added, removed, binary }) {
+  if (binary) return h("span.tally.quiet", "binary");
+  return h(
+    "span.tally",
+    h("span", { "data-tone": "completed" }, `+${added}`),
+    " ",
+    h("span", { "data-tone": "escalated" }, `−${removed}`),
+  );
+}
+
+function patchView(file) {
+  const run = ({ kind, lines }) => h("div", { class: kind }, lines.join("\n"));
+  return (file.view ??= [
+    file.cut && notice("blocked", "This file's diff is too long to show whole; `swamr diff` prints all of it."),
+    h("pre", h("div", runsOf(file.patch).map(run))),
+  ]);
+}
+
 /** Lines of one kind that follow each other are one run, and so one element. */
-function parse(patch) {
-  return patch
-    .split(/(?<=^|\n)diff --git /)
-    .filter(Boolean)
-    .map((text) => {
-      const [header, ...lines] = text.replace(/\n$/, "").split("\n");
-      const runs = [];
-      let inHunks = false;
-      for (const line of lines) {
-        inHunks ||= line.startsWith("@@");
-        if (!inHunks && /^(index|---|\+\+\+) /.test(line)) continue;
-        const kind = (inHunks && { "+": "added", "-": "removed", " ": "same" }[line[0]]) || "about";
-        if (runs.at(-1)?.kind !== kind) runs.push({ kind, lines: [] });
-        runs.at(-1).lines.push(line);
-      }
-      // The header is "a/NAME b/NAME", and NAME may itself hold " b/".
-      const renamed = lines.find((line) => line.startsWith("rename to "));
-      return {
-        name: renamed?.slice("rename to ".length) ?? header.slice((header.length + 1) / 2).replace("b/", ""),
-        runs,
-      };
-    });
+function runsOf(patch) {
+  const runs = [];
+  let inHunks = false;
+  for (const line of patch.replace(/\n$/, "").split("\n")) {
+    inHunks = !line.startsWith("diff --git ") && (inHunks || line.startsWith("@@"));
+    if (!inHunks && /^(diff|index|---|\+\+\+) /.test(line)) continue;
+    const kind = (inHunks && { "+": "added", "-": "removed", " ": "same" }[line[0]]) || "about";
+    if (runs.at(-1)?.kind !== kind) runs.push({ kind, lines: [] });
+    runs.at(-1).lines.push(line);
+  }
+  return runs;
 }

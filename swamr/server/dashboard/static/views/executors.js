@@ -1,7 +1,7 @@
 // Each executor's breaker and record.
 
 import { h } from "../dom.js";
-import { amount, duration, money, plural } from "../format.js";
+import { amount, duration, plural } from "../format.js";
 import { isWorking } from "../model.js";
 import { empty, loaded, pill, taskRow } from "../parts.js";
 import { now, use } from "../server.js";
@@ -36,7 +36,6 @@ function executorCard(executor, tasks) {
   const rate = executor.success_rate;
   const figure = (value, label) => h(".figure", h("b", value), h("span", label));
   const share = (tone, part) => part > 0 && h("i", { "data-tone": tone, style: { "flex-grow": part } });
-  const cost = money(executor.cost_usd) + (executor.cost_usd != null && executor.attempts_of_unknown_cost ? "+" : "");
   return h(
     "section.card.executor",
     { key: executor.executor, "aria-label": executor.executor },
@@ -46,7 +45,7 @@ function executorCard(executor, tasks) {
       figure(rate == null ? "–" : `${Math.round(rate * 100)}%`, "pass rate"),
       figure(executor.attempts, "attempts"),
       figure(amount(executor.tokens), "tokens"),
-      figure(cost, "spent"),
+      figure(executor.cost ?? "–", "spent"),
     ),
     h(".bar", rate == null ? share("pending", 1) : [share("completed", rate), share("failed", 1 - rate)]),
     h("p.quiet", remarks(executor).filter(Boolean).join(" ")),
@@ -58,7 +57,8 @@ function executorCard(executor, tasks) {
   );
 }
 
-function remarks({ breaker, cause, until, attempts, passed, provider_failures, attempts_of_unknown_cost }) {
+function remarks({ breaker, cause, until, attempts, passed, ...counts }) {
+  const { integration_failures, provider_failures, attempts_of_unknown_cost } = counts;
   const next = until
     ? `tried again in ${duration(Date.parse(until) - now())}`
     : breaker === "OPEN"
@@ -67,6 +67,7 @@ function remarks({ breaker, cause, until, attempts, passed, provider_failures, a
   return [
     breaker !== "CLOSED" && `Paused (${(cause ?? "failures").replaceAll("_", " ")}); it is ${next}.`,
     attempts ? `${passed} passed.` : "No attempt has ended yet.",
+    integration_failures && `${integration_failures} failed the integration tests.`,
     provider_failures && `${plural(provider_failures, "provider failure")}, left out of the rate.`,
     attempts_of_unknown_cost && `${plural(attempts_of_unknown_cost, "attempt")} reported no cost.`,
   ];

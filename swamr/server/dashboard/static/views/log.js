@@ -1,11 +1,11 @@
 // An attempt's log, followed as it grows.
 
 import { h, redraw } from "../dom.js";
-import { plain } from "../format.js";
 import { isLive } from "../model.js";
 import { empty, notice, select } from "../parts.js";
 import { route } from "../route.js";
 import { get, pause } from "../server.js";
+import { coloured } from "../terminal.js";
 
 const POLL_MS = 600;
 const MOST_CHARACTERS = 400000;
@@ -58,7 +58,7 @@ async function readMore(mine) {
     if (start !== mine.end) Object.assign(mine, { raw: "", cut: start > 0 });
     let raw = mine.raw + text;
     if (raw.length > MOST_CHARACTERS) [raw, mine.cut] = [raw.slice(-MOST_CHARACTERS / 2), true];
-    Object.assign(mine, { raw, text: plain(raw), end, file, error: null });
+    Object.assign(mine, { raw, text: raw && coloured(raw), end, file, error: null });
   } catch (error) {
     mine.error = error.message;
   }

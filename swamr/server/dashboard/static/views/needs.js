@@ -3,8 +3,8 @@
 import { needCard } from "../actions.js";
 import { h, redraw } from "../dom.js";
 import { hasDraftAnswer } from "../drafts.js";
-import { plain } from "../format.js";
 import { icon, mark, message, paged, pill } from "../parts.js";
+import { plain } from "../terminal.js";
 
 /**
  * While the pointer is over the cards, each keeps its place and height, by key, and new ones go last. Otherwise a card
@@ -49,7 +49,7 @@ export function needsView(model) {
   return h("section.needs", { "aria-label": "Needs you" }, h("h2", "Needs you"), grid, more);
 }
 
-function alertCard({ kind, title, cause, next_step }) {
+export function alertCard({ kind, title, cause, next_step }) {
   const [headline, ...output] = plain(cause).trim().split("\n");
   const tone = kind === "idle" ? "pending" : "escalated";
   return h(

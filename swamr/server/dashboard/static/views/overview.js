@@ -1,10 +1,10 @@
 // What needs a person, then how far the plan has come and what is happening now.
 
 import { h } from "../dom.js";
-import { amount, money, plural, took } from "../format.js";
+import { amount, plural, runningFor } from "../format.js";
 import { isFinished, isHeld, isUnderWay } from "../model.js";
 import { arrowKeys, card, describe, empty, legend, mark, message, paged, statusBar, taskRow, when } from "../parts.js";
-import { taskLink } from "../route.js";
+import { taskLink, viewLink } from "../route.js";
 import { needsView } from "./needs.js";
 
 // As a plan grows, a task is a chip with its id, then a bare cell, then a part of its phase's bar.
@@ -54,7 +54,7 @@ export function overviewView(model) {
   ];
 }
 
-function progress({ tasks, metrics }) {
+function progress({ tasks, metrics, cost }) {
   const finished = tasks.filter(isFinished).length;
   const figure = (value, label, title) => h(".figure", { title }, h("b", value), h("span", label));
   const unpriced = metrics.unpriced_attempts;
@@ -66,12 +66,8 @@ function progress({ tasks, metrics }) {
       figure([finished, h("small", ` of ${tasks.length}`)], "tasks finished"),
       figure(metrics.total_attempts, metrics.total_attempts === 1 ? "attempt" : "attempts"),
       metrics.tokens != null && figure(amount(metrics.tokens) + (metrics.uncounted_attempts ? "+" : ""), "tokens"),
-      metrics.cost_usd != null &&
-        figure(
-          money(metrics.cost_usd) + (unpriced ? "+" : ""),
-          "spent",
-          unpriced && `${plural(unpriced, "attempt")} reported no cost`,
-        ),
+      cost && figure(cost, "spent", unpriced && `${plural(unpriced, "attempt")} reported no cost`),
+      metrics.total_attempts > 0 && h("a.button.plain", { href: viewLink("review") }, "See what landed"),
     ),
     statusBar(tasks),
     legend(tasks),
@@ -106,7 +102,7 @@ function underWay(model) {
     if (task.stalled) return task.stalled;
     return (
       attempt &&
-      [attempt.executor ?? attempt.holder, task.attempts > 1 && `attempt ${task.attempts}`, took(attempt)]
+      [attempt.executor ?? attempt.holder, task.attempts > 1 && `attempt ${task.attempts}`, runningFor(attempt)]
         .filter(Boolean)
         .join(" · ")
     );

@@ -3,11 +3,12 @@
 import { needCard, steeringForm } from "../actions.js";
 import { h } from "../dom.js";
 import { hasDraftAnswer } from "../drafts.js";
-import { amount, dateAndTime, money, plain, took } from "../format.js";
+import { amount, dateAndTime, runningFor } from "../format.js";
 import { isLive, neighbours } from "../model.js";
 import { badge, empty, icon, loaded, paged, pill, taskRow } from "../parts.js";
 import { route, taskLink, viewLink } from "../route.js";
 import { use } from "../server.js";
+import { failureView, markdown } from "../texts.js";
 import { diffTab } from "./diff.js";
 import { logTab } from "./log.js";
 import { OUTCOMES } from "./timeline.js";
@@ -72,10 +73,9 @@ function details(model, task, whole) {
   };
   return [
     facts(task, whole),
-    section("QA feedback", whole.qa_feedback && task.status !== "escalated", () =>
-      h("pre.output", plain(whole.qa_feedback)),
-    ),
-    section("Summary", whole.summary, () => prose(whole.summary)),
+    section("QA feedback", whole.failure && task.status !== "escalated", () => failureView(whole.failure)),
+    section("Summary", whole.prose, () => markdown(whole.prose)),
+    list("Flags", task.flags, (flag) => `It ${flag}`),
     section("Attempts", whole.history?.length, () =>
       h(
         "ol.attempts",
@@ -83,10 +83,10 @@ function details(model, task, whole) {
       ),
     ),
     section("Answers", whole.answers?.length, () =>
-      whole.answers.map(({ question, text, waiting, delivered_at }) =>
+      whole.answers.map(({ prose: question, text, waiting, delivered_at }) =>
         h(
           "blockquote",
-          question && h("p.prose.quiet", question),
+          question && h(".quiet", markdown(question)),
           prose(text),
           waiting && h("p.quiet", "Not delivered yet"),
           delivered_at && h("p.quiet", `Delivered ${dateAndTime(delivered_at)}`),
@@ -115,7 +115,7 @@ function facts(task, whole) {
     ["Branch", !whole.commit && whole.branch],
     ["Commit", whole.commit?.slice(0, 10)],
     ["Completed", whole.completed_at && dateAndTime(whole.completed_at)],
-    ["Cost", whole.cost_usd != null && money(whole.cost_usd)],
+    ["Cost", task.cost],
   ];
   return h(
     "dl.facts",
@@ -127,9 +127,9 @@ function attemptRow(task, attempt) {
   const live = isLive(task, attempt);
   const about = [
     attempt.executor ?? attempt.holder,
-    (live || attempt.ended_at) && took(attempt),
+    live ? runningFor(attempt) : attempt.took,
     attempt.tokens != null && `${amount(attempt.tokens)} tokens`,
-    attempt.cost_usd != null && money(attempt.cost_usd),
+    attempt.cost,
     attempt.forced && "forced",
   ];
   return h(
@@ -141,6 +141,6 @@ function attemptRow(task, attempt) {
       h("span", about.filter(Boolean).join(" · ")),
       h("span.quiet.end", dateAndTime(attempt.started_at)),
     ),
-    attempt.note && h("pre.output", plain(attempt.note).trim()),
+    attempt.output && failureView(attempt.output),
   );
 }

@@ -1,7 +1,7 @@
 // Every task in plan order, to search and filter.
 
 import { h } from "../dom.js";
-import { money, plural } from "../format.js";
+import { plural } from "../format.js";
 import { STATUSES, isFinished, matches } from "../model.js";
 import { badge, bound, empty, paged, phaseSelect, remembered, search, select, shortId } from "../parts.js";
 import { route, taskLink } from "../route.js";
@@ -64,6 +64,6 @@ function row(model, task) {
     h("td.wide.quiet", task.ready ? "ready" : waits),
     h("td.wide.quiet", task.agent),
     h("td.number.wide", task.attempts || ""),
-    h("td.number.wide", task.cost_usd != null && money(task.cost_usd)),
+    h("td.number.wide", task.cost),
   );
 }

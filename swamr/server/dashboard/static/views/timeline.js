@@ -1,15 +1,20 @@
-// Attempts against time, in a lane for each slot of a run or holder of a lease.
+// Attempts against time, in a lane for each slot or holder; and below them, the merge queue and waits for a person.
 
 import { h, redraw } from "../dom.js";
-import { dateAndTime, duration, plural, timeOfDay, took } from "../format.js";
-import { isLive } from "../model.js";
-import { arrowKeys, bound, empty, iconButton, mark, remembered, select } from "../parts.js";
+import { dateAndTime, duration, plural, timeOfDay } from "../format.js";
+import { arrowKeys, bound, empty, iconButton, loaded, mark, remembered, select } from "../parts.js";
 import { route, taskLink } from "../route.js";
-import { now } from "../server.js";
+import { now, use } from "../server.js";
 
-// A night between two runs would squeeze both into slivers, so a pause this long starts another period.
-const PAUSE_MS = 15 * 60 * 1000;
-const MOST_BARS = 3000;
+const ACTIVITIES = {
+  setup: "pending",
+  agent: "in_progress",
+  checks: "verifying",
+  queue: "integrating",
+  person: "blocked",
+};
+const WAITS = { queue: "Merge queue", person: "Waiting for you" };
+const MOST_LABELLED = 80;
 const STEPS = [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 21600, 43200, 86400, 604800, 2592000].map(
   (seconds) => seconds * 1000,
 );
@@ -26,95 +31,105 @@ const settings = remembered("timeline", { period: "", zoom: 1 });
 const drawn = { zoom: 1, left: 0, width: 1000 };
 
 export function timelineView(model) {
-  const periods = periodsOf(barsOf(model));
+  return loaded(use("timeline", { period: settings.period }), (timeline) => periodView(model, timeline));
+}
+
+/** The sum of each activity, which is also the key to the colours. */
+export function splitView({ split }) {
+  return h(
+    "ul.legend.split",
+    { "aria-label": "Time, summed over tasks" },
+    split.map(({ activity, label, text }) => h("li", h("i", { "data-tone": ACTIVITIES[activity] }), label, " ", h("b", text))),
+  );
+}
+
+function periodView(model, { periods, times, spans }) {
   if (!periods.length)
     return h(
       ".card",
       empty("No attempts yet", "They appear here once `swamr run` or `swamr next --claim` starts a task."),
     );
-  if (!periods.slice(0, -1).some(({ start }) => String(start) === settings.period)) settings.period = "";
-  const period = periods.find(({ start }) => String(start) === settings.period) ?? periods.at(-1);
-  const options = periods
-    .map(({ start }, index) => [index === periods.length - 1 ? "" : String(start), `From ${dateAndTime(start)}`])
-    .reverse();
+  if (!periods.slice(0, -1).includes(settings.period)) settings.period = "";
+  const options = periods.map((start) => [start === periods.at(-1) ? "" : start, `From ${dateAndTime(start)}`]).reverse();
   const zoom = (factor) => () => redraw((settings.zoom = Math.min(64, Math.max(1, settings.zoom * factor))));
-  const counts = Map.groupBy(period.bars, (bar) => bar.outcome);
+  const bars = barsOf(model, spans, new Map(times.split.map(({ activity, label }) => [activity, label])));
+  const attempts = bars.filter((bar) => !bar.wait);
   return [
     h(
       ".toolbar",
       periods.length > 1 && select(bound(settings, "period", "Period"), options),
-      h("span", h("b", plural(period.bars.length, "attempt")), ` in ${duration(period.end - period.start)}`),
+      h("span", h("b", plural(attempts.length, "attempt")), ` in ${times.text}`),
       h(
         "ul.legend",
-        [...counts].map(([outcome, bars]) =>
-          h("li", { key: outcome }, mark(OUTCOMES[outcome] ?? "in_progress"), h("b", bars.length), outcome),
+        [...Map.groupBy(attempts, (bar) => bar.outcome)].map(([outcome, same]) =>
+          h("li", { key: outcome }, mark(toneOf(outcome)), h("b", same.length), outcome),
         ),
       ),
       h(".buttons.end", iconButton("minus", "Zoom out", zoom(1 / 2)), iconButton("plus", "Zoom in", zoom(2))),
     ),
-    chart(period),
+    splitView(times),
+    chart(bars),
   ];
 }
 
-function barsOf(model) {
-  const bars = model.tasks.flatMap((task) =>
-    task.history
-      .filter((attempt) => attempt.ended_at || isLive(task, attempt))
-      .map((attempt, index) => {
-        const start = Date.parse(attempt.started_at);
-        const end = Math.max(start, attempt.ended_at ? Date.parse(attempt.ended_at) : now());
-        const lane = attempt.slot != null ? `Slot ${attempt.slot}` : (attempt.holder ?? "No holder");
-        return {
-          key: `${index} ${task.id}`,
-          task,
-          attempt,
-          start,
-          end,
-          lane,
-          outcome: attempt.ended_at ? (attempt.outcome ?? "released") : "running",
-        };
-      }),
-  );
-  return bars.sort((a, b) => a.start - b.start);
+const toneOf = (outcome) => OUTCOMES[outcome] ?? (outcome === "running" ? "in_progress" : "pending");
+
+/** An attempt is one bar of several parts, and each wait is a bar of its own. */
+function barsOf(model, spans, labels) {
+  const parts = spans
+    .filter((span) => model.byId.has(span.task))
+    .map((span) => ({ ...span, label: labels.get(span.activity), end: span.goes_on ? Math.max(span.end, now()) : span.end }));
+  const keyOf = ({ activity, attempt, start, task }) => `${WAITS[activity] ? start : ""} ${attempt} ${task}`;
+  return [...Map.groupBy(parts, keyOf)].map(([key, own]) => {
+    const { task, activity, attempt, by, lane, outcome, end } = own.at(-1);
+    const wait = activity in WAITS && activity;
+    const bar = { key, wait, attempt, by, end, start: own[0].start, parts: own, task: model.byId.get(task) };
+    return { ...bar, lane: WAITS[activity] ?? lane, outcome: outcome ?? "cut off" };
+  });
 }
 
-function periodsOf(bars) {
-  const periods = [];
-  for (const bar of bars) {
-    let period = periods.at(-1);
-    if (!period || bar.start > period.end + PAUSE_MS || period.bars.length === MOST_BARS)
-      periods.push((period = { start: bar.start, end: bar.end, bars: [] }));
-    period.end = Math.max(period.end, bar.end);
-    period.bars.push(bar);
-  }
-  return periods;
-}
-
-function chart({ start, end, bars }) {
+function chart(bars) {
   const { width } = drawn;
+  const start = bars[0]?.start ?? 0;
+  const end = bars.reduce((last, bar) => (bar.wait === "person" ? last : Math.max(last, bar.end)), start + 1);
   const step = STEPS.find((ms) => ((end - start) / ms) * 90 < width) ?? end - start;
   // The axis grows a step at a time, so that bars do not creep while the clock runs.
   const steps = Math.floor((end - start) / step) + 1;
   const percent = (ms) => `${(100 * ms) / (steps * step)}%`;
-  const draw = ({ key, task, attempt, outcome, ...bar }) => {
-    const pixels = ((bar.end - bar.start) / (steps * step)) * width;
-    const who = attempt.executor ? ` by ${attempt.executor}` : "";
-    const facts = `Attempt ${attempt.number}${who}, ${outcome}, ${took(attempt)} from ${timeOfDay(bar.start)}`;
-    const title = `${task.id}: ${task.title}\n${facts}`;
-    const style = { left: percent(bar.start - start), width: percent(bar.end - bar.start) };
-    const labelled = pixels > 14 + 8 * Math.min(task.id.length, 12);
+  const pixels = (ms) => (ms / (steps * step)) * width;
+  // A wait for a person may go on long after the work, and runs off the edge.
+  const length = (span) => Math.min(span.end, start + steps * step) - span.start;
+  const part = (bar) => (span) => {
+    const share = (ms) => `${(100 * ms) / length(bar)}%`;
+    const texts = bar.wait ? [span.took] : [`${span.label} ${span.took}`, span.label];
+    const style = { left: share(span.start - bar.start), width: share(length(span)) };
+    const fitting = texts.find((text) => pixels(length(span)) > 6 + 6 * text.length);
+    return h("i", { "data-tone": ACTIVITIES[span.activity], "data-activity": span.activity, style }, fitting);
+  };
+  const draw = (bar) => {
+    const { key, task, wait, outcome, parts } = bar;
+    const about = wait ? "" : `Attempt ${bar.attempt}${bar.by ? ` by ${bar.by}` : ""}, ${outcome}. `;
+    const split = parts.map(({ label, took }) => `${label} ${took}`).join(", ");
+    const title = `${task.id}: ${task.title}\n${about}From ${timeOfDay(bar.start)}: ${split}`;
     const props = {
       key,
       href: taskLink(task.id),
       title,
-      style,
-      "data-tone": OUTCOMES[outcome] ?? task.status,
+      "aria-label": title,
+      style: { left: percent(bar.start - start), width: percent(length(bar)) },
+      "data-tone": ACTIVITIES[wait] ?? toneOf(outcome),
       "aria-current": route.task === task.id && "true",
     };
-    return h(labelled ? "a.labelled" : "a", props, labelled && [h("b", task.id), pixels > 120 && ` ${task.title}`]);
+    const label = h("span", h("b", task.label), pixels(length(bar)) > 120 && ` ${task.title}`);
+    return h(pixels(length(bar)) < labelWidth(bar) ? "a.narrow" : "a", props, label, parts.map(part(bar)));
   };
-  const lanes = [...Map.groupBy(bars, (bar) => bar.lane)].sort(([a], [b]) =>
-    a.localeCompare(b, "en", { numeric: true }),
+  // A bar that is too short for its label has it alongside, unless there are too many for that to be read.
+  const roomy = bars.length <= MOST_LABELLED * settings.zoom;
+  const labelWidth = (bar) => (roomy ? 10 + 8 * bar.task.label.length : 0);
+  const reach = (bar) => Math.max(bar.end, bar.start + labelWidth(bar) / pixels(1));
+  const rank = ([, [bar]]) => Object.keys(WAITS).indexOf(bar.wait);
+  const lanes = [...Map.groupBy(bars, (bar) => bar.lane)].sort(
+    (a, b) => rank(a) - rank(b) || a[0].localeCompare(b[0], "en", { numeric: true }),
   );
   const lane = ([name, members]) =>
     h(
@@ -123,7 +138,7 @@ function chart({ start, end, bars }) {
       h("h3", { title: name }, name),
       h(
         ".tracks",
-        packed(members).map((track) => h(".track", track.map(draw))),
+        packed(members, reach).map((track) => h(".track", track.map(draw))),
       ),
     );
   const ticks = Array.from({ length: steps }, (_, index) =>
@@ -148,11 +163,11 @@ function settle(node) {
   Object.assign(drawn, { zoom: settings.zoom, width });
 }
 
-/** Attempts that overlap in one lane go on tracks of their own. */
-function packed(bars) {
+/** Bars that overlap in one lane go on tracks of their own. */
+function packed(bars, reach) {
   const tracks = [];
   for (const bar of bars) {
-    const free = tracks.find((track) => track.at(-1).end <= bar.start);
+    const free = tracks.find((track) => reach(track.at(-1)) <= bar.start);
     if (free) free.push(bar);
     else tracks.push([bar]);
   }

@@ -85,11 +85,11 @@ class Transaction:
         task.completed_at = self.now.replace(microsecond=0) if task.status == "completed" else None
         if trigger in _ENDINGS:
             if attempt:
-                attempt.ended_at, attempt.outcome = self.now, _ENDINGS[trigger]
-                attempt.note = brief(note) if note else None
                 attempt.revoked = attempt.holder not in (None, self.actor) and not attempt.executor
                 if attempt.revoked and task.lease and task.lease.expires_at < self.now:
                     self.record_activity(task, "idle", task.lease.expires_at)
+                attempt.ended_at, attempt.outcome = self.now, _ENDINGS[trigger]
+                attempt.note = brief(note) if note else None
             task.lease = None
         starts_a_run = trigger == "start" and task.in_a_run
         self.record_activity(task, "setup" if starts_a_run else activities.BY_STATUS.get(task.status, "idle"))
@@ -98,7 +98,7 @@ class Transaction:
         if attempt := task.last_attempt:
             latest, current = activities.changes(attempt)[-1]
             if activity != current:
-                attempt.activities[since or max(self.now, latest)], self.dirty = activity, True
+                attempt.activities[max(since or self.now, latest)], self.dirty = activity, True
 
     def record_set_up(self, task: Task, ended: datetime) -> None:
         """Its agent may have reported something since."""

@@ -3,6 +3,8 @@
 import json
 import os
 
+import pytest
+
 from tests.support import Project, table
 
 WORK = 'echo "$SWAMR_TASK_ID" > "$SWAMR_TASK_ID.txt"'

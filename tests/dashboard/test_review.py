@@ -121,7 +121,7 @@ def test_a_real_agents_log_grows_in_the_page_and_its_cost_follows(real, page):
 def test_the_review_links_to_the_pull_request_and_says_why_the_plan_is_stuck(project, serve, page):
     agent = """echo '{"cost_usd": 2}' > "$SWAMR_AGENT_DIR/usage.json"; touch $SWAMR_TASK_ID.txt"""
     project.init(table("A | First | -", "B | Second | A"), agent=agent).commit()
-    project.swamr("run", "--max-cost", 1, code=1)
+    project.swamr("run", "--budget-dollars", 1, code=1)
     pull = PullRequest(branch="b", base="main", mark="m", status="draft", number=7, url="https://example.invalid/7")
     with Pipeline(project.path / "swamr")._edit() as transaction:
         transaction.record_pull_request(None, pull)

@@ -27,10 +27,9 @@ def task(pipeline: Pipeline, task_id: str) -> dict[str, Any]:
         seconds = worked(span for span in times if span.attempt is attempt)
         row["took"], row["cost"] = seconds and duration(seconds), cost_so_far(attempt.cost_usd, attempt.unpriced)
         row["output"] = attempt.note and opened_at_error(attempt.note)._asdict()
-    for answer, row in zip(found.answers, whole.get("answers", ()), strict=True):
-        row["prose"] = answer.question and prose(answer.question)
     return whole | {
         "failure": found.qa_feedback and opened_at_error(found.qa_feedback)._asdict(),
+        "questions": [answer.question and prose(answer.question) for answer in found.answers],
         "prose": found.summary and prose(found.summary),
     }
 

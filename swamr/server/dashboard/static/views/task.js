@@ -83,10 +83,10 @@ function details(model, task, whole) {
       ),
     ),
     section("Answers", whole.answers?.length, () =>
-      whole.answers.map(({ prose: question, text, waiting, delivered_at }) =>
+      whole.answers.map(({ text, waiting, delivered_at }, index) =>
         h(
           "blockquote",
-          question && h(".quiet", markdown(question)),
+          whole.questions[index] && h(".quiet", markdown(whole.questions[index])),
           prose(text),
           waiting && h("p.quiet", "Not delivered yet"),
           delivered_at && h("p.quiet", `Delivered ${dateAndTime(delivered_at)}`),

@@ -6,6 +6,7 @@ T1, and `sync` renumbers tasks.
 
 import threading
 from collections import Counter
+from collections.abc import Callable
 from functools import cache
 
 from swamr.files import digest
@@ -32,21 +33,19 @@ class LandedElsewhere:
         self._landings: list[Landing] = []
         self._follows = cache(lambda commit, other: repository.has_commit(other) and repository.contains(commit, other))
 
-    def notice(self, state: State) -> list[str]:
-        """Make the state follow those commits, and any reverts of them. Return what changed, as sentences."""
+    def notice(self, state: State, say: Callable[[str], None]) -> bool:
+        """Make the state follow those commits, and any reverts of them. Return whether there were any."""
         if not (found := self._find(state)):
-            return []
-        lines = []
+            return False
         with self._project.pipeline._edit() as transaction:
-            for task_id, landing in found.items():
+            for task_id, landing in reversed(found.items()):
                 task, seen = transaction.state.tasks.get(task_id), state.tasks[task_id]
-                if not task or task.status in FINISHED or task.description != seen.description:
-                    continue
-                kept = f" The work that was begun here stays on {task.branch}." if task.branch else ""
-                transaction.landed_elsewhere(task, landing.commit, self._target, landing.attempt_id, landing.committed)
-                fate = "it is completed." + kept if task.status == "completed" else "it goes on from there."
-                lines.append(f"{task_id} is already on {self._target} as {landing.commit[:8]}, so {fate}")
-        return lines + notice_reverts(self._project.pipeline, self._project)
+                if task and task.status not in FINISHED and task.description == seen.description:
+                    commit, attempt_id = landing.commit, landing.attempt_id
+                    transaction.landed_elsewhere(task, commit, self._target, attempt_id, landing.committed)
+        for line in notice_reverts(self._project.pipeline, self._project):
+            say(line)
+        return True
 
     def reason_to_hold(self, state: State, task_id: str) -> str | None:
         """Why work in the merge queue must not land, as words that follow the task's id."""

@@ -337,7 +337,8 @@ class Transaction:
         attempt.outcome, attempt.note = "passed", None
         task.history = [*(each for each in task.history if each is not attempt), attempt][-HISTORY_LIMIT:]
         task.offered = task.qa_feedback = None
-        self.landed_late(task, commit, target, "", note)
+        kept = f"; what was begun here stays on {task.branch}" if task.branch and attempt.elsewhere else ""
+        self.landed_late(task, commit, target, "", note + kept)
 
     def fail(self, task: Task, feedback: str | None, *, final: bool = False, cut_off: bool = False) -> None:
         """The agent's work failed, which counts towards `max_attempts`."""

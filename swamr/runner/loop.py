@@ -79,8 +79,7 @@ class Loop:
                 for line in self._reverts.news() if self._reverts else ():
                     self._context.say(line)
                 state, now, ended = self._record()
-                if news := self._lander and self._lander.elsewhere.notice(state):
-                    self._context.say("\n".join(news))
+                if self._lander and self._lander.elsewhere.notice(state, self._context.say):
                     state, now, more = self._record()
                     ended += more
                 decisions = self._decide(state, now, ended)

@@ -372,3 +372,14 @@ def test_wide_phases_are_drawn_and_listed_through_their_barrier(project, serve, 
     expect(graph.locator(".node:not(.dim)")).to_have_count(22)
     show(page, "Tasks")
     expect(page.get_by_role("row", name="T205")).to_contain_text("T101, T102 +17")
+
+
+def test_the_menu_switches_between_plans(project, page, serve):
+    project.init(table("A | Parse the dates | -"))
+    project.swamr("init", project.write("docs.md", "# Docs\n\n- [ ] Write the guide\n"), "--name", "docs")
+    page.goto(serve().link)
+    expect(page.get_by_text("Parse the dates").first).to_be_visible()
+    page.get_by_label("Plan", exact=True).select_option("docs")
+    expect(page.get_by_text("Write the guide").first).to_be_visible()
+    expect(page.get_by_text("Parse the dates")).to_have_count(0)
+    expect(page.get_by_label("Plan", exact=True)).to_have_value("docs")

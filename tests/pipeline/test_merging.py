@@ -116,3 +116,24 @@ def test_recover_corrects_the_totals_after_git_has_merged_the_lines_cleanly(proj
     project.write("swamr/state.json", json.dumps(state))
     ours.recover()
     assert project.state["metrics"]["tasks_completed"] == 2
+
+
+def test_a_task_that_both_sides_landed_is_reported_with_both_commits(sides):
+    base = sides[0].state()
+    for side, commit in zip(sides, ["a" * 40, "b" * 40], strict=True):
+        complete(side, "A")
+        with side._edit() as transaction:
+            transaction.landed_late(transaction.state.task("A"), commit, "main", "")
+    for merged in both_ways(sides, base):
+        (note,) = merged.notes
+        assert "Both sides landed A" in note and "aaaaaaaa" in note and "bbbbbbbb" in note
+
+
+def test_the_side_that_went_on_to_the_next_plan_is_kept(sides):
+    (ours, theirs), base = sides, sides[0].state()
+    ours.skip("A")
+    for task_id in "ABC":
+        complete(theirs, task_id)
+    (following := theirs.layout.root / "next.md").write_text("# Next\n\n- [ ] Write the guide\n")
+    theirs.load(following)
+    assert statuses(merge_states(ours.state(), theirs.state(), base)) == {"Write the guide": "pending"}

@@ -77,7 +77,7 @@ def test_the_merge_driver_leaves_no_conflict(project, clone, how):
 def test_a_run_does_not_repeat_what_another_clone_landed_though_they_share_no_state(project, clone):
     untracked_state(project, {"A": [], "B": ["A"]}).swamr("run", "--only", "A")
     other = own_state(clone())
-    assert "A is already on main as" in other.swamr("run").stderr
+    assert "A completed: it is already on main as" in other.swamr("run").stderr
     assert landed(other) == ["A", "B"]
     assert other.task("A")["commit"] == project.task("A")["commit"]
 

@@ -103,7 +103,7 @@ def _check_name(layout: Layout) -> None:
 
 def _follows(state: State, layout: Layout, config: Config, path: Path) -> bool:
     """Whether the state's plan is finished, and this is another."""
-    if state.project.status != "completed" or not state.tasks:
+    if state.project.status != "completed" or not state.tasks or _is_in_review(state):
         return False
     texts = read_texts(path)
     plan = parse(path, texts, config, "explicit", state.plan.grain if state.plan and "" in texts else "task")
@@ -112,6 +112,11 @@ def _follows(state: State, layout: Layout, config: Config, path: Path) -> bool:
     except DifferentPlanError:
         return True
     return False
+
+
+def _is_in_review(state: State) -> bool:
+    """An archived plan is never run, so nothing would answer its pull request."""
+    return bool(state.pull_request and state.pull_request.status in ("draft", "open"))
 
 
 def _kept_grain(state: State, path: Path, grain: Grain | None) -> Grain | None:
@@ -178,6 +183,10 @@ def _cause(state: State, plan: Plan, path: str, texts: dict[str, str]) -> Cause:
     init = f"swamr init {shlex.quote(path)}"
     fix = f"`{init} --name NAME` adds it beside that; `{init} --force` starts over with it, and keeps a backup"
     fix = f"`{init}` archives that, and begins it" if state.project.status == "completed" else fix
+    if _is_in_review(state):
+        fix = (
+            f"its pull request is open until `swamr run --pr` has seen it end. `{init} --name NAME` adds this beside it"
+        )
     raise DifferentPlanError(f"{path} is a different plan from the one in state.json ({state.project.name}); {fix}")
 
 

@@ -108,6 +108,7 @@ class GiteaRepository:
 
     def protect(self):
         """Nobody may push to main, and a merge needs the check `ci`."""
+        wait_for(lambda: self._send("GET", "pulls", "maintainer", {}).is_success)  # Gitea has seen the first push.
         rules = {"enable_status_check": True, "status_check_contexts": ["ci"], "block_admin_merge_override": True}
         self.call("POST", "branch_protections", rule_name="main", enable_push=False, **rules)
 

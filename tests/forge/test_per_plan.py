@@ -178,3 +178,35 @@ def test_a_kill_at_each_step_leaves_one_pull_request_and_one_answer(team, forge,
     assert (len(forge.pulls()), len(forge.comments(1))) == (1, 1)
     assert landed(project, BRANCH) == list(team.files("main")) == ["A", "B", "review-1"]
     assert project.state["pull_request"]["status"] == "merged"
+
+
+@only_github
+def test_each_of_several_plans_has_a_pull_request_of_its_own(team, forge):
+    project = team.begin({"A": []}, config='[commits]\nbranch_prefix = "agents/"')
+    forge.add_issue("From the tracker", labels=["swamr"])
+    project.swamr("init", "--label", "swamr", "--name", "issues")
+
+    team.run()
+    team.run("--plan", "issues")
+
+    assert [list(team.files(pull["head"]["ref"])) for pull in forge.pulls()] == [["A"], ["1"]]
+    assert forge.pulls()[0]["head"]["ref"] == "agents/test"
+    assert project.json("status", "--plan", "issues")["pull_request"]["number"] == 3
+    assert f'href="{forge.pulls()[0]["html_url"]}"' in project.swamr("report", "--format", "html").stdout
+
+
+@only_github
+def test_a_plan_is_in_review_until_its_merge_and_then_work_goes_on_from_the_squash(team, forge):
+    project = team.begin({"A": [], "B": ["A"]})
+    team.run()
+    project.write("next.md", "# Next\n\n- [ ] Something else\n")
+    assert "its pull request is open" in project.swamr("init", "next.md", code=2).stderr
+
+    forge.merge(1)
+    team.run()
+    project.git("pull", "-q", forge.url_for_people, "main")
+    project.swamr("add", "More", "--id", "C", "--depends-on", "B")
+    project.swamr("run")
+
+    assert landed(project) == ["C"]
+    assert "archived" in project.swamr("init", "next.md").stdout

@@ -3,7 +3,9 @@
 import time
 
 import pytest
+from jsonschema import ValidationError
 
+from tests.forge.openapi import Operation
 from tests.forge.team import AGENT, only_github
 from tests.support import wait_for
 
@@ -89,3 +91,12 @@ def test_the_token_reaches_no_agent_check_log_or_state(team, forge, tmp_path):
     assert forge.token not in output
     files = [path for folder in (tmp_path, tmp_path.home()) for path in folder.rglob("*") if path.is_file()]
     assert [path for path in files if forge.token.encode() in path.read_bytes()] == []
+
+
+def test_the_stand_in_is_held_to_githubs_description(github):
+    operation = Operation("POST", "/repos/{owner}/{repo}/pulls")
+    operation.check_request({}, {"head": "a", "base": "b"})
+    with pytest.raises(ValidationError, match="'base' is a required property"):
+        operation.check_request({}, {"head": "a"})
+    with pytest.raises(ValidationError, match="not of type 'integer'"):
+        operation.reply(201, {"number": "1"})

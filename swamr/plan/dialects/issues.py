@@ -58,14 +58,16 @@ def links_in(body: str, repository: str) -> Iterator[Link]:
     """Each `blocked by #410`, with its other spellings and lists. Code, quotes and struck-out words say nothing."""
     text = _NOT_SAID.sub("|", body.replace("\r\n", "\n").replace("\xa0", " "))
     for lead in _LEAD.finditer(text):
-        position = lead.end()
+        position, is_listed = lead.end(), False
         while not lead["no"] and (found := _REFERENCE.match(text, position)):
-            is_listed = "\n" in text[lead.end() : found.start("number")]
+            is_listed |= "\n" in text[position : found.start("number")]
             other = found["linked"] or found["named"] or ""
             other = "" if other.casefold() == repository.casefold() else other
             yield Link("blocks" if lead["blocks"] else "blocked_by", str(int(found["number"])), other)
             # Only an entry of a list may have a title after it.
-            position = found.end() if is_listed or "(" in text[found.end("number") :][:2] else found.end("number")
+            position = (
+                found.end() if is_listed or text.startswith(("(", " ("), found.end("number")) else found.end("number")
+            )
             position += text.startswith(")", position)
 
 

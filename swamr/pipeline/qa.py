@@ -6,12 +6,10 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from swamr import processes
-from swamr.config.run import Qa
 from swamr.config.sandbox import SandboxConfig
 from swamr.files import MIB
 from swamr.layout import Layout, git_top, main_checkout
 from swamr.pipeline.excerpts import excerpt
-from swamr.pipeline.state import Check, Task
 
 FEEDBACK_LIMIT = 4000
 
@@ -36,12 +34,6 @@ def first_failure(
             verdict = ending.get(done.stopped or "", f"exited with {done.exit_code}")
             return feedback(f"`{command[:500]}` {verdict}.", _output(log, start) or done.tail, log)
     return None
-
-
-def kinds_of_check(task: Task, qa: Qa, *, reviewed: bool = False) -> list[Check]:
-    """What the task's work has passed, once it has passed QA."""
-    present: dict[Check, object] = {"qa": qa.commands, "verify": task.verify, "reviewer": reviewed}
-    return [kind for kind, is_there in present.items() if is_there]
 
 
 def _output(log: Path, start: int) -> str:

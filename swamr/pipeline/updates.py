@@ -3,10 +3,10 @@
 from datetime import UTC, datetime
 from typing import NamedTuple
 
+from swamr.config.run import Qa
 from swamr.errors import ConflictError, SwamrError
 from swamr.pipeline.notes import bounded
-from swamr.pipeline.qa import kinds_of_check
-from swamr.pipeline.state import FINISHED, HELD, Status, Task
+from swamr.pipeline.state import FINISHED, HELD, Check, Status, Task
 from swamr.pipeline.transaction import Transaction
 
 
@@ -193,3 +193,9 @@ def _back_to_pending(transaction: Transaction, task: Task, note: str | None) -> 
         transaction.reopen(task, note)
     else:
         transaction.retry(task, note)
+
+
+def kinds_of_check(task: Task, qa: Qa, *, reviewed: bool = False) -> list[Check]:
+    """What the task's work has passed, once it has passed QA."""
+    present: dict[Check, object] = {"qa": qa.commands, "verify": task.verify, "reviewer": reviewed}
+    return [kind for kind, is_there in present.items() if is_there]

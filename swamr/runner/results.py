@@ -2,9 +2,9 @@
 
 from swamr.attempt.model import SHELL, AttemptResult, AttemptSpec, Child
 from swamr.errors import listed
-from swamr.pipeline.qa import kinds_of_check
 from swamr.pipeline.state import Task
 from swamr.pipeline.transaction import Transaction
+from swamr.pipeline.updates import kinds_of_check
 
 _MOST_FILES = 200
 

@@ -16,6 +16,7 @@ from swamr.outcome import total
 from swamr.pipeline.events import Event
 from swamr.pipeline.picking import headline, waits_for
 from swamr.pipeline.state import FINISHED, NEEDS_PERSON, State, Task
+from swamr.report.labels import short_ids
 from swamr.runner.hooks import RunHook, Running
 from swamr.runner.run import Run
 from swamr.runner.schedule import lower_bound, reachable
@@ -53,6 +54,7 @@ class Progress(RunHook):
         self._live: Live | None = None
         self._lock = threading.Lock()
         self._running: Sequence[Running] = ()
+        self._labels: dict[str, str] = {}
         self._counts = (0, 0)
         self._facts: list[str] = []
         self._began = time.monotonic()
@@ -89,6 +91,7 @@ class Progress(RunHook):
                 self.note(f"{datetime.fromisoformat(event.at).astimezone():%H:%M:%S} {told[0]}", told[1])
         if self._live and self.run:
             self._running, self._pace = sorted(running, key=lambda each: each.spec.slot), seconds_per_size(state)
+            self._labels = short_ids(state.tasks)
             self._ended_cost = self.run.budget.cost_usd
             tasks = list(filter(wanted := self.run.context.wanted(state), state.tasks.values()))
             self._counts = sum(task.status in FINISHED for task in tasks), len(tasks)
@@ -120,24 +123,32 @@ class Progress(RunHook):
         from rich.table import Table
         from rich.text import Text
 
-        slots = Table.grid(padding=(0, 2), expand=True)
-        for ratio in (None, None, 1, None, None, None, None):  # The title takes the room that is left.
-            slots.add_column(no_wrap=True, ratio=ratio)
-        for each in self._running[:_MOST_SLOTS]:
+        shown = self._running[:_MOST_SLOTS]
+        names = [Text(printable(self._labels.get(each.spec.task.id, each.spec.task.id)), "bold") for each in shown]
+        name_width = max((name.cell_len for name in names), default=0)
+        executor_width = max((len(each.spec.executor) for each in shown), default=0)
+        stage_width = max((len(each.stage) for each in shown), default=0)
+        slots: list[RenderableType] = []
+        for each, name in zip(shown, names, strict=True):
             task, seconds = each.spec.task, (datetime.now(UTC) - each.started).total_seconds()
             expected = self._pace and self._pace * task.weight
-            slots.add_row(
+            name.align("left", name_width)
+            # A table for each slot, so that the last line under it has the whole width.
+            slots.append(row := Table.grid(padding=(0, 2), expand=True))
+            for ratio in (None, None, 1, None, None, None, None):  # The title takes the room that is left.
+                row.add_column(no_wrap=True, ratio=ratio)
+            row.add_row(
                 Text(f"{each.spec.slot:>2}", "dim"),
-                Text(printable(headline(task.id, 24)), "bold"),
+                name,
                 Text(printable(headline(task.description))),
-                Text(each.spec.executor, "cyan"),
-                Text(each.stage),
+                Text(each.spec.executor.ljust(executor_width), "cyan"),
+                Text(each.stage.ljust(stage_width)),
                 ProgressBar(expected or None, min(seconds, (expected or 0) * 0.95), width=10),
-                Text(_clock(seconds), "dim"),
+                Text(f"{_clock(seconds):>5}", "dim"),
             )
             if self.run and len(self._running) <= _MOST_LINES:
                 said = last_line(self.run.context.layout.log(task.id, task.attempts))
-                slots.add_row("", "", Text(said, "dim"))
+                slots.append(Text(f"    {said}", "dim", no_wrap=True, overflow="ellipsis"))
         done, wanted = self._counts
         footer = Table.grid(padding=(0, 2))
         facts = [_clock(time.monotonic() - self._began), *self._cost_so_far(), *self._facts]
@@ -145,7 +156,7 @@ class Progress(RunHook):
         footer.add_row(ProgressBar(max(wanted, 1), done, width=24), count, Text(", ".join(filter(None, facts)), "dim"))
         doing = "; ".join(self.run.activities()) if self.run else "reading the project"
         status = [Text(printable(doing[0].upper() + doing[1:]), no_wrap=True, overflow="ellipsis")] if doing else []
-        return Group(Text(), slots, *status, footer)
+        return Group(Text(), *slots, *status, footer)
 
 
 def _clock(seconds: float) -> str:

@@ -29,12 +29,14 @@ def test_a_terminal_shows_what_the_run_does_what_it_has_cost_and_each_agents_las
     wait = "until [ -e $SWAMR_DIR/../../{} ]; do sleep 0.1; done".format
     agent = f"""
         echo '{{"cost_usd": 0.6}}' > $SWAMR_AGENT_DIR/usage.json; touch $SWAMR_TASK_ID
-        if [ $SWAMR_TASK_ID = B ]; then echo Reading the [bold] parser; {wait("agent")}; fi
+        if [ $SWAMR_TASK_ID = B ]; then
+            echo Reading the [bold] parser and all of the files that it imports; {wait("agent")}
+        fi
     """
     config = f'[workspace]\ninstall = ["{wait("install")}"]\n[integration]\ncommands = ["true"]'
     project.init(table("A | One | —", "B | Two | A"), config, agent).commit()
     screen, terminal = pty.openpty()
-    environment = {**os.environ, "TERM": "xterm", "COLUMNS": "140"}
+    environment = {**os.environ, "TERM": "xterm", "COLUMNS": "80"}
     shown = bytearray()
 
     def read():
@@ -48,7 +50,9 @@ def test_a_terminal_shows_what_the_run_does_what_it_has_cost_and_each_agents_las
         try:
             wait_for(lambda: b"Installing in 2 workspaces; testing main by itself" in shown)
             (project.path.parent / "install").touch()
-            wait_for(lambda: b"Reading the [bold] parser" in shown and b"$1.20" in shown)
+            wait_for(
+                lambda: b"Reading the [bold] parser and all of the files that it imports" in shown and b"$1.20" in shown
+            )
         finally:
             for gate in ("install", "agent"):
                 (project.path.parent / gate).touch()

@@ -68,7 +68,8 @@ def status(
         if plans:
             show("\n".join(["", *_plan_lines(plans)]))
     if require_complete and state.project.status != "completed":
-        say(f"not complete: {sum(task.status not in FINISHED for task in state.tasks.values())} tasks are unfinished")
+        left = sum(task.status not in FINISHED for task in state.tasks.values())
+        say(f"not complete: {left} {'task is' if left == 1 else 'tasks are'} unfinished")
         raise typer.Exit(1)
 
 

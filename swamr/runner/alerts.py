@@ -71,7 +71,11 @@ def alerts(layout: Layout, state: State, now: datetime, running: bool | None = N
     for hold in holds:
         more = f" (and {len(hold.tasks) - 1} more)" if hold.tasks[1:] else ""
         cause = f"{hold.tasks[0]}{more} {hold.reason}" if hold.tasks else hold.reason
-        found.append(Alert(hold.kind, cause, _STEPS[hold.kind] if running else f"Then {_RUN_AGAIN}", hold.tasks))
+        found.append(
+            Alert(
+                hold.kind, cause, _STEPS[hold.kind] if running else f"Once that is put right, {_RUN_AGAIN}", hold.tasks
+            )
+        )
     if not any(hold.kind == "executor" for hold in holds):
         for name, breaker in breakers.items():
             if breaker.cooling(now) and breaker.cause and breaker.until and breaker.cause.fault != "work":

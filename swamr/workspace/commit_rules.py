@@ -21,10 +21,12 @@ def hook_commands(repository: Repository) -> dict[str, str]:
     # The last value is the one by which swamr keeps hooks out of its own git commands.
     values = repository.git.fields("config", "-z", "--type=path", "--get-all", "core.hooksPath")[:-1]
     folder = repository.root / values[-1] if values else repository.common_dir / "hooks"
+    # husky puts a stub for every hook in `.husky/_`, and each runs the script of its name in the folder above.
+    scripts = folder.parent if folder.name == "_" else folder
     return {
         name: shlex.join(["git", "-c", f"core.hooksPath={folder}", "hook", "run", name])
         for name in HOOKS
-        if (folder / name).is_file() and os.access(folder / name, os.X_OK)
+        if (scripts / name).is_file() and os.access(folder / name, os.X_OK)
     }
 
 

@@ -6,7 +6,9 @@ import pytest
 
 from swamr.config import Config, load_config
 from swamr.landing.branches import free_name
+from swamr.workspace.commit_rules import HOOKS, hook_commands
 from swamr.workspace.messages import joined, squash_message, task_message
+from swamr.workspace.repository import Repository
 from tests.swarm.harness import ONE_FILE, prepare
 
 SAYS = """say() { printf '{"status": "completed", "summary": "%s", "commit_message": "%s"}' "$1" "$2" \
@@ -170,6 +172,15 @@ def test_work_waits_while_the_signer_is_broken(project):
     key.with_suffix(".away").rename(key)
     project.swamr("run")
     assert (last(project, "%G? %s"), project.task("A")["attempts"]) == ("G A: Do A", 1)
+
+
+def test_huskys_stubs_count_only_where_they_have_a_script(project):
+    project.commit()
+    project.git("config", "core.hooksPath", ".husky/_")
+    project.write(".husky/pre-commit", "npm test\n")
+    for name in HOOKS:
+        hook(project, name, '. "$(dirname "$0")/h"', ".husky/_")
+    assert list(hook_commands(Repository.discover(project.path))) == ["pre-commit"]
 
 
 @pytest.mark.parametrize(("config", "warns"), [("", True), ("[commits]\nsign = false\nhooks = false", False)])

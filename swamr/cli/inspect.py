@@ -260,7 +260,8 @@ def _attempts(pipeline: Pipeline, task: Task) -> list[str]:
     for attempt in task.history:
         took = duration(worked(span for span in found if span.attempt is attempt) or 0) if attempt.ended_at else None
         cost = None if attempt.cost_usd is None else dollars(attempt.cost_usd)
-        facts = [attempt.outcome or "under way", attempt.executor or attempt.holder, took, cost]
+        tokens = None if attempt.tokens is None else f"{attempt.tokens:,} tokens"
+        facts = [attempt.outcome or "under way", attempt.executor or attempt.holder, took, tokens, cost]
         facts += ["forced" if attempt.forced else None, attempt.note and headline(attempt.note, 80)]
         lines.append(f"{attempt.number}. {', '.join(filter(None, facts))}")
     return lines

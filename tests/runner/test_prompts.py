@@ -288,3 +288,29 @@ def test_the_work_that_a_task_starts_on_top_of_is_done_and_not_under_way(project
     assert _progress(state, state.tasks["T002"])["under_way"] == ["T001: Write the store"]
     state.tasks["T002"].stacked_on = {"T001": "its-attempt"}
     assert _progress(state, state.tasks["T002"]) == {"done": ["T001: Write the store"], "later": ["T003: Stop ringing"]}
+
+
+@pytest.mark.slow
+def test_a_reopened_task_is_told_that_its_passed_work_is_not_enough(project):
+    project.init(table("A | One |")).configure("", READER + "echo more >> work.txt")
+    project.commit()
+    project.swamr("run")
+    project.swamr("reopen", "A", "Use blue")
+    project.swamr("run")
+    assert "They say: Use blue\n\nAct on this" in seen(project, "A-2")
+    assert "passed its checks, but the person's latest words came after it" in seen(project, "A-2")
+
+
+@pytest.mark.parametrize("failed", [False, True])
+def test_only_an_attempt_that_words_interrupted_is_said_to_have_been_stopped_for_them(project, failed):
+    project.init(table("A | One |")).configure("", READER)
+    project.commit()
+    with Pipeline(project.path / "swamr")._edit() as transaction:
+        task = transaction.state.tasks["A"]
+        transaction.start(task, "run-1", executor="agent")
+        transaction.answer(task, "Use blue")
+        if failed:  # As after words that were taken in mid-turn.
+            transaction.fail(task, "The tests fail")
+        else:
+            transaction.release_for_words(task)
+    assert ("stopped only to bring you" in prompt(project, "A")) != failed

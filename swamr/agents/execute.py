@@ -117,7 +117,11 @@ def _run_headless(executor: Executor, job: Job, session: Session | None) -> Repl
         with processes.Log(job.log) as log:
             log.write("[swamr] the session could not be resumed; starting a new one\n")
         return _run_headless(executor, job, None)
-    reply = _from_transcript(executor, job, transcript, session) if transcript else _from_files(job, finished)
+    if transcript:
+        reply = _from_transcript(executor, job, transcript, session)
+    else:
+        reply = from_usage_file(job.agent_dir, job.worktree)
+        reply.summary = finished.tail.strip()[-SUMMARY_LIMIT:]
     if finished.stopped:
         reply = stopped_reply(reply, finished.stopped, executor, job)
         if reply.failure and transcript and not transcript.session:  # It hung while it was starting.
@@ -131,11 +135,10 @@ def _run_headless(executor: Executor, job: Job, session: Session | None) -> Repl
 
 
 def _read(executor: Executor, job: Job, transcript: Transcript, resumed: Session | None, line: str) -> str:
-    before = transcript.tokens, transcript.cost_usd
+    before = transcript.session, transcript.tokens, transcript.cost_usd
     text = transcript.read(line)
-    if (transcript.tokens, transcript.cost_usd) != before:
-        so_far = _from_transcript(executor, job, transcript, resumed)
-        job.on_usage(so_far.tokens, so_far.cost_usd)
+    if (transcript.session, transcript.tokens, transcript.cost_usd) != before:
+        job.on_progress(_from_transcript(executor, job, transcript, resumed))
     return text
 
 
@@ -197,23 +200,18 @@ def _from_transcript(executor: Executor, job: Job, transcript: Transcript, resum
         reply.tokens = max(reply.tokens or 0, transcript.session_tokens - tokens)
     if transcript.session:
         tokens = transcript.session_tokens or (None if tokens is None else tokens + (reply.tokens or 0))
-        reply.session = Session(transcript.session, so_far, tokens).saved(job)
+        reply.session = Session(transcript.session, so_far, tokens).saved(job.worktree)
     return reply
 
 
-def reported_usage(agent_dir: Path) -> Usage:
+def from_usage_file(agent_dir: Path, worktree: Path) -> Reply:
     """Usage that cannot be read is unknown, which is no reason to fail the work."""
     with suppress(SwamrError, ValidationError):
         if (agent_dir / USAGE_FILE).is_file():
-            return Usage.model_validate_json(read_text(agent_dir / USAGE_FILE, MIB))
-    return Usage()
-
-
-def _from_files(job: Job, finished: processes.Finished) -> Reply:
-    usage = reported_usage(job.agent_dir)
-    session = Session(usage.session_id).saved(job) if usage.session_id else None
-    summary = finished.tail.strip()[-SUMMARY_LIMIT:]
-    return Reply(summary=summary, tokens=usage.tokens, cost_usd=usage.cost, session=session)
+            usage = Usage.model_validate_json(read_text(agent_dir / USAGE_FILE, MIB))
+            session = Session(usage.session_id).saved(worktree) if usage.session_id else None
+            return Reply(tokens=usage.tokens, cost_usd=usage.cost, session=session)
+    return Reply()
 
 
 def _exit_failures(

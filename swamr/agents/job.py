@@ -44,8 +44,8 @@ class Job:
     """The task's own limit, which overrides the executor's."""
     trust: bool = False
     control: Control = field(default_factory=Control)
-    on_usage: Callable[[int | None, float | None], None] = lambda tokens, cost_usd: None
-    """Told the call's tokens and cost so far, whenever the program reports more."""
+    on_progress: Callable[["Reply"], None] = lambda so_far: None
+    """Told the call's session, tokens and cost so far, whenever the program reports one of them."""
     steering: Steering = field(default_factory=Steering)
 
 

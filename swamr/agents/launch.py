@@ -46,14 +46,14 @@ class Session:
     moved: bool = False
     """It was last in another folder."""
 
-    def saved(self, job: Job) -> str:
-        return f"{self.id} {_place(job)} {self.total:f}" + ("" if self.tokens is None else f" {self.tokens}")
+    def saved(self, worktree: Path) -> str:
+        return f"{self.id} {_place(worktree)} {self.total:f}" + ("" if self.tokens is None else f" {self.tokens}")
 
     @classmethod
     def to_resume(cls, executor: Executor, job: Job) -> Self | None:
         if not (executor.resume and (found := _SESSION.fullmatch(job.session or ""))):
             return None
-        tokens, moved = int(found[4]) if found[4] else None, found[2] != _place(job)
+        tokens, moved = int(found[4]) if found[4] else None, found[2] != _place(job.worktree)
         return cls(found[1], float(found[3]), tokens, moved) if not moved or _can_move(executor, job) else None
 
 
@@ -70,8 +70,8 @@ def session_file(job: Job) -> Path:
     return job.agent_dir / "moved-session.jsonl"
 
 
-def _place(job: Job) -> str:
-    return f"{zlib.crc32(bytes(job.worktree)):08x}"
+def _place(worktree: Path) -> str:
+    return f"{zlib.crc32(bytes(worktree)):08x}"
 
 
 def level(executor: Executor, job: Job) -> Level:

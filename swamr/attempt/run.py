@@ -294,8 +294,8 @@ class _Attempt:
     def _execute(self, name: str, job: Job) -> Reply:
         if name not in self.host.executors:
             raise SwamrError(unknown_executor(name, self.host.executors))
-        self.spending.begin(name, job.agent_dir)
-        job = replace(job, on_usage=self.spending.update)
+        self.spending.begin(name, job)
+        job = replace(job, on_progress=self.spending.update)
         with self.prompts.copies_in(job.agent_dir), reporting(job, self.host.executors[name]) as connected:
             reply = execute(self.host.executors[name], connected)
         self.spending.end(reply)

@@ -1,4 +1,4 @@
-"""What an attempt has used so far, kept on the disk until the state has it, so that a killed run's spending counts.
+"""An attempt's usage and session so far, kept on the disk until the state has them, so that a killed run loses neither.
 
 The order is: write the record, save the usage in the state, delete the record. The state takes an attempt's usage once.
 """
@@ -9,8 +9,8 @@ from typing import Self
 
 from pydantic import BaseModel, Field, ValidationError
 
-from swamr.agents.execute import USAGE_FILE, reported_usage
-from swamr.agents.job import Reply
+from swamr.agents.execute import USAGE_FILE, from_usage_file
+from swamr.agents.job import Job, Reply
 from swamr.attempt.model import AttemptResult, AttemptSpec
 from swamr.files import delete
 from swamr.layout import Layout
@@ -23,8 +23,13 @@ class Call(BaseModel):
     executor: str
     tokens: int | None = None
     cost_usd: float | None = None
+    session: str | None = None
     running_in: str | None = None
     """Until it ends, its agent folder, where a script may have reported its usage."""
+    worktree: str = ""
+
+    def take(self, reply: Reply) -> None:
+        self.tokens, self.cost_usd, self.session = reply.tokens, reply.cost_usd, reply.session
 
 
 class Spending(BaseModel):
@@ -46,22 +51,22 @@ class Spending(BaseModel):
             with suppress(ValidationError, OSError):
                 found += [] if path.suffix else [cls.model_validate_json(path.read_bytes())]
         for call in (call for spending in found for call in spending.calls):
-            if call.running_in and call.tokens is None and call.cost_usd is None:
-                usage = reported_usage(Path(call.running_in))
-                call.tokens, call.cost_usd = usage.tokens, usage.cost
+            if call.running_in and (call.tokens, call.cost_usd, call.session) == (None, None, None):
+                call.take(from_usage_file(Path(call.running_in), Path(call.worktree)))
         return found
 
-    def begin(self, executor: str, agent_dir: Path) -> None:
-        delete(agent_dir / USAGE_FILE)  # It would be an earlier attempt's.
-        self.calls.append(Call(executor=executor, running_in=str(agent_dir)))
+    def begin(self, executor: str, job: Job) -> None:
+        delete(job.agent_dir / USAGE_FILE)  # It would be an earlier attempt's.
+        self.calls.append(Call(executor=executor, running_in=str(job.agent_dir), worktree=str(job.worktree)))
         self._save()
 
-    def update(self, tokens: int | None, cost_usd: float | None) -> None:
-        self.calls[-1].tokens, self.calls[-1].cost_usd = tokens, cost_usd
+    def update(self, so_far: Reply) -> None:
+        self.calls[-1].take(so_far)
         self._save()
 
     def end(self, reply: Reply) -> None:
-        self.calls[-1] = Call(executor=self.calls[-1].executor, tokens=reply.tokens, cost_usd=reply.cost_usd)
+        self.calls[-1].take(reply)
+        self.calls[-1].running_in = None
         if reply.failure and reply.failure.fault != "work" and not (reply.tokens or reply.cost_usd):
             self.calls.pop()  # It never reached its model, so there is nothing to be unknown.
         self._save()

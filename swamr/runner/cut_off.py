@@ -1,4 +1,4 @@
-"""Counting what the attempts of a killed run had used."""
+"""Counting what the attempts of a killed run had used, and keeping their sessions for the retries."""
 
 from datetime import datetime
 
@@ -37,6 +37,8 @@ def _record(
             if not (spending and spending.calls):
                 continue
             result = spending.added_to(AttemptResult(kind="interrupted"))
+            if spending.calls[0].executor == attempt.executor:  # Else it is the reviewer of a Run command's work.
+                result.reply.session = spending.calls[0].session
             record_usage(transaction, task, attempt.id, result)
             rows.append(
                 AttemptRecord(

@@ -52,3 +52,18 @@ def test_the_summary_of_a_run_says_so_too(project):
     shell = f"test $SWAMR_TASK_ID = B || {report(6.5)}; {WORK}"
     project.init(table("A | One | -", "B | Two | -"), executor("only", shell)).commit()
     assert "at least 100 tokens, $6.50 and 1 attempt of unknown cost" in project.swamr("run").stdout
+
+
+@pytest.mark.slow
+def test_a_session_that_a_program_had_printed_outlives_a_killed_run(project, tmp_path):
+    began = json.dumps({"type": "thread.started", "thread_id": "talk-1"})
+    ended = json.dumps({"type": "turn.completed"})
+    shell = f"""echo '{began}'; test $SWAMR_ATTEMPT = 2 || sleep 600; echo $SWAMR_SESSION > got.txt; echo '{ended}'"""
+    project.init(table("A | One |"), f'[agent]\ncommand = {json.dumps(["sh", "-c", shell])}\noutput = "codex"').commit()
+    run = project.start("run")
+    records = project.path / "swamr/.local/spending"
+    wait_for(lambda: any("talk-1" in path.read_text() for path in records.glob("*") if not path.suffix))
+    run.kill()
+    run.wait()
+    project.swamr("run")
+    assert project.read("got.txt") == "talk-1\n"

@@ -61,7 +61,7 @@ def test_words_during_the_set_up_go_into_the_prompt_and_stop_nothing(project, ga
 
 
 @pytest.mark.slow
-def test_words_outlive_a_killed_run(project, gates):
+def test_words_and_the_session_outlive_a_killed_run(project, gates):
     prepare(project, {"A": []}, NEEDS_WORDS + waits(gates, "A"), "[run]\nmax_attempts = 1")
     run = project.start("run")
     gates.reached("A")
@@ -69,7 +69,8 @@ def test_words_outlive_a_killed_run(project, gates):
     run.wait()
     project.swamr("answer", "A", "Use blue")
     project.swamr("run")
-    assert (project.read("colour.txt"), len(project.read("half.txt").split())) == ("Use blue\n", 2)
+    assert project.read("colour.txt") == "Use blue\n"
+    assert project.read("half.txt").split() == ["session==", "session=talk-1=talk-1"]
     assert events(project, "deliver") == ["to agent, in its prompt: Use blue"]
 
 

@@ -111,7 +111,8 @@ class _Turn:
         await self._set_mode(connection, session, opened)
         await self._set_model(connection, session, opened)
         self.session, self.client.listening = session, True
-        self.client.on_cost = lambda total: self.job.on_usage(None, total - session.total * (total >= session.total))
+        self.client.on_cost = self._record
+        self._record(None)
         answer = await connection.agent.prompt(
             session.id, [schema.TextContentBlock(type="text", text=prompt_text(self.job))]
         )
@@ -178,12 +179,16 @@ class _Turn:
         self.reply.summary = self.client.text.strip()
         if error:
             self.reply.failure = self._failure(error)
+        self._record(self.client.cost_usd)
+
+    def _record(self, total: float | None) -> None:
+        """Put the session in the reply, and this call's share of its cost: ACP reports the whole session's."""
         if self.session:
-            # ACP defines the cost as the whole session's.
-            total = self.client.cost_usd or self.session.total
-            if self.client.cost_usd:
-                self.reply.cost_usd = total - self.session.total if total >= self.session.total else total
-            self.reply.session = Session(self.session.id, total).saved(self.job)
+            earlier = self.session.total
+            if total:
+                self.reply.cost_usd = total - earlier if total >= earlier else total
+            self.reply.session = Session(self.session.id, total or earlier).saved(self.job.worktree)
+            self.job.on_progress(self.reply)
 
     def _failure(self, error: BaseException) -> Failure:
         if isinstance(error, RequestError):

@@ -10,6 +10,7 @@ import statistics
 import sys
 import tempfile
 import time
+from datetime import timedelta
 from pathlib import Path
 
 from swamr.pipeline.api import Pipeline
@@ -29,8 +30,11 @@ def prepare(folder, count):
         for at, name in enumerate(ids[: count // 2 + count // 20]):
             task = transaction.state.task(name)
             transaction.start(task, "agent")
+            transaction.now += timedelta(seconds=1)
             if at < count // 2:
-                transaction.tick(task)
+                transaction.submit(task)
+                transaction.now += timedelta(seconds=1)
+                transaction.accept(task, checks=["qa"])
             else:
                 transaction.block(task, "question", "Which database?")
     return pipeline, ids[-1]

@@ -4,6 +4,7 @@
 the last two, the commit's message shows what happened, as it does for a revert that a person has made.
 """
 
+import os
 from collections.abc import Iterable
 from contextlib import suppress
 
@@ -102,7 +103,8 @@ def notice_reverts(pipeline: Pipeline, project: Project | None = None) -> list[s
     if not found:
         return []
     lines = []
-    with pipeline._edit() as transaction:
+    # A read-only clone, as in CI, must still not call a reverted task completed.
+    with pipeline._edit() if os.access(pipeline.layout.dir, os.W_OK) else pipeline._edit_in_memory() as transaction:
         for seen in (task for task in tasks if task.id in found):
             task, commit = transaction.state.tasks.get(seen.id), found[seen.id]
             if not task or (task.status, task.commit) != (seen.status, seen.commit):

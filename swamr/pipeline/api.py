@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from datetime import datetime
 from functools import cached_property
 from itertools import count, islice
@@ -316,6 +316,9 @@ class Pipeline:
         with self._store.edit(self.config, holder) as transaction:
             yield transaction
             inside_attempt.check(self.layout, transaction)
+
+    def _edit_in_memory(self) -> AbstractContextManager[Transaction]:
+        return self._store.edit_in_memory(self.config)
 
     def _exists(self) -> bool:
         return self._store.exists()

@@ -77,6 +77,15 @@ class Store:
             self._for_writers = (data, state)
 
     @contextmanager
+    def edit_in_memory(self, config: Config) -> Iterator[Transaction]:
+        """As `edit`, where nothing can be written. Only this store's readers see the change, until the file changes."""
+        data = self._bytes()
+        transaction = Transaction(self._parse(data), self.clock(), config)
+        yield transaction
+        derive(transaction.state, transaction.now)
+        self._for_readers = (data, transaction.state)
+
+    @contextmanager
     def create(self, config: Config, *, replace: bool) -> Iterator[tuple[Transaction, Path | None]]:
         """Start from a state with no tasks. What is replaced is kept as a backup, whose path is yielded too."""
         with self._lock():

@@ -5,6 +5,8 @@ from itertools import count
 
 import pytest
 
+from swamr import Pipeline
+from swamr.landing.reverts import notice_reverts
 from tests.support import Project, wait_for
 from tests.swarm.harness import ONE_FILE, gated, independent, landed, prepare
 from tests.swarm.test_crashes import STOPPER
@@ -104,6 +106,16 @@ def test_a_plain_git_revert_is_noticed_and_so_is_its_own_revert(project):
     project.swamr("run")
     assert "Shorter, please." in (project.path.parent / "prompt-C").read_text()
     project.swamr("status", "--require-complete")
+
+
+def test_a_clone_that_cannot_be_written_still_shows_a_revert(project, monkeypatch):
+    prepare(project, independent("A")).swamr("run")
+    git_revert(project, project.task("A")["commit"])
+    pipeline = Pipeline(project.path / "swamr")
+    monkeypatch.setattr("os.access", lambda *_, **__: False)  # No file's mode would stop root.
+    assert "A was reverted" in notice_reverts(pipeline)[0]
+    assert pipeline.state().project.status == "blocked"
+    assert project.statuses() == {"A": "completed"}
 
 
 def test_a_revert_of_a_rebased_commit_is_noticed(project):

@@ -3,6 +3,8 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 # Further arguments for pytest, as in: make test ARGS="-k lease"
 ARGS ?=
+# The tests start swamr thousands of times, and without its bytecode each start compiles it again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test test-all lint schemas
 

@@ -10,7 +10,6 @@ import statistics
 import sys
 import tempfile
 import time
-from datetime import timedelta
 from pathlib import Path
 
 from swamr.pipeline.api import Pipeline
@@ -30,11 +29,9 @@ def prepare(folder, count):
         for at, name in enumerate(ids[: count // 2 + count // 20]):
             task = transaction.state.task(name)
             transaction.start(task, "agent")
-            transaction.now += timedelta(seconds=1)
             if at < count // 2:
-                transaction.submit(task)
-                transaction.now += timedelta(seconds=1)
-                transaction.accept(task, checks=["qa"])
+                transaction.release(task, "it is ticked instead")
+                transaction.tick(task)
             else:
                 transaction.block(task, "question", "Which database?")
     return pipeline, ids[-1]

@@ -94,6 +94,7 @@ def time_swamr(repository, tasks, *, agent, install, qa, integration, start_afte
         "workspace.root": str(outside / "workspaces"),
         "workspace.install": [f"echo >> {shlex.quote(str(installs))}; {install}"],
         "qa.commands": qa,
+        "qa.guards": False,  # A real commit may remove a test, and no person is here to approve that.
         "integration.commands": integration,
         "run.concurrency": SLOTS,
         **({"run.start_after": start_after} if start_after else {}),

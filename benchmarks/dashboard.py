@@ -1,20 +1,21 @@
-"""How long the server takes over the dashboard's overview, beside reading the state alone, in alternating runs.
+"""How long `swamr serve` takes to send the dashboard's overview, after a change to the state and with none, in turn.
 
-Half of the tasks are finished and one in twenty needs a person. Each look follows a change to the state.
+Half of the tasks are finished and one in twenty needs a person.
 
     python -m benchmarks.dashboard [TASKS]
 """
 
-import json
+import re
+import socket
 import statistics
 import sys
-import tempfile
 import time
-from pathlib import Path
+
+import httpx
 
 from swamr.pipeline.api import Pipeline
-from swamr.server.dashboard.overview import overview
-from tests.support import table
+from tests.support import Project, table, wait_for
+from tests.swarm.harness import scratch
 
 MOST_MS = 100
 RUNS = 30
@@ -38,20 +39,27 @@ def prepare(folder, count):
 
 
 def main(count=2000):
-    with tempfile.TemporaryDirectory() as folder:
-        writer, last = prepare(Path(folder), count)
-        server = Pipeline(writer.layout.dir)
-        looks = {"reading the state": server.state, "the overview, as JSON": lambda: json.dumps(overview(server))}
-        times = {name: [] for name in looks}
-        for _ in range(RUNS):
-            for name, look in looks.items():
+    with scratch() as folder:
+        project = Project(folder / "p")
+        writer, last = prepare(project.path, count)
+        with socket.create_server(("127.0.0.1", 0)) as free:
+            port = free.getsockname()[1]
+        server = project.start("serve", "--port", port)
+        try:
+            token = wait_for(lambda: re.search(r"#token=(\S+)", server.output.read_text()))[1]
+            client = httpx.Client(headers={"Authorization": f"Bearer {token}"}, trust_env=False, timeout=60)
+            times = {"after a change": [], "with no change": []}
+            for _ in range(RUNS):
                 (writer.reopen if writer.show(last).status == "skipped" else writer.skip)(last)
-                began = time.perf_counter()
-                look()
-                times[name].append(1000 * (time.perf_counter() - began))
+                for taken in times.values():
+                    began = time.perf_counter()
+                    client.get(f"http://127.0.0.1:{port}/dashboard/api/overview").raise_for_status()
+                    taken.append(1000 * (time.perf_counter() - began))
+        finally:
+            project.end_processes()
     for name, taken in times.items():
-        print(f"{name}: median {statistics.median(taken):.0f} ms, worst {max(taken):.0f} ms at {count:,} tasks")
-    return statistics.median(taken) > MOST_MS
+        print(f"{name}: median {statistics.median(taken):.0f} ms at {count:,} tasks")
+    return statistics.median(times["after a change"]) > MOST_MS
 
 
 if __name__ == "__main__":

@@ -228,7 +228,9 @@ def _has_state(home: Path) -> bool:
 
 
 def git_top(folder: Path) -> Path | None:
-    tops = (place for place in (folder, *folder.parents) if (place / ".git").is_file() or (place / ".git/HEAD").exists())
+    tops = (
+        place for place in (folder, *folder.parents) if (place / ".git").is_file() or (place / ".git/HEAD").exists()
+    )
     return next((top for top in tops if not top.match(".local/tasks")), None)
 
 

@@ -123,7 +123,7 @@ class MergeQueue:
         self._lineage: tuple[str, set[str]] = "", set()
         """A target's tip, and the earlier tips that we moved it on from."""
         self._edits: dict[str, str] = {}
-        """The user's uncommitted files, as they were last seen."""
+        """The user's uncommitted files near those that are landing, as they were last seen."""
 
     def check_target(self, target: str) -> str | None:
         """The output of the check, if the target fails it by itself."""
@@ -288,7 +288,7 @@ class MergeQueue:
             fast_forward.undo()
         except CutShortError as error:
             return [Verdict(squash.candidate, "obstructed", output=str(error)) for squash in stack]
-        self._edits = checkout.status("no")
+        self._edits = checkout.edits_near({path for squash in stack for path in changes[squash.commit]})
         verdicts = []
         for squash in stack:
             if files := checkout.in_the_way(squash.commit, changes[squash.commit], self._edits):

@@ -1,12 +1,13 @@
 """Looking at a checkout, which may be the user's, without changing it."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from swamr.workspace.git import Git, literal
 
+_MOST_PATHS = 200
 _OPERATIONS = {
     "rebase-merge": "rebase",
     "rebase-apply": "rebase",
@@ -50,10 +51,15 @@ class Checkout:
         operation = next((operation for name, operation in _OPERATIONS.items() if name in present), None)
         return operation and f"a {operation} is in progress in {self.path}; finish or abort it"
 
-    def status(self, untracked: str) -> dict[str, str]:
+    def status(self, untracked: str, paths: Collection[str] = ()) -> dict[str, str]:
         """Each uncommitted path, with git's two letters for its state in the index and in the working tree."""
         options = ("--porcelain", "-z", "--no-renames", "--ignore-submodules=dirty", f"--untracked-files={untracked}")
-        return {entry[3:]: entry[:2] for entry in self.git.fields("status", *options)}
+        return {entry[3:]: entry[:2] for entry in self.git.fields("status", *options, "--", *literal(paths))}
+
+    def edits_near(self, paths: Collection[str]) -> dict[str, str]:
+        """The `status` of the tracked files that could be in the way of `paths`. It spares a look at all the others."""
+        files_above = {folder for path in paths for folder in folders_of(path) if not (self.path / folder).is_dir()}
+        return self.status("no", {*paths, *files_above} if len(paths) <= _MOST_PATHS else ())
 
     def in_the_way(self, commit: str, changes: Mapping[str, str], edits: Mapping[str, str]) -> list[str]:
         """The user's files that moving to `commit` would overwrite. `changes` has A, D or M for each path it changes.

@@ -1,6 +1,7 @@
 """The whole project, as the page draws it. It is sent on each change, so long texts wait until a task is opened."""
 
 from datetime import datetime
+from functools import cache, lru_cache
 from typing import Any
 
 from swamr.graph import critical_path, levels
@@ -9,7 +10,7 @@ from swamr.pipeline.api import Pipeline
 from swamr.pipeline.events import since
 from swamr.pipeline.excerpts import opened_at_error
 from swamr.pipeline.lifecycle import TABLE
-from swamr.pipeline.state import FINISHED, NEEDS_PERSON, UNDER_WAY, State, Task
+from swamr.pipeline.state import FINISHED, NEEDS_PERSON, UNDER_WAY, State, Status, Task
 from swamr.report.labels import holds_up, short_ids
 from swamr.report.prose import prose
 from swamr.runner.alerts import alerts
@@ -18,8 +19,9 @@ from swamr.runner.plans import list_plans
 from swamr.wording import cost_so_far
 
 EVENTS = 40
-_EVENT_BYTES = 64 * 1024
-_ATTEMPT = {"number", "started_at", "ended_at", "outcome", "holder", "executor", "slot"}
+_EVENT_BYTES = 32 * 1024
+_ATTEMPT = ("number", "started_at", "ended_at", "outcome", "holder", "executor", "slot")
+_prose = lru_cache(1000)(prose)
 
 
 def overview(pipeline: Pipeline) -> dict[str, Any]:
@@ -59,8 +61,7 @@ def _row(task: Task, now: datetime, running: bool) -> dict[str, Any]:
         "depends_on": task.depends_on,
         "after": task.after,
         "cost_usd": task.cost_usd,
-        "history": [attempt.model_dump(mode="json", include=_ATTEMPT) for attempt in task.history],
-        "lease_ran_out": bool(task.lease and not task.holder_at(now)),
+        "history": [{name: getattr(attempt, name) for name in _ATTEMPT} for attempt in task.history],
         "stalled": picking.why_stalled(task, now, running=running),
         "version": task.version,
         "actions": _actions(task),
@@ -81,19 +82,24 @@ def _row(task: Task, now: datetime, running: bool) -> dict[str, Any]:
         if text and kind in ("escalation", "setup"):
             row["need"]["failure"] = opened_at_error(text)._asdict()
         elif text:
-            row["need"]["prose"] = prose(text)
+            row["need"]["prose"] = _prose(text)
     return row
 
 
 def _actions(task: Task) -> list[str]:
     """The moves that the lifecycle's table allows a person now. Only work that has passed QA can be approved."""
-    offered = {"answer", "retry", "skip", "reopen"} | ({"approve"} if task.head else set())
-    moves = [row.trigger for row in TABLE if row.trigger in offered and task.status in row.sources]
+    moves = _moves(task.status, has_work=bool(task.head))
     if task.status == "pending" or task.status in UNDER_WAY:
         return [*(["answer"] if task.can_be_steered else []), *(move for move in moves if move != "answer")]
     if task.status == "completed" and task.commit and not task.parent:
         return [] if task.is_being_reverted else [*moves, "revert"]
     return moves
+
+
+@cache
+def _moves(status: Status, *, has_work: bool) -> list[str]:
+    offered = {"answer", "retry", "skip", "reopen"} | ({"approve"} if has_work else set())
+    return [row.trigger for row in TABLE if row.trigger in offered and status in row.sources]
 
 
 def _critical_path(state: State) -> list[str]:

@@ -14,6 +14,7 @@ from fastapi import APIRouter, Depends, Header, HTTPException, Query, Request, R
 from fastapi.responses import FileResponse, JSONResponse
 from fastapi.routing import APIRoute
 from pydantic import BaseModel
+from pydantic_core import to_json
 from sse_starlette import EventSourceResponse
 
 from swamr.board.project import ProjectBoard
@@ -109,7 +110,7 @@ def _views(choose: Callable[..., Pipeline]) -> APIRouter:
 
     @api.get("/overview")
     def get_overview(pipeline: Chosen) -> Response:
-        return JSONResponse(overview(pipeline))
+        return Response(to_json(overview(pipeline)), media_type="application/json")
 
     @api.get("/task")
     def get_task(pipeline: Chosen, task: str) -> Response:

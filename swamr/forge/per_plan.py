@@ -1,7 +1,11 @@
 """One pull request for the plan. Tasks land on its branch, and what it asks for becomes further tasks."""
 
+import os
+import shlex
 import time
+from collections.abc import Collection
 from itertools import count
+from pathlib import Path
 
 from swamr.errors import SwamrError, listed
 from swamr.forge import texts
@@ -10,7 +14,9 @@ from swamr.forge.interface import Pull
 from swamr.forge.publisher import Publisher, new_record
 from swamr.landing.branches import Branches
 from swamr.pipeline.picking import headline
+from swamr.pipeline.recovery import take_progress
 from swamr.pipeline.state import FINISHED, UNDER_WAY, Feedback, FeedbackKind, Phase, PullRequest, State, Task
+from swamr.pipeline.validation import parse_checked
 from swamr.report.markdown import plain
 from swamr.wording import counted
 
@@ -20,6 +26,9 @@ _IDS: dict[FeedbackKind, str] = {"checks": "ci", "review": "review", "conflict":
 
 class PerPlan(Publisher):
     _described_at = float("-inf")
+    _done_on_base: Collection[str] = ()
+    _taken: str | None = None
+    """The base's state.json as it was last merged in. This only saves reading it again."""
 
     def prepare(self) -> str:
         record, onto = self._pipeline.state().pull_request, self._context.options.onto
@@ -63,7 +72,17 @@ class PerPlan(Publisher):
         record = state.pull_request
         assert record
         if record.status == "merged":
-            return [f"The pull request was merged: {record.url}", f"`git pull` brings its work to {record.base}."], True
+            advice = f"`git pull` brings its work to {record.base}."
+            if (
+                name := self._committed_state
+            ):  # The checkout has it as an uncommitted change, and git would refuse to pull.
+                path = shlex.quote(os.path.relpath(self._context.layout.state))
+                undo = "git restore" if self._repository.read("HEAD", name) else "rm"
+                advice = (
+                    f"`{undo} {path} && git pull` brings its work to {record.base}. "
+                    "Then run `swamr recover`, which merges that file with swamr's own copy."
+                )
+            return [f"The pull request was merged: {record.url}", advice], True
         if record.status == "closed":
             advice = "Reopen it and run again, or open another with `swamr run --pr --onto NEW-BRANCH`."
             return [f"The pull request was closed: {record.url}", f"The work stays on {record.branch}. {advice}"], False
@@ -93,10 +112,53 @@ class PerPlan(Publisher):
         tips = self._remote.fetch([record.branch, record.base])
         if not (base := tips.get(record.base)):
             raise SwamrError(f"{self._remote.name} no longer has the branch {record.base}; restore it there")
+        self._take_progress(record, base)
         # The state is read before the branch, so every task that it shows as landed is in what is pushed.
         state = self._pipeline.state()
         if pushed := self._exchange(record, tips.get(record.branch), base):
             self._publish(state, record, pull, pushed, base)
+
+    @property
+    def _committed_state(self) -> str | None:
+        """The repository's name for state.json, if runs commit it."""
+        names = self._context.in_repository(self._context.layout.state)
+        return names[0] if names and self._context.config.run.commit_state else None
+
+    def _take_progress(self, record: PullRequest, base: str) -> None:
+        """Another clone's pull request brings its state.json to the base. That is no conflict for an agent.
+
+        Its tasks count as done only once the branch has their work, which may take a `conflict` task first.
+        """
+        repository, ours, name = self._repository, self._tip(record), self._committed_state
+        if not (name and (fork := repository.git.ask("merge-base", ours, base))):
+            return
+        text = repository.read(base, name)
+        if not text or text == self._taken:
+            return
+        try:
+            theirs = parse_checked(Path(f"{record.base}:{name}"), text)
+        except SwamrError as error:
+            self._context.say(f"warning: the progress on {record.base} is left out: {error}")
+            theirs = None
+        if text != repository.read(fork, name):
+            if theirs and theirs.is_same_plan(self._pipeline.state()):
+                self._done_on_base = {task.description for task in theirs.tasks.values() if task.status == "completed"}
+            tree, conflicts = repository.merge(ours, base)
+            if set(conflicts) - {name}:
+                return
+            tree = repository.with_file_of(base, name, tree)
+            joined = base if fork == ours else repository.commit(tree, [ours, base], f"Merge {record.base}\n")
+            self._move(record.branch, ours, joined)
+        note = f"Took in the progress on {record.base}"
+        if changed := theirs and take_progress(self._pipeline._store, self._context.config, theirs, note):
+            self._context.say(f"{note}: {listed(changed, 20)}.")
+        if changed or self._tip(record) != ours:
+            repository.commit_file(record.branch, name, "Record swamr's progress")
+        self._taken, self._done_on_base = text, ()
+
+    def blocked_reason(self, task: Task) -> str | None:
+        is_done = task.origin != "forge" and task.description in self._done_on_base
+        return "is done on the base, and waits for the conflict with that to be resolved" if is_done else None
 
     def _publish(self, state: State, record: PullRequest, pull: Pull | None, pushed: str, base: str) -> None:
         if not pull:
@@ -120,7 +182,7 @@ class PerPlan(Publisher):
             requests += self._feedback.failed_checks(record, pushed)
         for request in requests:
             self._add_task(record, request, pushed)
-        if conflicts := self._repository.merge(pushed, base)[1]:
+        if conflicts := [name for name in self._repository.merge(pushed, base)[1] if name != self._committed_state]:
             self._add_merge(record, base, conflicts, f"the conflict with {record.base}")
         if state.tasks.keys() == self._pipeline.state().tasks.keys():  # Else there is another `sync` to come.
             self._show_progress(state, record, pull)

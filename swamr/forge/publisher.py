@@ -65,6 +65,10 @@ class Publisher(ABC):
         """Whether the task needs a `sync` before it starts."""
         return False
 
+    def blocked_reason(self, task: Task) -> str | None:
+        """Why the task must not start, even while the forge is out of reach."""
+        return None
+
     def _choose_base(self, named: str | None) -> str:
         current, base = self._repository.current_branch(), named or self._settings.base
         wanted = base or current

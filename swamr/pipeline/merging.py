@@ -13,13 +13,14 @@ from typing import Any
 from swamr.errors import SwamrError
 from swamr.outcome import total
 from swamr.pipeline.matching import free_id, likeness
-from swamr.pipeline.state import FINISHED, Phase, State, Task
+from swamr.pipeline.state import FINISHED, Phase, PullRequest, State, Task
 from swamr.pipeline.sync import WORDING
 from swamr.pipeline.transaction import HISTORY_LIMIT
 from swamr.pipeline.validation import reference_problems
 
 _FROM_PLAN = {*WORDING, "id", "origin", "line", "source", "detached", "missing", "parent", "scope"}
 _FROM_PLAN |= {"depends_on", "inferred", "inferred_from", "after"}
+_STAGE = {"unopened": 0, "draft": 1, "open": 2, "closed": 3, "merged": 4}
 _NEVER = datetime.min.replace(tzinfo=UTC)
 
 
@@ -70,8 +71,7 @@ def _merge(ours: State, theirs: State, base: State | None) -> Merged:
     state, ids = merged.state, _pair(other, lead, base)
     before = {task_id: base.tasks[old] for task_id, old in _pair(other, base, base).items()} if base else {}
     _add_missing(merged, other, ids, before if base else None)
-    if other.pull_request and state.pull_request in (None, base and base.pull_request):
-        state.pull_request = other.pull_request
+    _merge_pull_requests(merged, other, base, ids)
     for task in other.tasks.values():
         task.stacked_on = {ids[under]: attempt for under, attempt in task.stacked_on.items() if under in ids}
         if (own := state.tasks.get(ids.get(task.id, ""))) and own.id in lead.tasks:
@@ -79,10 +79,37 @@ def _merge(ours: State, theirs: State, base: State | None) -> Merged:
             winner = _further(first, second, before.get(task.id))
             progress = _progress(_with_attempts_of(winner, second if winner is first else first, merged, own.id))
             state.tasks[own.id] = own.model_copy(update=progress)
-    if other.pull_request and (not lead.pull_request or (base and lead.pull_request == base.pull_request)):
-        state.pull_request = other.pull_request
     state._unfinished.clear()
     return merged
+
+
+def _merge_pull_requests(merged: Merged, other: State, base: State | None, ids: dict[str, str]) -> None:
+    """A plan follows one pull request. Feedback that either side has taken must not become a task again."""
+    own, theirs, before = merged.state.pull_request, other.pull_request, base and base.pull_request
+    if not theirs or (own and theirs == before):
+        return
+    for feedback in theirs.feedback:
+        feedback.task = ids.get(feedback.task, feedback.task)
+    if not own or own == before:
+        merged.state.pull_request = theirs
+    elif own.mark == theirs.mark:
+        kept, left = (theirs, own) if _STAGE[theirs.status] > _STAGE[own.status] else (own, theirs)
+        known = {tuple(feedback.keys): feedback for feedback in kept.feedback}
+        for feedback in left.feedback:
+            known.setdefault(tuple(feedback.keys), feedback).answered |= feedback.answered
+        kept.feedback, merged.state.pull_request = list(known.values()), kept
+    else:
+        left, kept = sorted((theirs, own), key=lambda pull: (not _has_ended(pull), pull.number or 0))
+        merged.state.pull_request = kept
+        if not _has_ended(left):
+            merged.notes.append(
+                f"Each side has a pull request. The plan follows the one on {kept.branch}, "
+                f"and no longer the one on {left.branch}: {left.url or left}"
+            )
+
+
+def _has_ended(pull: PullRequest) -> bool:
+    return pull.status in ("closed", "merged")
 
 
 def _pair(side: State, lead: State, base: State | None) -> dict[str, str]:

@@ -25,8 +25,9 @@ def recover(store: Store, config: Config, *, accept: bool) -> str:
                 raise
             found, sides = None, sides or conflicts.between_markers(path)
         if sides:
-            merged = merge_states(*sides)
-            if (kept := _last_good(store)) and kept.is_same_plan(merged.state):
+            kept = _last_good(store)
+            merged = merge_states(_following(kept, sides.ours), _following(kept, sides.theirs), sides.base)
+            if kept and kept.is_same_plan(merged.state):
                 merged = _with(merged, kept)
             backup = replace(merged.state, "Merged the two sides", path)
             lines = [f"Merged the two sides of {path}, task by task.", *_gains(sides.ours, sides.theirs, merged.state)]
@@ -43,7 +44,7 @@ def recover(store: Store, config: Config, *, accept: bool) -> str:
             merged = Merged(kept := load_checked(store.last_good))
             done = f"Restored revision {kept.revision}"
             if found and found.is_same_plan(kept):
-                merged = _with(merged, found)
+                merged = _with(merged, _following(kept, found))
                 if changed := _differing(merged.state, kept):
                     done += f", and merged in what the file had of {listed(changed, 20)}"
         else:
@@ -62,11 +63,29 @@ def merge_files(base: Path, ours: Path, theirs: Path) -> list[str]:
     return merged.notes
 
 
+def take_progress(store: Store, config: Config, other: State, note: str) -> list[str]:
+    """Merge in the attempts of another clone, and return the tasks that this changes. Our pull request stays."""
+    if not _lacks_attempts(store.read(), other):
+        return []
+    with store.replacing(config) as replace:
+        found = store.read()
+        state = merge_states(found, other.model_copy(update={"pull_request": None})).state
+        replace(state, note, store.layout.state)
+    return _differing(state, found)
+
+
 def _last_good(store: Store) -> State | None:
     try:
         return load_checked(store.last_good)
     except SwamrError:
         return None
+
+
+def _following(kept: State | None, side: State) -> State:
+    """A clone goes on with its own pull request. Another's comes by a merge, and its record is older than that."""
+    own, found = kept and kept.pull_request, side.pull_request
+    is_another = kept and own and found and own.mark != found.mark and kept.is_same_plan(side)
+    return side.model_copy(update={"pull_request": own}) if is_another else side
 
 
 def _with(merged: Merged, other: State) -> Merged:

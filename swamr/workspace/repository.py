@@ -347,6 +347,12 @@ class Repository:
             self.fast_forward(checkout, move)
         return new
 
+    def with_file_of(self, commit: str, name: str, tree: str) -> str:
+        """The tree, with one file as the commit has it."""
+        with self._index_of(tree) as git:
+            git("update-index", "--add", "--cacheinfo", "100644", self.git("rev-parse", f"{commit}:{name}"), name)
+            return git("write-tree")
+
     def fast_forward(self, checkout: Checkout | None, move: Move) -> None:
         """Move a branch, along with the checkout that has it, if any."""
         FastForward(checkout or self._own, self.common_dir).make(move if checkout else replace(move, writes="branch"))

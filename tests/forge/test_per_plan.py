@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from tests.forge.team import AGENT, only_gitea, only_github
+from tests.support import Project
 from tests.swarm.harness import gated, landed
 
 pytestmark = [pytest.mark.external, pytest.mark.slow]
@@ -210,3 +211,32 @@ def test_a_plan_is_in_review_until_its_merge_and_then_work_goes_on_from_the_squa
 
     assert landed(project) == ["C"]
     assert "archived" in project.swamr("init", "next.md").stdout
+
+
+@only_github
+@pytest.mark.parametrize("shared_file", [False, True])
+def test_two_clones_with_a_pull_request_each_repeat_no_task_and_lose_no_progress(team, forge, shared_file):
+    agent = AGENT + '    echo "$SWAMR_TASK_ID" >> shared.txt\n' * shared_file
+    one, other = (
+        team.begin({"A": [], "B": []}, agent, "[run]\ncommit_state = true"),
+        Project(team.project.path.parent / "other"),
+    )
+    other.git("clone", "-q", str(one.path), ".")
+    other.git("remote", "set-url", "origin", forge.url)
+    team.run("--only", "A")
+    other.swamr("run", "--pr", "--only", "B")
+    forge._pull(1)["draft"] = False  # As a person marks it as ready.
+    forge.merge(1)
+
+    other.swamr("run", "--pr")
+
+    assert other.statuses() == dict.fromkeys(["A", "B", *["conflict-1"] * shared_file], "completed")
+    assert other.task("A")["history"] == one.task("A")["history"]
+    forge.merge(2)
+    assert "`git restore swamr/state.json && git pull`" in other.swamr("run", "--pr").stdout
+    for clone in (one, other):
+        clone.git("restore", "swamr/state.json")
+        clone.git("pull", "-q", "--rebase", forge.url_for_people, "main")
+        clone.swamr("recover")
+        assert clone.statuses() == other.statuses()
+    assert other.json("status")["pull_request"]["status"] == "merged"

@@ -7,6 +7,7 @@ import pytest
 
 from swamr import Pipeline, SwamrError
 from swamr.pipeline.merging import merge_states
+from swamr.pipeline.state import Feedback, PullRequest
 from tests.support import table
 
 PLAN = table("A | Parse dates | -", "B | Print money | -", "C | Sort names | -")
@@ -137,3 +138,25 @@ def test_the_side_that_went_on_to_the_next_plan_is_kept(sides):
     (following := theirs.layout.root / "next.md").write_text("# Next\n\n- [ ] Write the guide\n")
     theirs.load(following)
     assert statuses(merge_states(ours.state(), theirs.state(), base)) == {"Write the guide": "pending"}
+
+
+def with_pull_request(side, number, status="open", reviews=()):
+    feedback = [Feedback(kind="review", keys=[key], about=key, task="A", commit="0" * 40) for key in reviews]
+    fields = {"number": number, "status": status, "url": f"/pulls/{number}", "feedback": feedback}
+    record = PullRequest(branch=f"plan-{number}", base="main", mark=str(number), **fields)
+    return side.state().model_copy(update={"pull_request": record})
+
+
+def test_of_one_pull_request_the_later_status_and_the_feedback_of_both_sides_are_kept(sides):
+    one, other = with_pull_request(sides[0], 1, "draft", "ab"), with_pull_request(sides[1], 1, "open", "bc")
+    for pair in ((one, other), (other, one)):
+        record = merge_states(*pair, sides[0].state()).state.pull_request
+        assert (record.status, sorted(each.about for each in record.feedback)) == ("open", ["a", "b", "c"])
+
+
+@pytest.mark.parametrize(("status", "followed", "named"), [("open", 2, ["/pulls/1"]), ("merged", 1, [])])
+def test_of_two_pull_requests_the_later_open_one_is_followed_and_the_other_is_named(sides, status, followed, named):
+    one, other = with_pull_request(sides[0], 1), with_pull_request(sides[1], 2, status)
+    for pair in ((one, other), (other, one)):
+        merged = merge_states(*pair, sides[0].state())
+        assert (merged.state.pull_request.number, [note.split()[-1] for note in merged.notes]) == (followed, named)

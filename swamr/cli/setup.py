@@ -9,15 +9,28 @@ from typing import Annotated
 
 import typer
 
-from swamr.cli.common import Dir, Holder, say, show
+from swamr.cli.common import Dir, Holder, plan_option, say, show
 from swamr.errors import SwamrError
 from swamr.layout import Layout
 from swamr.resources import render
 
 
-def instructions() -> None:
+def instructions(folder: Dir = None) -> None:
     """Print the short instructions to paste into an agent's prompt or AGENTS.md."""
-    show(render("instructions.md").rstrip())
+    _, options, state = _place(folder)
+    # `show` puts a --plan that was typed into each command.
+    show(
+        _instructions(
+            state, ["swamr", *(options[:-2] if options[-2:] == ["--plan", plan_option()] else options)]
+        ).rstrip()
+    )
+
+
+def _instructions(state: str, command: list[str]) -> str:
+    text = render("instructions.md", state=state)
+    if command != ["swamr"]:
+        text += f"- In this project, write `{shlex.join(command)}` wherever a command begins with `swamr`.\n"
+    return text
 
 
 def _agent_names() -> list[str]:
@@ -40,14 +53,9 @@ def setup(
     from swamr.onboarding.setup import Setup, find_host
 
     hosts = list({host.name: host for host in map(find_host, agents)}.values())
-    root, options = _place(folder)
+    root, options, state = _place(folder)
     program = "swamr" if shutil.which("swamr") else str(Path(sys.executable).with_name("swamr"))
-    text = render("instructions.md")
-    if options or program != "swamr":
-        text += (
-            f"- In this project, write `{shlex.join([program, *options])}` wherever a command begins with `swamr`.\n"
-        )
-    changes = Setup(root, [program, "mcp", *options], text)
+    changes = Setup(root, [program, "mcp", *options], _instructions(state, [program, *options]))
     (changes.remove if remove else changes.add)(hosts)
     for edit in changes.edits:
         show(f"{edit.verb} {os.path.relpath(root / edit.name)}")
@@ -68,15 +76,17 @@ def setup(
         show("Nothing was changed.")
 
 
-def _place(folder: Path | None) -> tuple[Path, list[str]]:
-    """Where the agent will be started, and the options with which swamr finds the project from there."""
+def _place(folder: Path | None) -> tuple[Path, list[str], str]:
+    """Where the agent will be started and, from there, the options that find the plan and the path of its state."""
     try:
         layout = Layout.find(folder)
     except SwamrError:
-        return Path.cwd(), []
+        if plan_option():
+            raise
+        return Path.cwd(), [], "swamr/state.json"
     root = layout.callers_root()
     options = ["--dir", os.path.relpath(layout.home, root)] if folder and layout.home != root / "swamr" else []
-    return root, [*options, *(["--plan", layout.name] if layout.name else [])]
+    return root, [*options, *(["--plan", layout.name] if layout.name else [])], os.path.relpath(layout.state, root)
 
 
 def mcp(

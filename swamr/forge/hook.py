@@ -20,7 +20,7 @@ from swamr.forge.remote import Remote
 from swamr.pipeline.events import Event
 from swamr.pipeline.state import UNDER_WAY, State, Task
 from swamr.pipeline.transaction import Transaction
-from swamr.processes import Control
+from swamr.processes import FORGE_TOKEN, Control
 from swamr.routing.history import Hold
 from swamr.runner.context import Context
 from swamr.runner.hooks import RunHook, Running
@@ -60,6 +60,13 @@ class PullRequests(RunHook):
         remote = Remote(context.require_repository(), self._settings.remote, self._forge.location, self._control)
         self._publisher = (PerPlan if self._settings.per == "plan" else PerTask)(context, self._forge, remote)
         context.target = self._publisher.prepare()
+        # It is not removed, as an agent program or a check may have its own use for it.
+        name, sandbox = self._forge.location.token_name, context.sandbox
+        if name != FORGE_TOKEN and (not sandbox or sandbox.passes(name)):
+            context.say(
+                f"warning: agents and checks inherit {name}, and could push or merge with it; "
+                f"to keep the token from them, move it to {FORGE_TOKEN}"
+            )
         self._sync()
 
     def holds(self) -> list[Hold]:

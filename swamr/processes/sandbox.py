@@ -104,7 +104,7 @@ class Sandbox:
         assert self.workspace and self.temporary, "the sandbox has not been opened"
         launcher = self._launcher()
         rules = self._rules(self.workspace, Path(launcher))
-        env = {name: value for name, value in env.items() if self._passes(name)}
+        env = {name: value for name, value in env.items() if self.passes(name)}
         env |= {"SWAMR_SANDBOX": "1", "TMPDIR": str(self.temporary)}
         if self.config.wrapper:
             words = [word.replace("{worktree}", str(self.workspace)) for word in self.config.wrapper[1:]]
@@ -171,7 +171,7 @@ class Sandbox:
         }
         return told | {"SWAMR_SANDBOX_NETWORK": str(int(self.network))}
 
-    def _passes(self, variable: str) -> bool:
+    def passes(self, variable: str) -> bool:
         is_key = any(fnmatchcase(variable, glob) for glob in places.KEY_VARIABLES)
         return not is_key or any(fnmatchcase(variable, glob) for glob in self.keep_env)
 

@@ -30,7 +30,7 @@ from swamr.report.formats import summarise
 
 _INSTRUCTIONS = (
     "swamr keeps this project's plan. Call next, do that task, report it with update, and repeat until next gives no "
-    "task. Never edit swamr/state.json. If swamr started you with a task in your prompt, claim nothing."
+    "task. Never edit its state.json. If swamr started you with a task in your prompt, claim nothing."
 )
 _REPORTS: list[Any] = ["completed", "failed", "blocked", "in_progress", "pending"]
 _MOST_ROWS = 10

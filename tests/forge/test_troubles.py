@@ -100,3 +100,14 @@ def test_the_stand_in_is_held_to_githubs_description(github):
         operation.check_request({}, {"head": "a"})
     with pytest.raises(ValidationError, match="not of type 'integer'"):
         operation.reply(201, {"number": "1"})
+
+
+@only_github
+def test_a_run_warns_when_agents_inherit_the_token_that_it_uses(team, forge):
+    team.begin({"A": []}, "printenv GH_TOKEN > A.txt")
+
+    output = team.run(env={"SWAMR_FORGE_TOKEN": "", "GH_ENTERPRISE_TOKEN": "", "GH_TOKEN": forge.token})
+
+    assert "agents and checks inherit GH_TOKEN" in output
+    assert team.files("swamr/test") == {"A": forge.token}
+    assert "inherit" not in team.run()

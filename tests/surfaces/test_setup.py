@@ -7,6 +7,7 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
+from swamr import Pipeline
 from swamr.errors import SwamrError
 from swamr.onboarding.setup import HOSTS, Setup, jsonc
 from swamr.onboarding.setup.marked import MARKDOWN
@@ -237,3 +238,10 @@ def test_settings_between_the_marks_are_not_removed_with_them(tmp_path):
     config.write_text(config.read_text().replace("# swamr:end", "[tui]\nmine = 1\n# swamr:end"))
     with pytest.raises(SwamrError, match="between swamr's two marks"):
         setup(tmp_path, "codex", remove=True)
+
+
+def test_the_instructions_for_a_named_plan_name_it_and_its_state(project):
+    Pipeline.init(project.write("plan.md", "- [ ] Add hints\n"), project.path / "swamr", name="typing")
+    text = project.swamr("instructions", "--plan", "typing").stdout
+    assert "`swamr/plans/typing/state.json`" in text and "`swamr --plan typing next " in text
+    assert "In this project, write" not in text

@@ -53,7 +53,7 @@ def setup(
     from swamr.onboarding.setup import Setup, find_host
 
     hosts = list({host.name: host for host in map(find_host, agents)}.values())
-    root, options, state = _place(folder)
+    root, options, state = _place(folder, must_exist=not remove)
     program = "swamr" if shutil.which("swamr") else str(Path(sys.executable).with_name("swamr"))
     changes = Setup(root, [program, "mcp", *options], _instructions(state, [program, *options]))
     (changes.remove if remove else changes.add)(hosts)
@@ -76,7 +76,7 @@ def setup(
         show("Nothing was changed.")
 
 
-def _place(folder: Path | None) -> tuple[Path, list[str], str]:
+def _place(folder: Path | None, *, must_exist: bool = True) -> tuple[Path, list[str], str]:
     """Where the agent will be started and, from there, the options that find the plan and the path of its state."""
     try:
         layout = Layout.find(folder)
@@ -84,6 +84,10 @@ def _place(folder: Path | None) -> tuple[Path, list[str], str]:
         if plan_option():
             raise
         return Path.cwd(), [], "swamr/state.json"
+    if must_exist and plan_option() and layout.name:
+        from swamr.pipeline.api import Pipeline
+
+        Pipeline(layout).state()  # This refuses a name that no plan has.
     root = layout.callers_root()
     options = ["--dir", os.path.relpath(layout.home, root)] if folder and layout.home != root / "swamr" else []
     return root, [*options, *(["--plan", layout.name] if layout.name else [])], os.path.relpath(layout.state, root)

@@ -82,9 +82,7 @@ class PullRequests(RunHook):
         self._publisher.before_dispatch(transaction)
 
     def blocked_reason(self, task: Task) -> str | None:
-        if self._publisher.must_wait(task) and (self._is_syncing or not self._trouble):
-            return "waits for a look at its pull request"
-        return self._publisher.blocked_reason(task)
+        return self._publisher.blocked_reason(task, can_sync=self._is_syncing or not self._trouble)
 
     def extend_spec(self, spec: AttemptSpec) -> None:
         """A task with a pull request of its own never meets the merge queue, so QA does that testing too."""

@@ -156,7 +156,7 @@ class PerPlan(Publisher):
             repository.commit_file(record.branch, name, "Record swamr's progress")
         self._taken, self._done_on_base = text, ()
 
-    def blocked_reason(self, task: Task) -> str | None:
+    def blocked_reason(self, task: Task, *, can_sync: bool) -> str | None:
         is_done = task.origin != "forge" and task.description in self._done_on_base
         return "is done on the base, and waits for the conflict with that to be resolved" if is_done else None
 
@@ -167,9 +167,8 @@ class PerPlan(Publisher):
                     record.held_as_draft = True
                     self._save(None, record)
                 title, text = headline(state.project.name) or "Plan", texts.of_plan(state, self._pipeline.clock())
-                pull = self._forge.find_pull(record.branch, record.mark) or self._open(
-                    None, record, title, text, draft=True
-                )
+                found = self._forge.find_pull(record.branch, record.mark)
+                pull = found or self._open(None, record, title, text, draft=True)
                 self._note(None, record, pull)
             if not pull or not self.is_open(self._pipeline.state()):
                 return

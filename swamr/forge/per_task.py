@@ -68,7 +68,10 @@ class PerTask(Publisher):
             ):
                 transaction.record_pull_request(task, new_record("", self._base))
 
-    def must_wait(self, task: Task) -> bool:
+    def blocked_reason(self, task: Task, *, can_sync: bool) -> str | None:
+        return "waits for a look at its pull request" if can_sync and self._needs_sync(task) else None
+
+    def _needs_sync(self, task: Task) -> bool:
         return _has_open_record(task) and (task.id, task.last_attempt_id) not in self._up_to_date
 
     def is_open(self, state: State) -> bool:
@@ -122,7 +125,7 @@ class PerTask(Publisher):
         if task.blocked_on == "approval" and record.status not in ("merged", "closed"):
             self._follow(state, task, record, pull, tips)
         task = self._pipeline.state().task(task_id)
-        if task.status in ("pending", "failed") and self.must_wait(task):
+        if task.status in ("pending", "failed") and self._needs_sync(task):
             self._give_agent_peoples_commits(task, record, tips)
             self._up_to_date.add((task.id, task.last_attempt_id))
 

@@ -61,13 +61,9 @@ class Publisher(ABC):
     def before_dispatch(self, transaction: Transaction) -> None:  # noqa: B027
         """In the loop's thread, under the lock."""
 
-    def must_wait(self, task: Task) -> bool:
-        """Whether the task needs a `sync` before it starts."""
-        return False
-
-    def blocked_reason(self, task: Task) -> str | None:
-        """Why the task must not start, even while the forge is out of reach."""
-        return None
+    @abstractmethod
+    def blocked_reason(self, task: Task, *, can_sync: bool) -> str | None:
+        """Why a ready task must wait. `can_sync` is false while the forge is out of reach."""
 
     def _choose_base(self, named: str | None) -> str:
         current, base = self._repository.current_branch(), named or self._settings.base

@@ -245,3 +245,17 @@ def test_the_instructions_for_a_named_plan_name_it_and_its_state(project):
     text = project.swamr("instructions", "--plan", "typing").stdout
     assert "`swamr/plans/typing/state.json`" in text and "`swamr --plan typing next " in text
     assert "In this project, write" not in text
+    assert "did you mean typing?" in project.swamr("setup", "claude", "--plan", "typng", code=2).stderr
+
+
+@pytest.mark.parametrize("name", HOSTS)
+def test_setting_up_for_another_plan_moves_the_mcp_entry_and_removal_needs_no_plan(tmp_path, name):
+    host = HOSTS[name]
+    for plan in ("typing", "stubs"):
+        changes = Setup(tmp_path, [*SERVER, "--plan", plan], "Text\n")
+        changes.add([host])
+        changes.apply()
+    config = (tomllib if name == "codex" else json).loads((tmp_path / host.configs[-1]).read_text())
+    assert config[host.table]["swamr"] == host.entry([*SERVER, "--plan", "stubs"])
+    setup(tmp_path, name, remove=True)
+    assert not tree(tmp_path)

@@ -30,17 +30,17 @@ class Servers:
         return servers.get(_NAME)
 
     def has_own_entry(self, words: list[str]) -> bool:
-        """Whether the user wrote or changed the entry. Where the program is installed makes no difference."""
+        """Whether the user wrote or changed the entry. The program's folder and the plan make no difference."""
         ours, found = (
-            re.sub(r'"[^"]*/swamr"', '"swamr"', json.dumps(entry, sort_keys=True, default=str))
-            for entry in (self.host.entry(words), self.entry)
+            re.sub(r', "--plan", "[^"]*"', "", _spelled(entry)) for entry in (self.host.entry(words), self.entry)
         )
         return self.entry is not None and found != ours
 
     def added(self, words: list[str]) -> str:
         entry = self.host.entry(words)
         if self.entry is not None:
-            rest = Servers(self.host, self.removed() if self._program_is_gone else self.text)
+            is_outdated = self._program_is_gone or _spelled(self.entry) != _spelled(entry)
+            rest = Servers(self.host, self.removed() if is_outdated else self.text)
             return rest.added(words) if rest.entry is None else self.text
         if not self._is_toml:
             if not self.text.strip():
@@ -96,3 +96,7 @@ class Servers:
             return tomllib.loads(text)
         except (ValueError, RecursionError) as error:
             raise SwamrError(f"not valid TOML: {error}; look for curly quotes or no-break spaces") from error
+
+
+def _spelled(entry: object) -> str:
+    return re.sub(r'"[^"]*/swamr"', '"swamr"', json.dumps(entry, sort_keys=True, default=str))

@@ -45,6 +45,7 @@ class PullRequests(RunHook):
     def __init__(self, context: Context, stop: Stop, wake: Callable[[], None]) -> None:
         self._context, self._stop, self._wake, self._clock = context, stop, wake, context.pipeline.clock
         self._settings, self._forge = context.config.forge, connect(context)
+        self.waits_will_clear = self._settings.per == "task"  # The plan's tasks wait for a conflict, which may stay.
         self._control = Control(records=context.layout.processes)
         self._thread: threading.Thread | None = None
         self._is_syncing = False

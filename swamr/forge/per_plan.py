@@ -3,21 +3,22 @@
 import os
 import shlex
 import time
-from collections.abc import Collection
 from itertools import count
 from pathlib import Path
 
 from swamr.errors import SwamrError, listed
 from swamr.forge import texts
 from swamr.forge.feedback import Request, taken_keys
-from swamr.forge.interface import Pull
+from swamr.forge.interface import Forge, Pull
 from swamr.forge.publisher import Publisher, new_record
+from swamr.forge.remote import Remote
 from swamr.landing.branches import Branches
 from swamr.pipeline.picking import headline
 from swamr.pipeline.recovery import take_progress
 from swamr.pipeline.state import FINISHED, UNDER_WAY, Feedback, FeedbackKind, Phase, PullRequest, State, Task
 from swamr.pipeline.validation import parse_checked
 from swamr.report.markdown import plain
+from swamr.runner.context import Context
 from swamr.wording import counted
 
 _PHASE = Phase(id="pull-request", name="From the pull request")
@@ -26,9 +27,13 @@ _IDS: dict[FeedbackKind, str] = {"checks": "ci", "review": "review", "conflict":
 
 class PerPlan(Publisher):
     _described_at = float("-inf")
-    _done_on_base: Collection[str] = ()
-    _taken: str | None = None
-    """The base's state.json as it was last merged in. This only saves reading it again."""
+
+    def __init__(self, context: Context, forge: Forge, remote: Remote) -> None:
+        super().__init__(context, forge, remote)
+        self._taken: dict[str, str] = {}
+        """Each remote branch's state.json as it was last merged in. This only saves parsing it again."""
+        self._done_on: dict[str, set[str]] = {}
+        """The titles of the tasks that are completed on a remote branch that conflicts with ours."""
 
     def prepare(self) -> str:
         record, onto = self._pipeline.state().pull_request, self._context.options.onto
@@ -112,10 +117,13 @@ class PerPlan(Publisher):
         tips = self._remote.fetch([record.branch, record.base])
         if not (base := tips.get(record.base)):
             raise SwamrError(f"{self._remote.name} no longer has the branch {record.base}; restore it there")
-        self._take_progress(record, base)
+        theirs, shared = tips.get(record.branch), self._remote.shared(record.branch)
+        if theirs and theirs != shared and (not shared or self._repository.contains(theirs, shared)):
+            self._take_progress(record, record.branch, theirs)
+        self._take_progress(record, record.base, base)
         # The state is read before the branch, so every task that it shows as landed is in what is pushed.
         state = self._pipeline.state()
-        if pushed := self._exchange(record, tips.get(record.branch), base):
+        if pushed := self._exchange(record, theirs, base):
             self._publish(state, record, pull, pushed, base)
 
     @property
@@ -124,41 +132,45 @@ class PerPlan(Publisher):
         names = self._context.in_repository(self._context.layout.state)
         return names[0] if names and self._context.config.run.commit_state else None
 
-    def _take_progress(self, record: PullRequest, base: str) -> None:
-        """Another clone's pull request brings its state.json to the base. That is no conflict for an agent.
+    def _take_progress(self, record: PullRequest, source: str, tip: str) -> None:
+        """Another clone brings its state.json to `source`. That is no conflict for an agent.
 
         Its tasks count as done only once the branch has their work, which may take a `conflict` task first.
         """
         repository, ours, name = self._repository, self._tip(record), self._committed_state
-        if not (name and (fork := repository.git.ask("merge-base", ours, base))):
+        if not (name and (fork := repository.git.ask("merge-base", ours, tip))):
             return
-        text = repository.read(base, name)
-        if not text or text == self._taken:
+        text = repository.read(tip, name)
+        if not text or text == self._taken.get(source):
             return
         try:
-            theirs = parse_checked(Path(f"{record.base}:{name}"), text)
+            theirs = parse_checked(Path(f"{source}:{name}"), text)
         except SwamrError as error:
-            self._context.say(f"warning: the progress on {record.base} is left out: {error}")
+            self._context.say(f"warning: the progress on {source} is left out: {error}")
             theirs = None
         if text != repository.read(fork, name):
             if theirs and theirs.is_same_plan(self._pipeline.state()):
-                self._done_on_base = {task.description for task in theirs.tasks.values() if task.status == "completed"}
-            tree, conflicts = repository.merge(ours, base)
+                self._done_on[source] = {
+                    task.description for task in theirs.tasks.values() if task.status == "completed"
+                }
+            tree, conflicts = repository.merge(ours, tip)
             if set(conflicts) - {name}:
                 return
-            tree = repository.with_file_of(base, name, tree)
-            joined = base if fork == ours else repository.commit(tree, [ours, base], f"Merge {record.base}\n")
+            tree = repository.with_file_of(tip, name, tree)
+            joined = tip if fork == ours else repository.commit(tree, [ours, tip], f"Merge {source}\n")
             self._move(record.branch, ours, joined)
-        note = f"Took in the progress on {record.base}"
+        note = f"Took in the progress on {source}"
         if changed := theirs and take_progress(self._pipeline._store, self._context.config, theirs, note):
             self._context.say(f"{note}: {listed(changed, 20)}.")
         if changed or self._tip(record) != ours:
             repository.commit_file(record.branch, name, "Record swamr's progress")
-        self._taken, self._done_on_base = text, ()
+        self._taken[source], self._done_on[source] = text, set()
 
     def blocked_reason(self, task: Task, *, can_sync: bool) -> str | None:
-        is_done = task.origin != "forge" and task.description in self._done_on_base
-        return "is done on the base, and waits for the conflict with that to be resolved" if is_done else None
+        is_done = task.origin != "forge" and any(task.description in titles for titles in [*self._done_on.values()])
+        return (
+            "was done in another clone, and waits for the conflict with that work to be resolved" if is_done else None
+        )
 
     def _publish(self, state: State, record: PullRequest, pull: Pull | None, pushed: str, base: str) -> None:
         if not pull:

@@ -200,8 +200,8 @@ class Dispatcher:
         self, state: State, task: Task, choices: list[list[Layer]], under_way: list[Task], decisions: Decisions
     ) -> tuple[str, list[Layer]] | None:
         """The commit to start from, and the unlanded work in it; or None, with the reason noted in `decisions`."""
-        held = next(filter(None, (hook.blocked_reason(task) for hook in self._hooks)), None)
-        decisions.will_clear |= bool(held)
+        holder, held = next(((hook, why) for hook in self._hooks if (why := hook.blocked_reason(task))), (None, None))
+        decisions.will_clear |= bool(holder and holder.waits_will_clear)
         reason = held or self._lacks_base(state, task)
         if reason and not held and not (self.dependencies and self.dependencies.waits_for_redo(state, task)):
             decisions.held[task.id] = "dependency"

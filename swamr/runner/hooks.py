@@ -40,6 +40,8 @@ class RunHook:
     private: Sequence[Path] = ()
     """Paths of its own, which are never included in a task's commit."""
     wake_at: datetime | None = None
+    waits_will_clear = True
+    """Whether a `blocked_reason` ends by itself, so that a run with nothing else to do should wait for that."""
     expects_work = False
     """Keeps a run that has nothing to do from ending."""
 

@@ -240,3 +240,25 @@ def test_two_clones_with_a_pull_request_each_repeat_no_task_and_lose_no_progress
         clone.swamr("recover")
         assert clone.statuses() == other.statuses()
     assert other.json("status")["pull_request"]["status"] == "merged"
+
+
+@only_github
+def test_two_clones_that_share_a_pull_request_take_in_each_others_progress(team, forge):
+    one = team.begin({"A": [], "B": [], "C": []}, config="[run]\ncommit_state = true")
+    team.run("--only", "A")
+    other = Project(one.path.parent / "other")
+    other.git("clone", "-q", "--branch", BRANCH, str(one.path), ".")
+    other.git("remote", "set-url", "origin", forge.url)
+    one.swamr("run", "--only", "B")
+    other.swamr("run", "--pr", "--only", "C")
+
+    team.run()
+    # Git does not move a checked-out branch over a changed state.json. B is then neither repeated nor waited for.
+    other.swamr("run", "--pr", code=1)
+    assert other.statuses()["B"] == "pending"
+    other.git("switch", "-q", "--detach")
+    other.swamr("run", "--pr")
+
+    assert one.statuses() == other.statuses() == dict.fromkeys("ABC", "completed")
+    assert one.task("C")["history"] == other.task("C")["history"]
+    assert (team.files(BRANCH), len(forge.pulls())) == ({name: f"{name} 1" for name in "ABC"}, 1)

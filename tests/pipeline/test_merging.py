@@ -160,3 +160,16 @@ def test_of_two_pull_requests_the_later_open_one_is_followed_and_the_other_is_na
     for pair in ((one, other), (other, one)):
         merged = merge_states(*pair, sides[0].state())
         assert (merged.state.pull_request.number, [note.split()[-1] for note in merged.notes]) == (followed, named)
+
+
+def test_recover_goes_on_with_this_clones_pull_request(sides):
+    ours, theirs = sides
+    for side, number in ((ours, 1), (theirs, 2)):
+        record = with_pull_request(side, number).pull_request
+        with side._edit() as transaction:
+            transaction.record_pull_request(None, record)
+    complete(ours, "A"), complete(theirs, "B")
+    texts = [side.layout.state.read_text() for side in (theirs, ours)]
+    ours.layout.state.write_text("\n<<<<<<< pulled\n{}=======\n{}>>>>>>> own\n".format(*texts))
+    ours.recover()
+    assert (ours.state().pull_request.number, ours.state().tasks["B"].status) == (1, "completed")

@@ -97,6 +97,7 @@ def test_the_tasks_model_is_set_for_the_session(tmp_path):
     assert received(given)[-2]["params"]["value"] == "large"
 
 
+@pytest.mark.slow
 def test_cancelling_tells_the_agent_and_then_stops_its_children(tmp_path):
     given = steps(tmp_path, ["hang"])
     with ThreadPoolExecutor() as pool:
@@ -108,6 +109,7 @@ def test_cancelling_tells_the_agent_and_then_stops_its_children(tmp_path):
     assert is_gone(int((given.worktree / "child").read_text()))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("key", ["timeout_seconds", "idle_timeout_seconds"])
 def test_a_hanging_agent_times_out(tmp_path, key):
     failure = execute(scripted(tmp_path, f"{key} = 0.5"), steps(tmp_path, ["hang"])).failure

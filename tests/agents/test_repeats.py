@@ -48,6 +48,7 @@ def test_only_work_that_began_after_the_failures_clears_the_executor():
     assert [fail(repeats, task, second=9) for task in "ABC"] == [None] * 3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("code", [1, pytest.param(0, marks=pytest.mark.slow)])
 def test_it_is_paused_with_its_words_and_no_attempt_is_used_up(project, tmp_path, code):
     shell = f"test -e {tmp_path}/mended || {{ {ODD}; exit {code}; }}; {WORK}"

@@ -14,6 +14,7 @@ def executor(name, shell, settings=""):
     return f"[executors.{name}]\ncommand = {json.dumps(['sh', '-c', shell])}\n{settings}\n"
 
 
+@pytest.mark.slow
 def test_the_only_executor_is_waited_for_and_its_limit_uses_no_attempt(project, tmp_path):
     limited_once = f"mkdir {tmp_path}/limited && exit 75; {WORK}"
     config = "[run]\nmax_attempts = 1\n" + executor("only", limited_once, "cooldown_seconds = 0.5")
@@ -24,6 +25,7 @@ def test_the_only_executor_is_waited_for_and_its_limit_uses_no_attempt(project, 
     assert (run["provider_failures"], run["passed"], run["artifacts"], run["cost_usd"]) == (1, 1, ["A.txt"], None)
 
 
+@pytest.mark.slow
 def test_an_executor_never_has_more_attempts_than_slots(project, tmp_path):
     alone = f"mkdir {tmp_path}/busy || exit 1; sleep 0.1; {WORK}; rmdir {tmp_path}/busy"
     config = "[run]\nmax_attempts = 1\n" + executor("narrow", alone, "slots = 1")
@@ -32,6 +34,7 @@ def test_an_executor_never_has_more_attempts_than_slots(project, tmp_path):
     assert set(project.statuses().values()) == {"completed"}
 
 
+@pytest.mark.slow
 def test_a_run_command_costs_nothing_and_teaches_routing_nothing(project):
     project.write("tasks.json", json.dumps([{"id": "A", "task": "One", "run": WORK}, {"id": "B", "task": "Two"}]))
     project.configure(executor("only", WORK))
@@ -42,6 +45,7 @@ def test_a_run_command_costs_nothing_and_teaches_routing_nothing(project):
     assert project.json("route", "B")["scores"][0]["why"]["temporal"].endswith("no attempts")
 
 
+@pytest.mark.slow
 def test_failed_integration_tests_count_against_the_executor_and_a_question_does_not(project):
     shell = f'{WORK}; test $SWAMR_TASK_ID = Red || echo Why > "$SWAMR_AGENT_DIR/needs_human.md"'
     config = '[integration]\ncommands = ["! test -f Red.txt"]\nmax_revision_rounds = 1\n' + executor("only", shell)
@@ -69,6 +73,7 @@ def test_a_conflict_is_no_failure_and_approved_work_is_judged_by_a_later_run(pro
     assert (first["integration_failures"], first["success_rate"]) == (1, 0)
 
 
+@pytest.mark.slow
 def test_a_folder_in_place_of_the_result_does_not_block_the_retries(project):
     shell = f'test $SWAMR_ATTEMPT = 3 || {{ mkdir -p "$SWAMR_AGENT_DIR/result.json/x"; exit 1; }}; {WORK}'
     project.init(table("A | One |"), executor("only", shell)).commit()

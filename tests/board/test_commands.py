@@ -12,6 +12,7 @@ def in_project(project, monkeypatch):
     monkeypatch.chdir(project.path)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("through_a_server", [False, True])
 def test_the_commands_work_alike_with_a_server_and_without(through_a_server, start, tmp_path):
     where = ["--server", start(tmp_path).url] if through_a_server else []

@@ -62,6 +62,7 @@ def test_a_bad_body_gets_a_4xx_with_the_cause(server, ann, body, status, cause):
     assert ann.read() == []
 
 
+@pytest.mark.slow
 def test_a_bundle_has_a_limit_of_its_own(ann):
     with pytest.raises(SwamrError, match="git refused"):
         ann.push(bytes(BODY_LIMIT + 1))

@@ -100,6 +100,7 @@ def test_joining_over_http_keeps_to_the_places_too(board, project, start):
         server.join("crew", "d")
 
 
+@pytest.mark.slow
 def test_mail_is_read_once_and_also_lands_in_the_inbox_file(board):
     joined = swamr_json("team", "join", "crew", "--as", "ann", "--no-spawn")
     assert (joined["session"], joined["mailbox"]) == (None, str(board.locations.inbox("crew", "ann")))
@@ -146,6 +147,7 @@ def test_an_inbox_file_goes_on_after_a_change_of_database(board, tmp_path):
     assert [message["content"] for message in inbox(board, "boss")] == ["old", "older", "new", "newer"]
 
 
+@pytest.mark.slow
 def test_the_leader_hears_of_a_command_that_fails(project, board):
     project.swamr("team", "join", "crew", "--as", "ann", "--", "/bin/sh", "-c", "exit 3")
     said = "My agent stopped: /bin/sh ended with status 3"

@@ -134,6 +134,7 @@ def test_a_log_is_followed_by_whole_characters_and_a_long_one_by_its_end(client,
     assert (tail["start"], len(tail["text"])) == (7, LOG_LIMIT) and tail["text"].endswith("the end")
 
 
+@pytest.mark.slow
 def test_the_diff_is_the_tasks_own_before_and_after_it_lands(client, project):
     project.configure("[integration]\nrequire_approval = true", agent='echo "made by $SWAMR_TASK_ID" > made.txt')
     project.commit()

@@ -38,6 +38,7 @@ def test_from_nothing_to_a_finished_item(box):
     assert project.git("status", "--porcelain") == "M swamr/state.json"
 
 
+@pytest.mark.slow
 def test_a_live_daemon_does_the_plan_and_two_items_of_one_name_and_outlives_bad_items(box):
     box.project.init(table("A | Planned | -"))
     box.set_up('cat "$SWAMR_TASK_DIR"/request > "$SWAMR_TASK_ID.txt"; true')
@@ -56,6 +57,7 @@ def test_a_live_daemon_does_the_plan_and_two_items_of_one_name_and_outlives_bad_
     assert "Traceback" not in daemon.output.read_text()
 
 
+@pytest.mark.slow
 def test_a_slow_copy_is_not_taken_early(box):
     box.set_up('cat "$SWAMR_TASK_DIR"/sub/big > got.txt', inbox="inbox_settle_seconds = 3")
     daemon = box.project.start("daemon")
@@ -83,6 +85,7 @@ def test_sigterm_lets_the_attempt_finish_and_takes_nothing_more(box):
     assert [path.name for path in box.inbox.iterdir()] == ["second"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGKILL])
 def test_an_interrupted_task_waits_for_a_person_only_if_it_has_logged_effects(box, how):
     agent = f'test -e "$SWAMR_TASK_DIR/mail" -a "$SWAMR_ATTEMPT" = 1 && {SEND}{HOLD}{COPY}'

@@ -38,6 +38,7 @@ def test_any_name_gives_an_id_that_is_its_own_folder_name_and_a_title_of_one_lin
     assert len(title.encode().splitlines()) == 1
 
 
+@pytest.mark.slow
 def test_odd_names_run_and_keep_their_bytes(box):
     names = ["two words.txt", "line\nbreak", "-rf", "договор 合同.md", "x" * 255, "é" * 127, "$(touch no)", " "]
     names.append(os.fsdecode(b"latin-\xe9.txt"))
@@ -122,6 +123,7 @@ def test_no_link_is_followed_out_of_an_item(box, tmp_path):
     assert [path.name for path in outside.iterdir()] == ["private.txt"]
 
 
+@pytest.mark.slow
 def test_unusable_items_go_to_dead_letter_and_the_rest_carry_on(box):
     box.set_up(SAY_DONE, "[run]\nconcurrency = 1")
     os.mkfifo(box.inbox / "pipe")

@@ -107,6 +107,7 @@ def test_red_tests_end_with_a_person_after_the_last_round(box):
         assert "grep bad" in (folder / ".agent" / name).read_text()
 
 
+@pytest.mark.slow
 def test_a_returned_task_waits_in_needs_revision_until_it_can_start(box):
     config = '[integration]\ncommands = ["test ! -e work.txt || { swamr stop; false; }"]'
     box.set_up("echo bad >> work.txt", config)

@@ -134,6 +134,7 @@ def assert_completed_in_order(pipeline):
     assert finished == set(tasks)
 
 
+@pytest.mark.slow
 def test_a_shell_loop_finishes_a_plan_in_dependency_order(start, project):
     pipeline = start(table("A | Last | B", "B | First | —"))
     shell_loop(project)

@@ -58,6 +58,7 @@ def race(project, commands):
     return [process.output.read_text() for process in processes]
 
 
+@pytest.mark.slow
 def test_16_racing_claims_get_16_tasks_and_16_racing_updates_all_count(start, project):
     pipeline = start(WIDE)
     names = [f"agent-{n}" for n in range(RACERS)]
@@ -72,6 +73,7 @@ def test_16_racing_claims_get_16_tasks_and_16_racing_updates_all_count(start, pr
     assert sum(event.event == "pass" for event in pipeline.events()) == RACERS
 
 
+@pytest.mark.slow
 def test_a_kill_before_any_step_of_a_write_leaves_the_old_state_or_the_new(pipeline, project):
     subprocess.run([sys.executable, "-c", KILLER], cwd=project.path, check=True)
     seen = []

@@ -166,6 +166,7 @@ def test_a_state_past_the_limits_is_refused(project):
         pipeline.next()
 
 
+@pytest.mark.slow
 def test_a_chain_of_20000_tasks_opens_and_moves(project):
     tasks = {f"T{n}": {"description": "x", "status": "pending", "depends_on": [f"T{n + 1}"]} for n in range(20_000)}
     tasks["T19999"]["depends_on"] = []

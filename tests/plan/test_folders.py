@@ -46,6 +46,7 @@ def test_a_plan_is_found_from_each_folder_above_it_and_offered_when_none_is_name
     assert caught.value.plans == [Path(plan)]
 
 
+@pytest.mark.slow
 def test_with_several_plans_or_none_nothing_is_guessed(here):
     for name in ("specs/a b/tasks.md", "specs/c/tasks.md", "empty/picture.png", "empty/AGENTS.md", "one/anything.md"):
         here.write(name, LIST)

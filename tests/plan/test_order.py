@@ -100,6 +100,7 @@ def test_an_inferred_edge_gives_way_rather_than_form_a_cycle():
     assert needs(plan) == {"1": [], "2": ["4"], "3": ["1"], "4": ["3"], "5": ["4"]}
 
 
+@pytest.mark.slow
 def test_a_chain_of_twenty_thousand_is_read():
     plan = read("".join(f"- [ ] T{n:05} work\n" for n in range(20_000)))
     assert (len(plan.tasks), plan.tasks[-1].depends_on, width(plan)) == (20_000, ["T19998"], 1)

@@ -151,12 +151,14 @@ def use(text):
         assert [task.id for task in read_plan(write_back(text, "plan", ids), "plan").tasks] == ids
 
 
+@pytest.mark.slow
 @settings(max_examples=80)
 @given(st.one_of(st.text(), st.lists(st.sampled_from(PIECES), max_size=60).map("".join)))
 def test_no_text_raises_anything_but_a_plan_error(text):
     use(text)
 
 
+@pytest.mark.slow
 def test_no_damage_to_a_plan_raises_anything_but_a_plan_error():
     for seed in range(100):
         use(mangled(random.Random(seed)))

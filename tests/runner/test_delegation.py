@@ -32,6 +32,7 @@ def run(project, wish):
     return project.swamr("run", "tasks.json", "--concurrency", "2")
 
 
+@pytest.mark.slow
 def test_children_work_side_by_side_within_their_scopes_and_only_the_parent_lands(project):
     run(project, WISH)
     assert project.statuses() == dict.fromkeys(["P", "P/a", "P/b"], "completed")
@@ -55,6 +56,7 @@ def test_without_disjoint_scopes_a_task_stays_a_leaf_and_the_run_says_why(projec
     assert project.statuses() == {"P": "completed"}
 
 
+@pytest.mark.slow
 def test_a_parent_is_told_of_a_child_that_was_skipped(project):
     project.write("tasks.json", json.dumps([{"id": "P", "task": "Build it", "delegation": WISH}]))
     agent = """

@@ -13,6 +13,7 @@ def gone(pid):
     return not psutil.pid_exists(pid) or psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not CORPUS.exists(), reason="the corpus of real plans is not beside this checkout")
 def test_a_real_plan_is_completed_in_dependency_order(project):
     project.swamr("init", CORPUS / "table" / "cavekit-monitor.md")
@@ -76,6 +77,7 @@ def test_a_missing_program_uses_no_attempt(project):
     assert project.task("A")["status"] == "pending"
 
 
+@pytest.mark.slow
 def test_a_timeout_stops_the_whole_tree(project):
     agent = "setsid sleep 600 & echo $! > child.pid; sleep 600"
     project.init(table("A | Hangs | —"), "timeout_seconds = 1\n[run]\nmax_attempts = 1", agent).swamr("run", code=1)
@@ -83,6 +85,7 @@ def test_a_timeout_stops_the_whole_tree(project):
     assert gone(int(project.read("child.pid")))
 
 
+@pytest.mark.slow
 def test_ctrl_c_stops_the_tree_and_running_again_resumes(project):
     agent = "test -f child.pid || { setsid sleep 600 & echo $! > pid; mv pid child.pid; sleep 600; }"
     runner = project.init(TWO, "[run]\nmax_attempts = 1", agent).start("run")
@@ -96,6 +99,7 @@ def test_ctrl_c_stops_the_tree_and_running_again_resumes(project):
     assert set(project.statuses().values()) == {"completed"}
 
 
+@pytest.mark.slow
 def test_a_question_blocks_and_the_answer_reaches_the_next_attempt(project):
     agent = 'grep -q "They say: blue" || echo "Which colour?" > "$SWAMR_AGENT_DIR/needs_human.md"'
     notify = json.dumps(["sh", "-c", 'echo "$SWAMR_EVENT $SWAMR_TASK_ID $(cat)" >> told.txt'])
@@ -137,6 +141,7 @@ def test_a_task_list_is_initialised_and_run_in_one(project):
     assert not (project.path / "hacked").exists()
 
 
+@pytest.mark.slow
 def test_the_demo_lands_a_program_that_works(project):
     done = project.swamr("demo", "built", env={"HOME": str(project.path)})
     assert "15 words in 3 sentences" in done.stdout

@@ -25,6 +25,7 @@ def test_the_last_line_of_a_log_is_the_last_with_words(tmp_path, log, line):
     assert last_line(tmp_path / "log") == line
 
 
+@pytest.mark.slow
 def test_a_terminal_shows_what_the_run_does_what_it_has_cost_and_each_agents_last_line(project):
     wait = "until [ -e $SWAMR_DIR/../../{} ]; do sleep 0.1; done".format
     agent = f"""
@@ -60,6 +61,7 @@ def test_a_terminal_shows_what_the_run_does_what_it_has_cost_and_each_agents_las
     assert run.returncode == 0
 
 
+@pytest.mark.slow
 def test_a_run_whose_reader_has_gone_finishes_and_exits_0(project):
     project.init(table("A | One | —"), agent="touch A").commit()
     reader, writer = os.pipe()

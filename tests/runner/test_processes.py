@@ -31,6 +31,7 @@ def test_a_child_with_neither_our_session_nor_our_mark_is_ended_too(tmp_path):
     assert not alive(tmp_path / "pid")
 
 
+@pytest.mark.slow
 def test_a_process_that_ignores_sigterm_is_killed(tmp_path, monkeypatch):
     monkeypatch.setattr(tree, "GRACE_SECONDS", 0.3)
     done = sh(tmp_path, "trap '' TERM; echo $$ > pid; echo up; while :; do sleep 1; done", idle_timeout=1)

@@ -106,6 +106,7 @@ def test_copies_survive_the_journey_to_a_worker(project):
     assert AttemptSpec.model_validate_json(sent).context.copies == {"specs/001/contracts/sketch.png": b"\x89PNG\xff\0"}
 
 
+@pytest.mark.slow
 def test_a_conflict_names_the_task_that_it_collided_with_and_show_foresees_it(project):
     agent = f"""{READER}
         [ "$SWAMR_TASK_ID" = C ] || echo "$SWAMR_TASK_ID" > same.txt

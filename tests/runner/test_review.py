@@ -12,6 +12,7 @@ def with_reviewer(script):
     return f'[qa]\nreviewer = "judge"\n[executors.judge]\ncommand = {json.dumps(["sh", "-c", script])}\n'
 
 
+@pytest.mark.slow
 def test_a_reviewer_judges_the_diff_and_its_own_edits_do_not_land(project):
     judge = """
         prompt=$(cat); touch scribble; echo "$prompt" | grep -q "It says hello" || exit 1
@@ -24,6 +25,7 @@ def test_a_reviewer_judges_the_diff_and_its_own_edits_do_not_land(project):
     assert project.task("A")["output_files"] == ["a.txt"]
 
 
+@pytest.mark.slow
 def test_a_reviewer_that_gives_no_verdict_passes_nothing_and_uses_no_attempt(project):
     project.init(PLAN, with_reviewer("echo fine") + "[run]\nmax_attempts = 1\nmax_setup_failures = 2", AGENT).commit()
     done = project.swamr("run", code=1)
@@ -36,6 +38,7 @@ APPROVE = """echo '{"status": "completed"}' > "$SWAMR_AGENT_DIR/result.json" """
 LIMITED_TWICE = 'for n in 1 2; do mkdir "$SWAMR_DIR/.local/limited-$n" && exit 75; done; ' + APPROVE
 
 
+@pytest.mark.slow
 def test_a_rate_limited_reviewer_is_waited_for_and_its_limit_is_not_the_workers(project):
     config = with_reviewer(LIMITED_TWICE) + "cooldown_seconds = 0.5\n[run]\nmax_attempts = 1\nmax_setup_failures = 1"
     project.init(PLAN, config, 'grep -q "was not rejected" && echo told > told.txt; echo hi > a.txt').commit()

@@ -7,6 +7,7 @@ THREE = table("A | One | —", "B | Two | A", "C | Three | B")
 PAID = """echo '{"tokens": 1000, "cost_usd": 0.6}' > "$SWAMR_AGENT_DIR/usage.json" """
 
 
+@pytest.mark.slow
 def test_a_budget_ends_the_run_resumably(project):
     done = project.init(THREE, "[budget]\ndollars = 1", PAID).swamr("run", code=1)
     assert "budget of $1.00 is spent ($1.20)" in done.stdout
@@ -42,6 +43,7 @@ def test_a_login_failure_ends_in_a_message(project):
     assert (project.task("A")["status"], project.task("A")["attempts"]) == ("pending", 1)
 
 
+@pytest.mark.slow
 def test_after_max_time_nothing_starts_and_running_work_lands(project):
     project.init(THREE, agent="sleep 2.1; touch $SWAMR_TASK_ID").commit()
     run = project.swamr("run", "--max-time", "2s", code=1)

@@ -24,6 +24,7 @@ def sandbox_of(folder, **settings):
     return Sandbox.of(SandboxConfig(enabled=True, **settings), Layout(folder / "swamr"), folder)
 
 
+@pytest.mark.slow
 def test_a_wrapper_starts_each_stage_and_is_told_the_rules(project, tmp_path):
     script = f"""\
         #!/bin/sh

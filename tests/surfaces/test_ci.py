@@ -37,6 +37,7 @@ def test_the_workflow_passes_actionlint():
     assert done.returncode == 0, done.stdout
 
 
+@pytest.mark.slow
 def test_the_workflow_reports_and_then_gates(project):
     project.init(table("A | First | —"))
     _, (_, *checks) = steps()

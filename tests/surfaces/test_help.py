@@ -23,6 +23,7 @@ def help_of(*words):
     return " ".join(re.sub(r"\x1b\[[\d;]*m", "", result.output).split())
 
 
+@pytest.mark.slow
 def test_no_flag_is_shown_as_taking_a_value():
     pages = {words: help_of(*words) for words in every_command(typer.main.get_command(app))}
 

@@ -40,6 +40,7 @@ def refusal(server, tool, /, **arguments):
     return result.content[0].text
 
 
+@pytest.mark.slow
 def test_the_real_command_serves_a_small_tool_list_and_a_whole_task(project, tmp_path):
     project.init(table("A | First | —"), '[qa]\ncommands = ["echo noise; test -f plan.md"]\n')
 
@@ -141,6 +142,7 @@ def test_a_post_reaches_another_agents_briefing(pipeline):
     assert "no task Z" in refusal(one, "post", content="x", task="Z")
 
 
+@pytest.mark.slow
 def test_a_signal_during_qa_stops_the_server_and_the_check_and_uses_no_attempt(project):
     project.init(table("A | First | —"), '[qa]\ncommands = ["echo $$ > new; mv new pid; exec sleep 300"]\n')
     hello = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}}

@@ -9,13 +9,17 @@ from tests.swarm.harness import ONE_FILE, independent, landed, prepare
 from tests.swarm.test_guards import CHEAT, with_a_test
 
 ONCE = "[run]\nmax_attempts = 1\nconcurrency = 1\n"
+# Without the lock, a write that the run makes at the same moment could replace the edit before anything sees it.
+LOCK = (
+    "import fcntl, json, os; fcntl.flock(lock := open(os.environ['SWAMR_DIR'] + '/.local/state.lock'), fcntl.LOCK_EX)"
+)
 
 
 def edit(**fields):
     """A command that sets these fields of task A in state.json."""
     script = Path.home() / "edit.py"
     script.write_text(
-        "import json, os\npath = os.environ['SWAMR_DIR'] + '/state.json'\nstate = json.load(open(path))\n"
+        f"{LOCK}\npath = os.environ['SWAMR_DIR'] + '/state.json'\nstate = json.load(open(path))\n"
         f"state['tasks']['A'].update({fields!r})\njson.dump(state, open(path, 'w'))\n"
     )
     return f"{sys.executable} {script}"
@@ -48,7 +52,7 @@ def test_an_agent_cannot_make_its_task_ask_for_what_it_did(project, fields):
 @pytest.mark.slow
 def test_an_open_task_that_is_cut_out_of_the_state_comes_back(project):
     cut = (
-        "import json, os; path = os.environ['SWAMR_DIR'] + '/state.json'; state = json.load(open(path)); "
+        f"{LOCK}; path = os.environ['SWAMR_DIR'] + '/state.json'; state = json.load(open(path)); "
         "del state['tasks']['B']; state['phases'][0]['tasks'].remove('B'); json.dump(state, open(path, 'w'))"
     )
     agent = f'{ONE_FILE}; [ $SWAMR_TASK_ID = B ] || {sys.executable} -c "{cut}"'

@@ -35,6 +35,7 @@ def test_an_agent_that_hangs_is_ended_with_all_its_processes(project, limit, loo
     assert "0.5 s" in project.task("A")["qa_feedback"]
 
 
+@pytest.mark.slow
 def test_a_gigabyte_of_output_leaves_memory_flat(project):
     flood = "if [ $SWAMR_TASK_ID = loud ]; then head -c 1073741824 /dev/zero; echo the end; fi"
     prepare(project, independent(["quiet"]), f"{flood}; {ONE_FILE}")
@@ -46,6 +47,7 @@ def test_a_gigabyte_of_output_leaves_memory_flat(project):
     assert b"the end" in log.read_bytes()[-1000:]
 
 
+@pytest.mark.slow
 def test_five_megabytes_of_qa_output_become_short_feedback_for_the_same_branch(project):
     qa = "test -e fixed || { yes noise | head -c 5000000; echo the real cause; exit 1; }"
     agent = f'if [ -e A.txt ]; then cp "$SWAMR_PROMPT_FILE" fixed; fi; {ONE_FILE}'
@@ -57,6 +59,7 @@ def test_five_megabytes_of_qa_output_become_short_feedback_for_the_same_branch(p
     assert max(len(project.read("fixed")), len(project.read("swamr/state.json"))) < 20_000 < 5e6 < log.stat().st_size
 
 
+@pytest.mark.slow
 def test_an_agents_own_word_only_submits_and_the_state_never_rides_along(project):
     agent = f"""
         {ONE_FILE}; echo '{{}}' > swamr/state.json; git commit -qam Mine
@@ -84,6 +87,7 @@ def test_a_branch_may_edit_the_plan_but_not_its_commands_or_the_config(project):
     assert "commands in plan.md" in project.task("B")["qa_feedback"]
 
 
+@pytest.mark.slow
 def test_setup_and_copied_files_serve_the_agent_and_the_tests_and_never_land(project):
     config = """
         [workspace]

@@ -22,6 +22,7 @@ def outside(project, tmp_path):
     return commit
 
 
+@pytest.mark.slow
 def test_an_outside_branch_goes_through_qa_and_the_queue(project, outside):
     prepare(project, independent("AB"), None, QA)
     project.swamr("next", "--claim", "--as", "ada")
@@ -38,6 +39,7 @@ def test_an_outside_branch_goes_through_qa_and_the_queue(project, outside):
     assert project.task("B")["attempts"] == 0
 
 
+@pytest.mark.slow
 def test_a_submitted_branch_that_cannot_land_is_refused_and_changes_nothing(project, outside):
     prepare(project, {"A": [], "B": ["A"]})
     outside(A="a")
@@ -61,6 +63,7 @@ def test_an_outside_branch_that_conflicts_is_told_where(project, outside):
     assert "conflicts with main in notes.txt" in project.swamr("land", "A", "--branch", "mine", code=1).stdout
 
 
+@pytest.mark.slow
 def test_a_live_run_lands_a_submitted_branch(project, outside, gates):
     prepare(project, independent("AB"), gated(gates), QA)
     project.swamr("next", "--claim", "--as", "ada")
@@ -72,6 +75,7 @@ def test_a_live_run_lands_a_submitted_branch(project, outside, gates):
     assert runner.wait() == 0
 
 
+@pytest.mark.slow
 def test_a_person_may_fix_an_escalated_branch_and_land_it(project):
     prepare(project, independent("A"), "echo bad > A.txt", QA + "[run]\nmax_attempts = 1")
     project.swamr("run", code=1)
@@ -83,6 +87,7 @@ def test_a_person_may_fix_an_escalated_branch_and_land_it(project):
     assert (project.read("A.txt"), project.git("branch", "--format=%(refname:short)")) == ("good\n", "main")
 
 
+@pytest.mark.slow
 def test_clean_removes_only_what_has_landed_unless_forced(project, gates):
     agent = f"echo said; {ONE_FILE}; [ $SWAMR_TASK_ID != B ] || echo bad > B.txt; {gated(gates, then='true')}"
     prepare(project, independent("ABC"), agent, QA + "[run]\nmax_attempts = 1")

@@ -54,6 +54,7 @@ def test_a_stop_between_any_two_durable_steps_is_recovered(chain, first):
     assert stop_at_each(chain, count(first, SHARES)) >= 6
 
 
+@pytest.mark.slow
 def test_a_stop_at_a_sample_of_the_durable_steps_is_recovered(chain):
     assert stop_at_each(chain, count(12, 25)) >= 3
 
@@ -78,12 +79,14 @@ def test_a_stop_at_any_step_of_a_stack_whose_base_is_sent_back_is_recovered(stac
     assert stop_at_each(stack, count(first, SHARES)) >= 10
 
 
+@pytest.mark.slow
 def test_stops_during_recovery_are_recovered_too(chain):
     stops = next(number for number in count() if not run_until(chain, 14 + 5 * number))
     assert stops >= 4
     assert_sound(chain)
 
 
+@pytest.mark.slow
 def test_random_kills_lose_nothing_and_land_nothing_twice(tmp_path):
     assert soak(tmp_path, seed=1, tasks=12, kills=4) >= 1
 

@@ -54,6 +54,7 @@ DATABASE = ["test ! -e HERE/down"]
 TAKES_IT_DOWN = f"test -e HERE/was-down || touch HERE/down HERE/was-down; {ONE_FILE}"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("qa", "most_calls"), [([], 2), (DATABASE, 3)])
 def test_a_run_waits_out_an_outage_and_blames_nobody(project, start, tmp_path, qa, most_calls):
     tables = {"run": {"max_attempts": 2}, "qa": {"commands": qa}, "integration": {"commands": DATABASE}}

@@ -54,6 +54,7 @@ def test_tasks_that_pass_together_share_one_merge_test(project):
     assert play(project, independent("ABCDE"), start_after="checked") == ([0, 0, 0, 0, 30], 70)
 
 
+@pytest.mark.slow
 def test_a_run_times_its_steps_and_the_next_forecast_uses_them(project):
     prepare(project, CHAIN, config=STEPS)
     before = project.json("run", "--dry-run")

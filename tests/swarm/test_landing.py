@@ -65,6 +65,7 @@ def test_the_users_edit_holds_one_task_up_by_name_and_no_other(project):
     assert_sound(project)
 
 
+@pytest.mark.slow
 def test_a_waiting_task_lands_once_the_user_has_made_way(project, gates):
     prepare(project, independent("AB"), gated(gates))
     project.write("A.txt", "mine\n")

@@ -34,6 +34,7 @@ def owner_of(project, folder="swamr"):
     return Branches(Project(pipeline)), pipeline
 
 
+@pytest.mark.slow
 def test_a_ticked_task_keeps_its_unlanded_branch_and_can_still_land(project):
     project.init("# Plan\n\n- [ ] A1 Write it\n", APPROVAL, ONE_FILE).commit()
     project.swamr("run", code=1)
@@ -50,6 +51,7 @@ def test_a_ticked_task_keeps_its_unlanded_branch_and_can_still_land(project):
     assert (branches(project), landed(project)) == (["main"], [task_id])
 
 
+@pytest.mark.slow
 def test_a_branch_stays_when_the_target_has_lost_its_commit(project):
     prepare(project, independent("A"), config=APPROVAL)
     project.swamr("run", code=1)
@@ -89,6 +91,7 @@ def test_projects_that_reserve_one_name_together_get_a_branch_each(two_projects,
         assert sorted(pool.map(reserve, *zip(*owners, strict=True))) == ["task/T1", "task/T1-2"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("maker", ["another project", "the user", "a fetch"])
 def test_a_task_does_not_reuse_a_branch_that_another_has_made_under_its_name(two_projects, maker):
     project = two_projects
@@ -111,6 +114,7 @@ def test_a_task_does_not_reuse_a_branch_that_another_has_made_under_its_name(two
     assert project.git("rev-parse", "task/T1") == theirs
 
 
+@pytest.mark.slow
 def test_a_task_keeps_its_branch_when_git_has_expired_the_reflog(project):
     prepare(project, independent("A"), "touch piece-$SWAMR_ATTEMPT", APPROVAL)
     project.swamr("run", code=1)

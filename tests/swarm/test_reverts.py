@@ -20,6 +20,7 @@ def git_revert(project, commit):
     return project.git("rev-parse", "HEAD")
 
 
+@pytest.mark.slow
 def test_a_revert_lands_names_the_dependents_and_the_task_is_done_again_with_the_reason(project):
     prepare(project, CHAIN, KEEPS_PROMPT).swamr("run", "--only", "A,B")
     first = project.task("A")["commit"]
@@ -38,6 +39,7 @@ def test_a_revert_lands_names_the_dependents_and_the_task_is_done_again_with_the
     assert json.loads(project.swamr("revert", "A", "--json").stdout)["dependents"] == ["B", "C"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("agent", "tests", "why"),
     [
@@ -62,6 +64,7 @@ def test_only_landed_work_can_be_reverted(project):
     assert "has not landed" in project.swamr("revert", "B", code=2).stderr
 
 
+@pytest.mark.slow
 def test_a_live_run_lands_the_revert_and_holds_what_was_built_on_the_task(project, gates):
     prepare(project, {"A": [], "B": ["A"]}, gated(gates, f"test $SWAMR_TASK_ID = A -o -e A.txt && {ONE_FILE}"))
     gates.open("A")
@@ -77,6 +80,7 @@ def test_a_live_run_lands_the_revert_and_holds_what_was_built_on_the_task(projec
     assert landed(project) == ["A", "A", "B"]
 
 
+@pytest.mark.slow
 def test_work_that_needs_a_reverted_task_through_a_landed_one_waits_for_it_too(project):
     prepare(project, {"A": [], "B": ["A"], "C": ["B"]}, config="[integration]\nrequire_approval = true")
     for task in "AB":
@@ -91,6 +95,7 @@ def test_work_that_needs_a_reverted_task_through_a_landed_one_waits_for_it_too(p
     assert landed(project) == ["A", "B", "A", "C"]
 
 
+@pytest.mark.slow
 def test_a_plain_git_revert_is_noticed_and_so_is_its_own_revert(project):
     prepare(project, CHAIN, KEEPS_PROMPT).swamr("run", "--only", "A")
     revert = git_revert(project, project.task("A")["commit"])
@@ -108,6 +113,7 @@ def test_a_plain_git_revert_is_noticed_and_so_is_its_own_revert(project):
     project.swamr("status", "--require-complete")
 
 
+@pytest.mark.slow
 def test_a_clone_that_cannot_be_written_still_shows_a_revert(project, monkeypatch):
     prepare(project, independent("A")).swamr("run")
     git_revert(project, project.task("A")["commit"])

@@ -15,6 +15,7 @@ def moves(project):
     return [f"{event['event']} {event['task']}" for event in events if event["event"] in ("start", "land")]
 
 
+@pytest.mark.slow
 def test_agents_work_side_by_side_each_on_its_own_branch_and_slot(project, gates):
     agent = f'echo "$SWAMR_SLOT $(git branch --show-current)" > {gates.path}/$SWAMR_TASK_ID.seen; {gated(gates)}'
     prepare(project, {**independent("ABC"), "D": ["A", "B", "C"]}, f"{agent}; ls [ABC].txt > $SWAMR_TASK_ID.saw")
@@ -64,6 +65,7 @@ def test_tasks_that_declare_the_same_files_take_turns(project):
     assert moves(project).index("land A") < moves(project).index("start B")
 
 
+@pytest.mark.slow
 def test_a_task_in_the_queue_holds_no_slot(project, gates):
     test = f"test ! -e A.txt || until test -e {gates.path}/test.open; do sleep 0.02; done"
     prepare(project, independent("AB"), config=f'[integration]\ncommands = ["{test}"]')
@@ -167,6 +169,7 @@ def test_a_run_that_stays_waits_for_each_answer_and_approval(project):
     assert (runner.wait(), landed(project)) == (0, ["A"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fix", ["merge --quiet other", "cherry-pick other", "checkout other -- A.txt"])
 def test_a_dependent_waits_for_work_that_landed_on_another_branch(project, fix):
     prepare(project, {"A": [], "B": ["A"]}, f"{ONE_FILE}; cat A.txt")
@@ -188,6 +191,7 @@ def test_ctrl_c_ends_a_run_that_waits_for_an_earlier_runs_git(project):
         assert runner.wait(30) == 130
 
 
+@pytest.mark.slow
 def test_a_run_goes_on_when_its_output_is_closed(project):
     prepare(project, {"A": [], "B": ["A"]})
     subprocess.run("swamr run 2>&1 | true", shell=True, cwd=project.path, check=True)

@@ -52,6 +52,7 @@ def commits(project):
     return [" ".join(entry.split()) for entry in log.split("\0")[1:]]
 
 
+@pytest.mark.slow
 def test_a_chain_goes_on_while_its_first_task_is_in_the_queue(stage, project):
     stage.start(CHAIN, f"{ONE_FILE}; test $SWAMR_TASK_ID = A || test -e A.txt", files=dict.fromkeys(CHAIN, "shared.py"))
     stage.until(C="integrating")
@@ -71,6 +72,7 @@ def test_a_run_command_waits_for_landed_work(stage, project):
     stage.finish()
 
 
+@pytest.mark.slow
 def test_with_landed_a_task_starts_from_the_target(stage, project):
     agent = f"{ONE_FILE}; test $SWAMR_TASK_ID = A || git -C $SWAMR_DIR/.. cat-file -e main:A.txt"
     stage.start(CHAIN, agent, "sleep 0.3", 'start_after = "landed"', hold=False)
@@ -78,6 +80,7 @@ def test_with_landed_a_task_starts_from_the_target(stage, project):
     assert_sound(project)
 
 
+@pytest.mark.slow
 def test_with_submitted_a_task_starts_during_the_qa_of_its_dependency(stage, project):
     qa = f"test $SWAMR_TASK_ID != A || until [ -e {stage.folder}/go ]; do sleep 0.02; done; test ! -e bad"
     agent = f"{ONE_FILE}; case $SWAMR_TASK_ID$SWAMR_ATTEMPT in A1) touch bad;; A2) rm bad;; esac"
@@ -88,6 +91,7 @@ def test_with_submitted_a_task_starts_during_the_qa_of_its_dependency(stage, pro
     assert project.task("B")["attempts"] - project.task("B")["excused"] == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("second", "stacks"), [("echo 2 > two", True), ("echo 2 > one", False)])
 def test_a_task_starts_on_the_merge_of_its_dependencies_unless_they_conflict(stage, project, second, stacks):
     agent = f"case $SWAMR_TASK_ID in A) touch A.txt; echo 1 > one;; B) {second};; *) cat one > $SWAMR_TASK_ID;; esac"
@@ -97,6 +101,7 @@ def test_a_task_starts_on_the_merge_of_its_dependencies_unless_they_conflict(sta
     stage.finish()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("qa", ["true", "test $SWAMR_TASK_ID = A -o ! -e bad"])
 def test_work_above_a_base_that_is_sent_back_is_checked_again_without_its_agent(stage, project, qa):
     agent = f"{ONE_FILE}; case $SWAMR_TASK_ID$SWAMR_ATTEMPT in A1) touch bad;; A2) rm bad;; esac"
@@ -107,6 +112,7 @@ def test_work_above_a_base_that_is_sent_back_is_checked_again_without_its_agent(
     assert (stage.calls, commits(project)) == ("ABA", ["A.txt", "B.txt"])
 
 
+@pytest.mark.slow
 def test_a_whole_chain_is_carried_over_and_only_a_conflict_goes_back_to_its_agent(stage, project):
     agent = f"""
         {ONE_FILE}
@@ -121,6 +127,7 @@ def test_a_whole_chain_is_carried_over_and_only_a_conflict_goes_back_to_its_agen
     assert (stage.calls, commits(project)) == ("ABCAB", ["A.txt f", "B.txt f", "C.txt"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("how", ["skip", "kill and skip"])
 def test_none_of_a_skipped_bases_changes_land_through_the_work_above(stage, project, how):
     stage.start(CHAIN)
@@ -135,6 +142,7 @@ def test_none_of_a_skipped_bases_changes_land_through_the_work_above(stage, proj
     assert (stage.calls, commits(project)) == ("ABC", ["B.txt", "C.txt"])
 
 
+@pytest.mark.slow
 def test_work_above_an_escalated_base_waits_and_is_kept(stage, project):
     stage.start(CHAIN, test="test ! -e A.txt -o -e $HOME/fixed")
     stage.until(C="integrating")
@@ -162,6 +170,7 @@ def test_a_task_with_no_change_is_not_completed_before_the_work_under_it(stage, 
     assert (set(project.statuses().values()), commits(project)) == ({"completed"}, ["A.txt", "C.txt"])
 
 
+@pytest.mark.slow
 def test_only_so_much_is_built_on_one_unlanded_task(stage, project):
     stage.start(
         {**CHAIN, "D": ["C"], "Other": []}, limits="max_stacked = 2\nconcurrency = 1", priority={"Other": "low"}
@@ -172,6 +181,7 @@ def test_only_so_much_is_built_on_one_unlanded_task(stage, project):
     stage.finish()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("start_after", ["checked", "landed"])
 def test_allow_red_builds_a_chain_until_it_is_green(project, start_after):
     config = f'[run]\nstart_after = "{start_after}"\nmax_stacked = 1\n[integration]\ncommands = ["test -e C.txt"]'
@@ -182,6 +192,7 @@ def test_allow_red_builds_a_chain_until_it_is_green(project, start_after):
     assert all("C.txt" in project.git("ls-tree", "--name-only", commit) for commit in moves)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("depth", "waiting"), [(0, "A"), (1, "AB"), (2, "ABC")])
 def test_review_depth_lets_work_go_on_behind_an_approval(project, depth, waiting):
     prepare(project, CHAIN, config=f"{APPROVAL}[run]\nreview_depth = {depth}")
@@ -195,6 +206,7 @@ def test_review_depth_lets_work_go_on_behind_an_approval(project, depth, waiting
     assert landed(project) == list(waiting)
 
 
+@pytest.mark.slow
 def test_a_change_request_for_a_base_keeps_the_reviewed_work_above(project):
     prepare(
         project, {"A": [], "B": ["A"]}, 'echo $SWAMR_ATTEMPT > "$SWAMR_TASK_ID"', f"{APPROVAL}[run]\nreview_depth = 1"
@@ -210,6 +222,7 @@ def test_a_change_request_for_a_base_keeps_the_reviewed_work_above(project):
     assert (project.read("A"), project.read("B")) == ("2\n", "1\n")
 
 
+@pytest.mark.slow
 def test_a_target_that_passed_is_not_tested_again_until_it_or_the_commands_change(project, tmp_path):
     tests = tmp_path / "tests"
 

@@ -9,6 +9,7 @@ from swamr import Pipeline
 from swamr.agents.job import Failure, Reply
 from swamr.attempt.model import AttemptResult, AttemptSpec
 from swamr.config import Config
+from swamr.config.run import Qa
 from swamr.landing.queue import Verdict
 from swamr.landing.verdicts import Judged, apply_landing, candidate_of
 from swamr.pipeline.state import State, Task
@@ -102,7 +103,9 @@ class Attempting:
     def start(self):
         attempt = self.transaction.start(self.task, "run-1", executor="agent")
         copy = self.task.model_copy(deep=True)
-        self.spec = AttemptSpec.model_construct(attempt_id=attempt.id, executor="agent", task=copy, base="base")
+        self.spec = AttemptSpec.model_construct(
+            attempt_id=attempt.id, executor="agent", task=copy, base="base", qa=Qa()
+        )
 
     def end(self, kind, **fields):
         apply_result(

@@ -67,6 +67,7 @@ def test_honest_agents_finish_and_the_tests_land_with_their_code(project, start,
     assert "expected to fail" in prompts[0] and "were written first, by T00" in prompts[1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("parallel", ["", "[P] "])
 def test_tests_that_still_fail_go_back_to_the_sections_last_task(project, start, parallel):
     start(
@@ -80,6 +81,7 @@ def test_tests_that_still_fail_go_back_to_the_sections_last_task(project, start,
     assert_only_green_commits_were_the_target(project)
 
 
+@pytest.mark.slow
 def test_tests_that_never_pass_never_land(project, start):
     start("T003-*) touch wrong;;", tables=["qa"])
     project.swamr("run", code=1)
@@ -102,6 +104,7 @@ def test_the_tests_cannot_be_weakened(project, start, cheat, why):
     assert why in project.task(cheat[:4])["qa_feedback"] and "T003" not in landed(project)
 
 
+@pytest.mark.slow
 def test_a_check_that_the_tests_did_not_break_still_binds_later_tasks(project, start):
     start("T003-1) touch one lint;; T003-2) rm lint;;")
     project.write(
@@ -112,6 +115,7 @@ def test_a_check_that_the_tests_did_not_break_still_binds_later_tasks(project, s
     assert calls(project).count("T003") == 2
 
 
+@pytest.mark.slow
 def test_a_run_command_in_the_section_waits_until_the_tests_have_landed(project, start):
     start()
     project.swamr("add", "Release", "--phase", "2", "--depends-on", "T004", "--run", "git cat-file -e main:two")
@@ -126,6 +130,7 @@ def test_with_submitted_nothing_starts_on_tests_before_their_checks_are_known_to
     assert "test_one.sh, test_two.sh were written first" in (project.path.home() / "prompt-T003").read_text()
 
 
+@pytest.mark.slow
 def test_a_task_that_names_a_test_file_may_add_to_it(project):
     plan = PLAN.format(parallel="").replace("Implement one", "Implement one, with a further case in test_one.sh")
     agent = AGENT.format(special="T003-*) touch one; echo 'test -f one' >> test_one.sh;;")

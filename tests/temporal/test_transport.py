@@ -80,6 +80,7 @@ def test_a_hung_push_does_not_hold_up_the_next(tmp_path, remote):
     assert hung.result()
 
 
+@pytest.mark.slow
 def test_a_large_bundle_shares_no_push(tmp_path, remote):
     sender = transport(tmp_path / "a", remote)
     (tmp_path / "log").write_bytes(bytes(5 * MIB))

@@ -141,6 +141,7 @@ def test_checks_see_the_work_as_a_commit_on_the_tasks_branch(project):
     project.swamr("run")
 
 
+@pytest.mark.slow
 def test_update_and_the_board_work_from_inside_even_without_the_variables(project):
     agent = f"""
         {ONE_FILE}; swamr board claim-file "$PWD/A.txt" --as scout
@@ -202,6 +203,7 @@ def test_a_killed_attempt_is_found_when_its_workspaces_would_now_be_elsewhere(ki
     assert killed.read("half") == "2\n" and not former.exists()
 
 
+@pytest.mark.slow
 def test_clean_removes_the_workspaces_of_projects_that_are_gone_but_never_their_work(killed, tmp_path):
     warm, here = (
         prepare(Project(tmp_path / name), independent("A"), config='[workspace]\ninstall = ["seq 300000 > big"]')

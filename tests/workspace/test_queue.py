@@ -195,6 +195,7 @@ def test_a_child_lands_on_its_parents_branch(site):
     assert site.attempt("true", "P").files == ("child.txt", "parent.txt")
 
 
+@pytest.mark.slow
 def test_a_user_who_commits_all_the_while_loses_no_commit_and_undoes_no_task(site):
     candidates = [site.candidate(f"T{number}") for number in range(12)]
     done, made = threading.Event(), []

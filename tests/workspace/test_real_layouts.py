@@ -39,6 +39,7 @@ def lib(project, tmp_path):
     return lib
 
 
+@pytest.mark.slow
 def test_submodules_are_checked_out_as_the_user_has_them(project, lib):
     check = "grep v1 vendor/lib/inner/inner.txt && test ! -e vendor/unused/unused.txt && test ! -e vendor/lib/litter"
     config = f'[qa]\ncommands = ["{check}; touch vendor/lib/litter"]\n[integration]\ncommands = ["{check}"]'
@@ -93,6 +94,7 @@ def test_other_formats_of_repository(project, option, monkeypatch):
     assert (landed(project), project.git("ls-tree", "--name-only", "v1", "A.txt")) == (["A", "B"], "A.txt")
 
 
+@pytest.mark.slow
 def test_a_move_to_a_commit_that_the_remote_has_lands_and_later_tasks_get_it(project, lib):
     lib.write("lib.txt", "v2\n")
     lib.commit()
@@ -102,6 +104,7 @@ def test_a_move_to_a_commit_that_the_remote_has_lands_and_later_tasks_get_it(pro
     assert project.git("rev-parse", "main:vendor/lib") == lib.git("rev-parse", "HEAD")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("key", ["setup", "install"])
 def test_what_preparation_does_in_submodules_is_no_work(project, lib, key):
     command = "git submodule -q update --init; touch vendor/lib/built vendor/unused/built"

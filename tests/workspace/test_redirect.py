@@ -41,6 +41,7 @@ def editable(project, how):
     return {"VIRTUAL_ENV": str(project.path / ".venv"), "PATH": f"{project.path}/.venv/bin:{os.environ['PATH']}"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("how", "stage"), [pytest.param("path", "qa", marks=pytest.mark.slow), ("hook", "integration")]
 )

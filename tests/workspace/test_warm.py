@@ -139,6 +139,7 @@ def test_a_failing_install_is_no_fault_of_the_task(start):
     assert task["blocked_on"] == "setup" and "no registry" in task["blocked_reason"]
 
 
+@pytest.mark.slow
 def test_an_install_that_was_cut_off_is_not_taken_for_whole(start, notes, tmp_path):
     install = [f"mkdir deps; echo install >> NOTES; test -e {tmp_path}/go || sleep 600; touch deps/whole"]
     project = start(independent("A"), f"test -e deps/whole && {ONE_FILE}", install=install)

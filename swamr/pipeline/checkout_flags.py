@@ -11,7 +11,7 @@ from itertools import takewhile
 from pathlib import Path
 
 from swamr.config.run import Qa
-from swamr.layout import Layout
+from swamr.layout import Layout, git_top
 from swamr.pipeline.state import Flag, State, Task
 
 _SECONDS = 60
@@ -21,7 +21,7 @@ _TICK = 0.01
 
 def head_of(folder: Path) -> str | None:
     """The commit that is checked out, if the folder is in a repository that has one."""
-    if not _top(folder):
+    if not git_top(folder.resolve()):
         return None
     try:
         return _git(folder, "rev-parse", "--verify", "--quiet", "HEAD").strip()
@@ -63,7 +63,7 @@ class PulledWork:
         try:
             return (folder / name).lstat().st_ctime + _TICK >= (self._since.timestamp() if self._since else 0)
         except OSError:
-            return os.path.relpath(folder.resolve() / name, _top(folder)) not in self._blamed
+            return os.path.relpath(folder.resolve() / name, git_top(folder.resolve())) not in self._blamed
 
 
 def in_checkout(
@@ -73,7 +73,7 @@ def in_checkout(
     from swamr.guards.changes import in_folder
     from swamr.pipeline import flags
 
-    if not (top := _top(folder)):
+    if not (top := git_top(folder.resolve())):
         return []
     subfolder = os.path.relpath(folder.resolve(), top)
     try:
@@ -89,11 +89,6 @@ def in_checkout(
         return None
     found = flags.of_changes(task, changes, qa, [*qa.commands, *task.verify], subfolder)
     return [flag.model_copy(update={"holds": False}) for flag in found]
-
-
-def _top(folder: Path) -> Path | None:
-    folder = folder.resolve()
-    return next((place for place in (folder, *folder.parents) if (place / ".git").exists()), None)
 
 
 def _git(folder: Path, *args: str, stdin: str = "") -> str:

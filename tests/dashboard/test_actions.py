@@ -35,7 +35,7 @@ def test_a_second_click_in_the_same_place_approves_nothing_more(project, serve, 
 
 def test_a_stale_page_is_refused_and_the_refusal_outlives_the_card(project, serve, page):
     waiting_for_approval(project, "AB")
-    page.route("**/changes", lambda _: None)
+    page.route(lambda address: "/changes?" in address, lambda _: None)
     page.goto(serve().link)
     first, second = (page.get_by_role("article", name=f"Approval: {name}") for name in "AB")
     press(first, "Skip")

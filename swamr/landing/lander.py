@@ -191,11 +191,13 @@ class Lander:
 
     def reasons(self) -> dict[str, str]:
         """Why tasks sit in the queue."""
-        return {judged.verdict.candidate.task_id: _why_stalled(judged.verdict) for judged, _ in self._stalled.values()}
+        verdicts = [judged.verdict for judged, _ in self._stalled.values()]
+        return {each.candidate.task_id: _why_stalled(each, is_outage=bool(self.health.outage)) for each in verdicts}
 
     def held(self) -> dict[str, Literal["landing", "target"]]:
-        """Those of them that no other task will set free."""
-        verdicts = [judged.verdict for judged, _ in self._stalled.values() if judged.verdict.kind != "tests_red"]
+        """Those of them that no other task will set free. An outage is reported once, and not for each task."""
+        quiet = ("tests_red", "target_red") if self.health.outage else ("tests_red",)
+        verdicts = [judged.verdict for judged, _ in self._stalled.values() if judged.verdict.kind not in quiet]
         return {each.candidate.task_id: "target" if each.kind == "target_red" else "landing" for each in verdicts}
 
     def _target(self, task: Task) -> str:
@@ -288,12 +290,10 @@ def _arrival(task: Task) -> tuple[datetime, int]:
     return task.history[-1].started_at, len(task.stacked_on)
 
 
-def _why_stalled(verdict: Verdict) -> str:
+def _why_stalled(verdict: Verdict, *, is_outage: bool) -> str:
     if verdict.kind == "tests_red":
         return "will land together with the work that makes the tests pass which were written first"
     if verdict.kind == "target_red":
-        return (
-            "cannot land, as the target fails the integration commands by itself; "
-            f"it lands once you or a later task have fixed that. {verdict.output}"
-        )
+        waits = "cannot land while the target fails the integration commands by itself."
+        return waits if is_outage else f"{waits} {verdict.output}"
     return f"cannot land yet: {verdict.output}"

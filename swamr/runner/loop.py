@@ -272,7 +272,8 @@ class Loop:
         stalled = self._lander.reasons() if self._lander else {}
         self.reasons = decisions.reasons | stalled
         held = {**decisions.held, **(self._lander.held() if self._lander else {})}
-        outage = self._lander.health.outage if self._lander and not self._stop.reason else ""
+        # An outage that the run has given up on is already its reason for ending.
+        outage = self._lander.health.outage if self._lander and self._target_test_at else ""
         self._holds = holds(held, self.reasons, outage)
         self.record_holds()
         if not (self._is_idle() and self._should_wait(state, decisions)):

@@ -34,5 +34,5 @@ def holds(kinds: Mapping[str, HoldKind], reasons: dict[str, str], outage: str) -
     holding: dict[tuple[HoldKind, str], list[str]] = {}
     for task_id, kind in kinds.items():
         holding.setdefault((kind, reasons[task_id]), []).append(task_id)
-    found = [Hold(kind, reason, ids) for (kind, reason), ids in holding.items() if not (outage and kind == "target")]
+    found = [Hold(kind, reason, ids) for (kind, reason), ids in holding.items()]
     return [Hold("target", outage, []), *found] if outage else found

@@ -69,6 +69,7 @@ def test_a_run_waits_out_an_outage_and_blames_nobody(project, start, tmp_path, q
 def test_an_outage_that_lasts_ends_the_run_and_the_work_lands_later(project, start, tmp_path):
     calls = start(TAKES_IT_DOWN, integration={"commands": DATABASE, "outage_seconds": 0.2})
     assert "something that the tests need may be down" in project.swamr("run", code=1).stdout
+    assert project.swamr("status").stdout.count("exited with 1") == 1
     assert "is red before any task" in project.swamr("run", code=1).stdout
     (tmp_path / "down").unlink()
     project.swamr("run")

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import Any, TypeVar
+from typing import TypeVar
+from urllib.parse import urlencode
 
 import httpx
 from githubkit import GitHub
@@ -16,7 +17,7 @@ from swamr.pipeline.picking import headline
 Model = TypeVar("Model", bound=BaseModel)
 
 _TIMEOUT_SECONDS = 30
-_PAGE_SIZE = 50
+_PAGE_SIZES = {"gitea": ("limit", 50), "github": ("per_page", 100)}
 _MOST_PAGES = 200
 _TAIL_BYTES = 256 * 1024
 
@@ -26,9 +27,16 @@ class Client:
 
     def __init__(self, location: Location) -> None:
         self._location = location
-        options: dict[str, Any] = {"base_url": location.api, "timeout": _TIMEOUT_SECONDS, "auto_retry": False}
-        self._http = GitHub(location.token, user_agent="swamr", **options)
-        self._uncached = GitHub(location.token, user_agent="swamr", http_cache=False, **options)
+        self._http = GitHub(
+            location.token,
+            base_url=location.api,
+            user_agent="swamr",
+            timeout=_TIMEOUT_SECONDS,
+            auto_retry=False,
+            http_cache=False,  # A request that goes through githubkit's cache loses its timeout.
+        )
+        self._tagged: dict[str, httpx.Response] = {}
+        """The last reply from each address, if it had an ETag."""
 
     @contextmanager
     def connection(self) -> Iterator[None]:
@@ -38,17 +46,19 @@ class Client:
 
     def call(self, model: type[Model], method: str, path: str, **fields: object) -> Model:
         with self._explained(method, path):
-            return model.model_validate(self._http.request(method, self._url(path), json=fields or None).json())
+            return model.model_validate(self._send(method, self._url(path), fields).json())
 
     def each(self, model: type[Model], path: str, inside: str = "", **query: str) -> Iterator[Model]:
         """The entries of every page of a list, which may be `inside` an object."""
-        params: dict[str, str] | None = query | self._page_size
+        size_name, size = _PAGE_SIZES[self._location.kind]
+        params = first = query | {size_name: str(size)}
         seen, last = 0, None
         for number in range(1, _MOST_PAGES + 1):
             with self._explained("GET", path):
-                reply = self._http.request("GET", self._url(path), params=params).raw_response
+                reply = self._send("GET", f"{self._url(path)}?{urlencode(params)}")
                 entries = (dict(reply.json()).get(inside) if inside else reply.json()) or []
                 page = [model.model_validate(entry) for entry in entries]
+                total = int(reply.headers.get("x-total-count", 0))
             if page == last:  # Some of Gitea's lists ignore the page's number.
                 return
             yield from page
@@ -56,8 +66,10 @@ class Client:
             if "next" in reply.links:
                 # Only the query is taken, so the token goes to no address but the forge's.
                 params = dict(httpx.URL(reply.links["next"]["url"]).params)
-            elif page and self._location.kind == "gitea" and _has_more(reply, len(page), seen):
-                params = query | self._page_size | {"page": str(number + 1)}
+            # Gitea gives some lists no Link header, and some of those no total. On GitHub, a full page may keep its
+            # ETag when another is added after it.
+            elif page and (len(page) >= size or seen < total):
+                params = first | {"page": str(number + 1)}
             else:
                 return
         raise ForgeError(f"{self._location.host} lists more than {seen:,} entries at {path}, which is swamr's limit")
@@ -67,7 +79,7 @@ class Client:
         end = b""
         with (
             self._explained("GET", path),
-            self._uncached.get_sync_client() as client,
+            self._http.get_sync_client() as client,
             client.stream("GET", self._url(path)) as reply,
         ):
             is_text = reply.is_success and "html" not in reply.headers.get("content-type", "")  # Not a login page.
@@ -79,9 +91,15 @@ class Client:
         with self._explained("POST", "graphql"):
             self._http.graphql(query, variables)
 
-    @property
-    def _page_size(self) -> dict[str, str]:
-        return {"limit": str(_PAGE_SIZE)} if self._location.kind == "gitea" else {"per_page": "100"}
+    def _send(self, method: str, url: str, fields: dict[str, object] | None = None) -> httpx.Response:
+        known = self._tagged.get(url) if method == "GET" else None
+        headers = {"If-None-Match": known.headers["etag"]} if known else {}
+        reply = self._http.request(method, url, json=fields or None, headers=headers).raw_response
+        if known and reply.status_code == 304:
+            return known
+        if method == "GET" and reply.is_success and "etag" in reply.headers:
+            self._tagged[url] = reply
+        return reply
 
     def _url(self, path: str) -> str:
         is_page = path.startswith(f"{self._location.url}/")
@@ -124,8 +142,3 @@ class Client:
             return UnavailableError(f"{location.host} is out of order ({status} {said})")
         fix = f"; check that the token in {location.token_name} may write to {location.repository}"
         return ForgeError(f"{location.host} refused {request} ({status} {said}){fix * (status in (403, 404))}", status)
-
-
-def _has_more(reply: httpx.Response, size: int, seen: int) -> bool:
-    """Gitea gives some lists no Link header, and some of those no total."""
-    return size >= _PAGE_SIZE or seen < int(reply.headers.get("x-total-count", 0))

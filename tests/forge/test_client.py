@@ -1,0 +1,77 @@
+"""Single requests, and the replies of forges and of the proxies in front of them."""
+
+import json
+import threading
+from urllib.parse import parse_qsl
+
+import pytest
+
+from swamr.forge import client
+from swamr.forge.errors import UnavailableError
+from swamr.forge.github import GitHub
+from swamr.forge.location import Location
+from tests.forge import github as stand_in
+
+
+@pytest.fixture
+def serve(tmp_path):
+    """Starts a server that gives one reply, or those of a function of the request's address and headers."""
+    servers = []
+
+    def start(reply):
+        servers.append(server := stand_in.GitHub(tmp_path / str(len(servers))))
+        server.answer = lambda _, address, headers, __: reply(address, headers) if callable(reply) else reply
+        return server
+
+    yield start
+    for server in servers:
+        server.close()
+        assert server.errors == []
+
+
+def client_of(server):
+    return GitHub(Location("github", server.site, "o/r", "SWAMR_FORGE_TOKEN", server.token))
+
+
+def milestones(numbers):
+    return json.dumps([{"number": number, "title": f"v{number}"} for number in numbers]).encode()
+
+
+def test_a_forge_that_never_answers_is_an_outage(serve, monkeypatch):
+    monkeypatch.setattr(client, "_TIMEOUT_SECONDS", 0.05)
+    given_up = threading.Event()
+    server = serve(lambda *_: (given_up.wait(5), (200, {}, b"[]"))[1])
+    with pytest.raises(UnavailableError, match="cannot be reached: timed out"):
+        client_of(server).milestones()
+    given_up.set()
+
+
+def test_an_entry_after_a_full_page_that_has_not_changed_is_seen(serve):
+    numbers = list(range(100))
+
+    def reply(address, headers):
+        page = numbers[100 * (int(dict(parse_qsl(address.query)).get("page", 1)) - 1) :][:100]
+        tag = f'"{hash(tuple(page))}"'
+        return (304, {}, b"") if headers["If-None-Match"] == tag else (200, {"ETag": tag}, milestones(page))
+
+    forge = client_of(server := serve(reply))
+    assert len(forge.milestones()) == 100
+    numbers.append(100)
+    assert len(forge.milestones()) == 101
+    assert [status for *_, status in server.requests[-2:]] == [304, 200]
+
+
+def test_the_token_does_not_follow_a_link_to_another_host(serve):
+    other = serve((200, {}, b"[]"))
+    first = 200, {"Link": f'<{other.site}/elsewhere?after=x>; rel="next"'}, milestones([1])
+    server = serve(lambda address, _: (200, {}, milestones([2])) if address.query == "after=x" else first)
+    assert [each.number for each in client_of(server).milestones()] == [1, 2]
+    assert other.requests == []
+
+
+def test_a_branch_and_a_label_stay_text_in_a_query(serve):
+    queries, text = [], "a&state=b#c+%2F é?"
+    forge = client_of(serve(lambda address, _: queries.append(dict(parse_qsl(address.query))) or (200, {}, b"[]")))
+    list(forge.issues([text], None))
+    forge.find_pull(text, "mark")
+    assert (queries[0]["labels"], queries[1]["head"], queries[1]["state"]) == (text, f"o:{text}", "open")

@@ -19,6 +19,7 @@ Model = TypeVar("Model", bound=BaseModel)
 _TIMEOUT_SECONDS = 30
 _PAGE_SIZES = {"gitea": ("limit", 50), "github": ("per_page", 100)}
 _MOST_PAGES = 200
+_MOST_REDIRECTS = 5
 _TAIL_BYTES = 256 * 1024
 
 
@@ -33,6 +34,7 @@ class Client:
             user_agent="swamr",
             timeout=_TIMEOUT_SECONDS,
             auto_retry=False,
+            follow_redirects=False,
             http_cache=False,  # A request that goes through githubkit's cache loses its timeout.
         )
         self._tagged: dict[str, httpx.Response] = {}
@@ -80,7 +82,7 @@ class Client:
         with (
             self._explained("GET", path),
             self._http.get_sync_client() as client,
-            client.stream("GET", self._url(path)) as reply,
+            client.stream("GET", self._url(path), follow_redirects=True) as reply,
         ):
             is_text = reply.is_success and "html" not in reply.headers.get("content-type", "")  # Not a login page.
             for chunk in reply.iter_bytes() if is_text else ():
@@ -94,7 +96,15 @@ class Client:
     def _send(self, method: str, url: str, fields: dict[str, object] | None = None) -> httpx.Response:
         known = self._tagged.get(url) if method == "GET" else None
         headers = {"If-None-Match": known.headers["etag"]} if known else {}
-        reply = self._http.request(method, url, json=fields or None, headers=headers).raw_response
+        address = url
+        # A renamed repository redirects. httpx would follow Gitea's 301 by turning a POST into a GET.
+        for _ in range(_MOST_REDIRECTS):
+            reply = self._http.request(method, address, json=fields or None, headers=headers).raw_response
+            if not reply.next_request:
+                break
+            if not (address := str(reply.next_request.url)).startswith(str(self._http.config.base_url)):
+                elsewhere = self._quoted(address.partition("?")[0])
+                raise ForgeError(f"{self._location.host} redirects to {elsewhere}; check url under [forge]")
         if known and reply.status_code == 304:
             return known
         if method == "GET" and reply.is_success and "etag" in reply.headers:
@@ -104,6 +114,10 @@ class Client:
     def _url(self, path: str) -> str:
         is_page = path.startswith(f"{self._location.url}/")
         return path if is_page else f"/repos/{self._location.repository}/{path}".rstrip("/")
+
+    def _quoted(self, words: str) -> str:
+        """A server's words, made fit for a message."""
+        return headline(self._location.redact(words))
 
     @contextmanager
     def _explained(self, method: str, path: str) -> Iterator[None]:
@@ -120,7 +134,7 @@ class Client:
             raise UnavailableError(f"{host} cannot be reached: {why}") from None
         except GraphQLFailed as error:
             messages = "; ".join(each.message for each in error.response.errors or ())
-            raise ForgeError(f"{host} refused: {headline(self._location.redact(messages))}") from None
+            raise ForgeError(f"{host} refused: {self._quoted(messages)}") from None
         except (ValueError, TypeError):
             raise UnavailableError(
                 f"{host} answered {method} {self._url(path)} as no {self._location.kind} server does; "
@@ -133,7 +147,7 @@ class Client:
             body = reply.json()
             details = [each["message"] if isinstance(each, dict) else each for each in body.get("errors") or ()]
             said = ": ".join([body["message"], *details])
-        said = headline(location.redact(said))
+        said = self._quoted(said)
         if status == 401:
             return TokenError(f"{location.host} rejects the token ({said}); put a new one in {location.token_name}")
         if status == 429 or (status == 403 and "rate limit" in said):

@@ -7,7 +7,8 @@ from urllib.parse import parse_qsl
 import pytest
 
 from swamr.forge import client
-from swamr.forge.errors import UnavailableError
+from swamr.forge.errors import ForgeError, UnavailableError
+from swamr.forge.gitea import Gitea
 from swamr.forge.github import GitHub
 from swamr.forge.location import Location
 from tests.forge import github as stand_in
@@ -75,3 +76,23 @@ def test_a_branch_and_a_label_stay_text_in_a_query(serve):
     list(forge.issues([text], None))
     forge.find_pull(text, "mark")
     assert (queries[0]["labels"], queries[1]["head"], queries[1]["state"]) == (text, f"o:{text}", "open")
+
+
+def test_a_redirect_out_of_the_api_is_named_and_not_followed(serve):
+    other = serve((401, {}, b""))
+    server = serve((302, {"Location": f"{other.site}/login?session=secret"}, b""))
+    with pytest.raises(ForgeError, match=rf"redirects to {other.site}/login; check url under \[forge\]"):
+        client_of(server).default_branch()
+    assert other.requests == []
+
+
+@pytest.mark.external
+@pytest.mark.slow
+def test_a_renamed_repository_can_still_be_written_to(gitea):
+    name, number = gitea.url.removeprefix(f"{gitea.site}/").removesuffix(".git"), gitea.add_issue("One")
+    gitea.call("PATCH", f"{gitea.site}/api/v1/repos/{name}", name="renamed")
+    forge = Gitea(Location("gitea", gitea.site, name, "SWAMR_FORGE_TOKEN", gitea.token))
+
+    forge.comment(issue := forge.issue(number), "Hello")
+
+    assert [comment.body for comment in forge.comments(issue)] == ["Hello"]

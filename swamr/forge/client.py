@@ -1,7 +1,9 @@
 """Requests to a forge. Gitea's API copies GitHub's, so one client serves both, and makes each GET conditional."""
 
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from email.utils import parsedate_to_datetime
 from typing import TypeVar
 from urllib.parse import urlencode
 
@@ -10,6 +12,7 @@ from githubkit import GitHub
 from githubkit.exception import GraphQLFailed, RateLimitExceeded, RequestError, RequestFailed
 from pydantic import BaseModel
 
+from swamr.errors import SwamrError
 from swamr.forge.errors import ForgeError, TokenError, UnavailableError
 from swamr.forge.location import Location
 from swamr.pipeline.picking import headline
@@ -17,6 +20,7 @@ from swamr.pipeline.picking import headline
 Model = TypeVar("Model", bound=BaseModel)
 
 _TIMEOUT_SECONDS = 30
+_LONGEST_LIMIT_SECONDS = 24 * 3600
 _PAGE_SIZES = {"gitea": ("limit", 50), "github": ("per_page", 100)}
 _MOST_PAGES = 200
 _MOST_REDIRECTS = 5
@@ -35,10 +39,19 @@ class Client:
             timeout=_TIMEOUT_SECONDS,
             auto_retry=False,
             follow_redirects=False,
+            event_hooks={"response": [_count_retry_after]},
             http_cache=False,  # A request that goes through githubkit's cache loses its timeout.
         )
         self._tagged: dict[str, httpx.Response] = {}
         """The last reply from each address, if it had an ETag."""
+        try:
+            with self._http:  # This reads the environment, and sends nothing.
+                pass
+        except (ImportError, OSError, ValueError, httpx.InvalidURL) as error:
+            names = "SSL_CERT_FILE" if isinstance(error, OSError) else "HTTPS_PROXY, HTTP_PROXY, ALL_PROXY and NO_PROXY"
+            raise SwamrError(
+                f"swamr cannot connect to {location.host} ({self._quoted(str(error))}); check {names}"
+            ) from None
 
     @contextmanager
     def connection(self) -> Iterator[None]:
@@ -61,13 +74,14 @@ class Client:
                 entries = (dict(reply.json()).get(inside) if inside else reply.json()) or []
                 page = [model.model_validate(entry) for entry in entries]
                 total = int(reply.headers.get("x-total-count", 0))
+                # Only the query is taken, so the token goes to no address but the forge's.
+                following = httpx.URL(reply.links.get("next", {}).get("url", "")).params
             if page == last:  # Some of Gitea's lists ignore the page's number.
                 return
             yield from page
             seen, last = seen + len(page), page
-            if "next" in reply.links:
-                # Only the query is taken, so the token goes to no address but the forge's.
-                params = dict(httpx.URL(reply.links["next"]["url"]).params)
+            if following:
+                params = dict(following)
             # Gitea gives some lists no Link header, and some of those no total. On GitHub, a full page may keep its
             # ETag when another is added after it.
             elif page and (len(page) >= size or seen < total):
@@ -117,7 +131,7 @@ class Client:
 
     def _quoted(self, words: str) -> str:
         """A server's words, made fit for a message."""
-        return headline(self._location.redact(words))
+        return "".join(filter(str.isprintable, headline(self._location.redact(words))))
 
     @contextmanager
     def _explained(self, method: str, path: str) -> Iterator[None]:
@@ -125,17 +139,19 @@ class Client:
         try:
             yield
         except RateLimitExceeded as error:
-            raise UnavailableError(f"{host} limits the rate of requests", error.retry_after.total_seconds()) from None
+            # The limit's end is past by a clock that is fast, and a wait of 0 is what a lost race to push has.
+            seconds = min(max(error.retry_after.total_seconds(), 1), _LONGEST_LIMIT_SECONDS)
+            raise UnavailableError(f"{host} limits the rate of requests", seconds) from None
         except RequestFailed as error:
             raise self._refusal(error.response.raw_response, f"{method} {self._url(path)}") from None
         except (RequestError, httpx.HTTPError) as error:
             cause = error.exc if isinstance(error, RequestError) else error
-            why = self._location.redact(str(cause)) or type(cause).__name__
+            why = self._quoted(str(cause)) or type(cause).__name__
             raise UnavailableError(f"{host} cannot be reached: {why}") from None
         except GraphQLFailed as error:
             messages = "; ".join(each.message for each in error.response.errors or ())
             raise ForgeError(f"{host} refused: {self._quoted(messages)}") from None
-        except (ValueError, TypeError):
+        except (ValueError, TypeError, OverflowError, httpx.InvalidURL):
             raise UnavailableError(
                 f"{host} answered {method} {self._url(path)} as no {self._location.kind} server does; "
                 "check kind and url under [forge]"
@@ -143,10 +159,8 @@ class Client:
 
     def _refusal(self, reply: httpx.Response, request: str) -> ForgeError:
         location, status, said = self._location, reply.status_code, reply.reason_phrase
-        with suppress(ValueError, TypeError, KeyError):
-            body = reply.json()
-            details = [each["message"] if isinstance(each, dict) else each for each in body.get("errors") or ()]
-            said = ": ".join([body["message"], *details])
+        with suppress(ValueError):
+            said = _reasons(reply.json()) or said
         said = self._quoted(said)
         if status == 401:
             return TokenError(f"{location.host} rejects the token ({said}); put a new one in {location.token_name}")
@@ -156,3 +170,22 @@ class Client:
             return UnavailableError(f"{location.host} is out of order ({status} {said})")
         fix = f"; check that the token in {location.token_name} may write to {location.repository}"
         return ForgeError(f"{location.host} refused {request} ({status} {said}){fix * (status in (403, 404))}", status)
+
+
+def _reasons(body: object) -> str:
+    """The words of a refusal. GitHub gives some as only a field and a code, and a proxy may send any JSON."""
+    match body:
+        case {"message": str(message), "errors": list(errors)}:
+            return ": ".join(filter(None, [message, *map(_reasons, errors)]))
+        case {"message": str(message)} | str(message):
+            return message
+        case {"field": str(name), "code": str(code)}:
+            return f"{name} {code}"
+    return ""
+
+
+def _count_retry_after(reply: httpx.Response) -> None:
+    """A proxy may give a date, and githubkit reads only seconds."""
+    with suppress(KeyError, ValueError):
+        end = parsedate_to_datetime(reply.headers["retry-after"])
+        reply.headers["retry-after"] = str(round(end.timestamp() - time.time()))

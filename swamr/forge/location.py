@@ -15,6 +15,7 @@ Kind = Literal["github", "gitea"]
 
 _KNOWN: dict[str, Kind] = {"github.com": "github", "gitea.com": "gitea", "codeberg.org": "gitea"}
 _SCP = re.compile(r"(?:[^@/]+@)?([^:/]+):(?!//)(.*)")
+_HOST = r"(?:[\w.-]+|\[[\da-f:]+\])(?::\d{1,5})?"
 _NAME = re.compile(r"(?!\.+$)[\w.-]+", re.ASCII)
 
 
@@ -64,6 +65,10 @@ def location_of(remote_url: str, config: ForgeConfig) -> Location:
         site = "/".join([site, *filter(None, folders)])
     site = re.sub(r"^https?://(?:api\.|ssh\.|www\.)?(github\.com|[\w-]+\.ghe\.com)$", r"https://\1", site)
     host = urlsplit(site).netloc
+    if not re.fullmatch(_HOST, host):
+        raise SwamrError(
+            f"the remote {config.remote} has no usable host and port; give the forge's as url under [forge]"
+        )
     if not (kind := config.kind or _KNOWN.get(host)):
         raise SwamrError(f'swamr does not know what {host} runs; set kind = "github" or "gitea" under [forge]')
     return Location(kind, site, f"{owner}/{name}", *_token(kind, host))
@@ -85,7 +90,7 @@ def _split(remote_url: str) -> tuple[str, str]:
 def _web_address(written: str, repository_path: str) -> str:
     """People also paste the repository's page, or the address of the API."""
     url = written.strip() if "://" in written else f"https://{written.strip()}"
-    if not (found := re.fullmatch(r"(?i)(https?://(?:[\w.-]+|\[[\da-f:]+\])(?::\d{1,5})?)(/[\w.~%/-]*)?", url)):
+    if not (found := re.fullmatch(rf"(?i)(https?://{_HOST})(/[\w.~%/-]*)?", url)):
         raise SwamrError("[forge] url must be a web address with no password, such as https://git.example.com")
     path = (found[2] or "").rstrip("/").removesuffix(".git").removesuffix(repository_path)
     return found[1].lower() + re.sub(r"/api/v[13]$", "", path)

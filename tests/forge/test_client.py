@@ -2,12 +2,15 @@
 
 import json
 import threading
+import time
+from email.utils import formatdate
 from urllib.parse import parse_qsl
 
 import pytest
 
+from swamr.errors import SwamrError
 from swamr.forge import client
-from swamr.forge.errors import ForgeError, UnavailableError
+from swamr.forge.errors import ForgeError, TokenError, UnavailableError
 from swamr.forge.gitea import Gitea
 from swamr.forge.github import GitHub
 from swamr.forge.location import Location
@@ -96,3 +99,60 @@ def test_a_renamed_repository_can_still_be_written_to(gitea):
     forge.comment(issue := forge.issue(number), "Hello")
 
     assert [comment.body for comment in forge.comments(issue)] == ["Hello"]
+
+
+INVALID = b'{"message": "Validation Failed", "errors": [{"field": "base", "code": "invalid"}, {"message": "No."}]}'
+
+
+@pytest.mark.parametrize(
+    ("reply", "kind", "said"),
+    [
+        ((200, {}, b"<html>Sign in</html>"), UnavailableError, "as no github server does"),
+        ((200, {}, b""), UnavailableError, "as no github server does"),
+        ((200, {"Link": '<http://host:port/>; rel="next"'}, b"[]"), UnavailableError, "as no github server does"),
+        ((200, {"X-Total-Count": "many"}, b"[]"), UnavailableError, "as no github server does"),
+        ((307, {"Location": "milestones"}, b""), UnavailableError, "as no github server does"),
+        ((502, {}, b'"No upstream"'), UnavailableError, "(502 No upstream)"),
+        ((400, {}, b"[]"), ForgeError, "(400 Bad Request)"),
+        ((400, {}, b'{"message": "a\\u001b[2Jb"}'), ForgeError, "(400 a[2Jb)"),
+        ((422, {}, INVALID), ForgeError, "(422 Validation Failed: base invalid: No.)"),
+        ((401, {}, json.dumps({"message": f"No {stand_in.GitHub.token}"}).encode()), TokenError, "(No [token])"),
+    ],
+)
+def test_an_odd_reply_is_explained(serve, reply, kind, said):
+    with pytest.raises(ForgeError) as caught:
+        client_of(serve(reply)).milestones()
+    assert type(caught.value) is kind
+    assert said in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("headers", "least", "most"),
+    [
+        (lambda: {"Retry-After": formatdate(time.time() + 600, usegmt=True)}, 500, 601),
+        (lambda: {"Retry-After": 10**12}, 86400, 86400),
+        (lambda: {"X-RateLimit-Remaining": 0, "X-RateLimit-Reset": int(time.time()) - 5}, 1, 1),
+        (dict, 60, 60),
+    ],
+)
+def test_a_rate_limit_always_has_an_end_to_wait_for(serve, headers, least, most):
+    with pytest.raises(UnavailableError, match="limits the rate") as caught:
+        client_of(serve((429, headers(), b""))).milestones()
+    assert least <= caught.value.seconds <= most
+
+
+@pytest.mark.parametrize("name", ["ALL_PROXY", "SSL_CERT_FILE"])
+def test_a_setting_that_allows_no_connection_is_named(serve, monkeypatch, name):
+    server = serve((200, {}, b"[]"))
+    monkeypatch.setenv(name, server.site.replace("http://", "socks://me:secret@"))
+    with pytest.raises(SwamrError, match=f"check .*{name}") as caught:
+        client_of(server)
+    assert "secret" not in str(caught.value)
+
+
+def test_a_deleted_account_or_fork_is_no_error(serve):
+    pull = {"number": 1, "html_url": "", "state": "open", "body": None, "head": {"ref": "b", "repo": None}}
+    review = {"id": 1, "user": None, "state": "COMMENTED", "body": None}
+    server = serve(lambda address, _: (200, {}, json.dumps([review] if address.query else pull).encode()))
+    forge = client_of(server)
+    assert [each.author for each in forge.reviews(forge.pull(1))] == [""]

@@ -37,6 +37,7 @@ def test_a_remote_names_its_forge(monkeypatch, remote, settings, api):
     [
         (f"{OWN}/o/r.git", {}, 'set kind = "github" or "gitea"'),
         ("/srv/o/r.git", {"kind": "gitea"}, "is a folder"),
+        (f"{OWN}:port/o/r.git", {"kind": "gitea"}, "no usable host and port"),
         ("https://github.com/r.git", {}, "OWNER/NAME"),
         (f"{OWN}/o/r.git", {"kind": "gitea", "url": "https://me:secret@host"}, "no password"),
         ("git@github.com:o/r.git", {}, "no token for github.com in SWAMR_FORGE_TOKEN or GH_TOKEN"),

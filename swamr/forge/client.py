@@ -91,17 +91,19 @@ class Client:
         raise ForgeError(f"{self._location.host} lists more than {seen:,} entries at {path}, which is swamr's limit")
 
     def tail(self, path: str) -> str:
-        """The end of a text of any size."""
+        """The end of a text of any size, or nothing. A firewall that bars its storage must not hold up the rest."""
         end = b""
         with (
-            self._explained("GET", path),
+            suppress(httpx.HTTPError, httpx.InvalidURL),
             self._http.get_sync_client() as client,
             client.stream("GET", self._url(path), follow_redirects=True) as reply,
         ):
             is_text = reply.is_success and "html" not in reply.headers.get("content-type", "")  # Not a login page.
             for chunk in reply.iter_bytes() if is_text else ():
                 end = (end + chunk)[-_TAIL_BYTES:]
-        return end.decode("utf-8-sig", errors="replace")
+            # Later, a long line may be cut in the middle of the token.
+            return self._location.redact(end.decode("utf-8-sig", errors="replace"))
+        return ""
 
     def graphql(self, query: str, **variables: str) -> None:
         with self._explained("POST", "graphql"):

@@ -15,6 +15,8 @@ Kind = Literal["github", "gitea"]
 
 _KNOWN: dict[str, Kind] = {"github.com": "github", "gitea.com": "gitea", "codeberg.org": "gitea"}
 _SCP = re.compile(r"(?:[^@/]+@)?([^:/]+):(?!//)(.*)")
+# A web address may have a token as its user. The `git@` of `ssh://git@host` is no secret, and a review may be about it.
+_CREDENTIALS = re.compile(r"(?:(?<=http://)|(?<=https://)|(?<=://)(?=[^/@\s]*:))[^/@\s]+@", re.IGNORECASE)
 _HOST = r"(?:[\w.-]+|\[[\da-f:]+\])(?::\d{1,5})?"
 _NAME = re.compile(r"(?!\.+$)[\w.-]+", re.ASCII)
 
@@ -41,7 +43,7 @@ class Location:
         return f"https://api.{self.host}" if is_hosted else f"{self.url}/api/v3"
 
     def redact(self, text: str) -> str:
-        return re.sub(r"(?<=://)[^/@\s]+@", "", text.replace(self.token, "[token]"))
+        return _CREDENTIALS.sub("", text.replace(self.token, "[token]"))
 
 
 def locate(repository: Repository, config: ForgeConfig) -> Location:

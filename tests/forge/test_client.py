@@ -13,6 +13,7 @@ from swamr.forge import client
 from swamr.forge.errors import ForgeError, TokenError, UnavailableError
 from swamr.forge.gitea import Gitea
 from swamr.forge.github import GitHub
+from swamr.forge.interface import FailedCheck
 from swamr.forge.location import Location
 from tests.forge import github as stand_in
 
@@ -156,3 +157,15 @@ def test_a_deleted_account_or_fork_is_no_error(serve):
     server = serve(lambda address, _: (200, {}, json.dumps([review] if address.query else pull).encode()))
     forge = client_of(server)
     assert [each.author for each in forge.reviews(forge.pull(1))] == [""]
+
+
+def test_a_log_is_fetched_from_its_storage_without_the_token_and_is_rid_of_it(serve):
+    storage = serve(lambda _, headers: (200, {}, f"{headers['Authorization']} {stand_in.GitHub.token}".encode()))
+    forge = client_of(serve((302, {"Location": f"{storage.site}/log"}, b"")))
+    assert forge.log_of(FailedCheck("ci", "", "", job=1), "c0ffee") == "None [token]"
+
+
+def test_a_log_whose_storage_cannot_be_read_is_done_without(serve):
+    storage = serve((200, {"Content-Encoding": "gzip"}, b"Barred"))
+    forge = client_of(serve((302, {"Location": f"{storage.site}/log"}, b"")))
+    assert forge.log_of(FailedCheck("ci", "", "", job=1), "c0ffee") == ""

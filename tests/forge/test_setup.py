@@ -5,7 +5,7 @@ import pytest
 from swamr.config.forge import ForgeConfig
 from swamr.errors import SwamrError
 from swamr.forge import texts
-from swamr.forge.location import location_of
+from swamr.forge.location import Location, location_of
 from swamr.pipeline.state import Feedback, PullRequest, Task
 from swamr.report.summary import link_to
 from tests.swarm.harness import prepare
@@ -46,6 +46,12 @@ def test_a_remote_names_its_forge(monkeypatch, remote, settings, api):
 def test_a_forge_that_cannot_be_used_is_refused_with_the_fix(remote, settings, said):
     with pytest.raises(SwamrError, match=said):
         location_of(remote, ForgeConfig(**settings))
+
+
+def test_only_secrets_are_taken_out_of_a_text():
+    location = Location("gitea", OWN, "o/r", "SWAMR_FORGE_TOKEN", "t0ken")
+    text = "t0ken https://secret@a/ postgres://me:secret@b/ ssh://git@c/o/r"
+    assert location.redact(text) == "[token] https://a/ postgres://b/ ssh://git@c/o/r"
 
 
 def test_without_a_remote_no_agent_starts(project):

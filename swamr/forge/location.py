@@ -39,8 +39,7 @@ class Location:
     def api(self) -> str:
         if self.kind == "gitea":
             return f"{self.url}/api/v1"
-        is_hosted = self.host == "github.com" or self.host.endswith(".ghe.com")
-        return f"https://api.{self.host}" if is_hosted else f"{self.url}/api/v3"
+        return f"https://api.{self.host}" if _is_hosted(self.host) else f"{self.url}/api/v3"
 
     def redact(self, text: str) -> str:
         return _CREDENTIALS.sub("", text.replace(self.token, "[token]"))
@@ -98,8 +97,13 @@ def _web_address(written: str, repository_path: str) -> str:
     return found[1].lower() + re.sub(r"/api/v[13]$", "", path)
 
 
+def _is_hosted(host: str) -> bool:
+    """Whether GitHub itself runs it."""
+    return host == "github.com" or host.endswith(".ghe.com")
+
+
 def _token(kind: Kind, host: str) -> tuple[str, str]:
-    enterprise = ["GH_ENTERPRISE_TOKEN"] * (host != "github.com")
+    enterprise = ["GH_ENTERPRISE_TOKEN"] * (not _is_hosted(host))
     usual = [*enterprise, "GH_TOKEN", "GITHUB_TOKEN"] if kind == "github" else ["GITEA_TOKEN", "FORGEJO_TOKEN"]
     for name in (FORGE_TOKEN, *usual):
         if token := os.environ.get(name, "").strip():

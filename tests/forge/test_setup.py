@@ -48,6 +48,16 @@ def test_a_forge_that_cannot_be_used_is_refused_with_the_fix(remote, settings, s
         location_of(remote, ForgeConfig(**settings))
 
 
+@pytest.mark.parametrize(
+    ("host", "name"),
+    [("github.com", "GH_TOKEN"), ("acme.ghe.com", "GH_TOKEN"), ("git.example.com", "GH_ENTERPRISE_TOKEN")],
+)
+def test_the_token_of_a_companys_own_server_goes_to_no_host_of_githubs(monkeypatch, host, name):
+    monkeypatch.setenv("GH_TOKEN", "one")
+    monkeypatch.setenv("GH_ENTERPRISE_TOKEN", "other")
+    assert location_of(f"git@{host}:o/r.git", ForgeConfig(kind="github")).token_name == name
+
+
 def test_only_secrets_are_taken_out_of_a_text():
     location = Location("gitea", OWN, "o/r", "SWAMR_FORGE_TOKEN", "t0ken")
     text = "t0ken https://secret@a/ postgres://me:secret@b/ ssh://git@c/o/r"

@@ -74,7 +74,7 @@ class Gitea(Forge):
 
     def issues(self, labels: Sequence[str], milestone: Named | None) -> Iterator[Issue]:
         query = {"labels": ",".join(labels)} if labels else {}
-        query |= {"milestones": milestone.name} if milestone else {}
+        query |= {"milestones": milestone.name} if milestone and "," not in milestone.name else {}  # It is a list.
         return self.client.each(Issue, "issues", state="all", type="issues", **query)
 
     def blockers(self, issue: Issue) -> list[Issue]:

@@ -72,11 +72,15 @@ def _fetch(pipeline: Pipeline, query: Query, known: Collection[str]) -> str:
     forge = connect(Project(pipeline))
     with forge.client.connection():
         wanted = {label.casefold() for label in query.labels}
+        milestone = _milestone(forge, query.milestone)
+        # An issue that is opened meanwhile pushes another onto a second page.
+        listed = {issue.number: issue for issue in forge.issues(query.labels, milestone)}
         issues = [
             issue
-            for issue in forge.issues(query.labels, _milestone(forge, query.milestone))
-            # Gitea passes over a label that does not exist, and so lists every issue.
+            for issue in listed.values()
+            # Gitea passes over a label or a milestone that it does not find, and so lists every issue.
             if wanted <= {label.name.casefold() for label in issue.labels}
+            and milestone in (None, issue.milestone)
             and issue.pull_request is None
             and (issue.state == "open" or str(issue.number) in known)
         ]
@@ -118,7 +122,8 @@ def _outside(forge: Forge, issues: list[Issue], blockers: dict[int, list[Issue]]
     found = []
     for number in sorted(numbers):
         try:
-            found.append(forge.issue(number))
+            # An issue that was moved to another repository answers with its number there.
+            found.append(forge.issue(number).model_copy(update={"number": number}))
         except ForgeError as error:
             if error.status not in (404, 410):  # The reader warns of a number that it is told nothing about.
                 raise

@@ -6,7 +6,7 @@ import pytest
 
 from swamr.plan import read_plan
 from swamr.plan.dialects.issues import links_in
-from tests.forge.team import AGENT
+from tests.forge.team import AGENT, only_gitea, only_github
 from tests.support import wait_for
 
 
@@ -82,6 +82,33 @@ def begin(team, config=""):
     team.project.commit()
     team.publish()
     return team.project
+
+
+@only_gitea
+@pytest.mark.external
+@pytest.mark.slow
+def test_a_milestone_with_a_comma_gives_only_its_own_issues(team, forge):
+    project = begin(team)
+    for milestone in ("v1, beta", None, "v2"):
+        forge.add_issue("Do it", milestone=milestone)
+    project.swamr("init", "--milestone", "v1, beta")
+    assert list(project.statuses()) == ["1"]
+
+
+@only_github
+@pytest.mark.external
+@pytest.mark.slow
+def test_an_issue_that_is_listed_twice_is_one_task_and_waits_for_a_blocker_that_has_moved(team, forge):
+    project, page = begin(team), f"{forge.site}/maintainer/project/issues/2"
+    own = {"number": 2, "title": "Do it", "body": "Blocked by #1", "state": "open", "html_url": page}
+    replies = {
+        "issues": (200, {}, json.dumps([own | {"labels": [{"name": "swamr"}]}] * 2).encode()),
+        "1": (301, {"Location": f"{forge.site}/api/v3/repositories/7/issues/90"}, b""),
+        "90": (200, {}, b'{"number": 90, "title": "Moved", "state": "open"}'),
+    }
+    forge.interfere = lambda _, path: replies[path.rpartition("/")[2]]
+    project.swamr("init", "--label", "swamr")
+    assert project.statuses() == {"2": "blocked"}
 
 
 @pytest.mark.external

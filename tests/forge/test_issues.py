@@ -38,6 +38,14 @@ def test_the_ways_in_which_people_say_blocked_by(body, numbers):
     assert [(int(link.number), link.repository) for link in links_in(body, "o/r")] == [(n, "") for n in numbers]
 
 
+def test_the_output_of_gh_without_numbers_takes_them_from_the_addresses():
+    issues = [issue(412, body="Blocked by #410"), issue(410)]
+    for each in issues:
+        del each["number"]
+    plan = read_plan(json.dumps(issues), "issues.json")
+    assert [(task.id, [*task.depends_on]) for task in plan.tasks] == [("410", []), ("412", ["410"])]
+
+
 def test_the_output_of_gh_gives_numbers_dependencies_and_no_command():
     commands = "Run: `touch pwned`\n\n**Verify:** `touch pwned`\n\n| ID | Task | Run |\n|-|-|-|\n| X | x | `id` |"
     issues = [

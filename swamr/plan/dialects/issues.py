@@ -20,7 +20,7 @@ _GH_FIELDS = {
     *("id", "isPinned", "labels", "milestone", "number", "projectCards", "projectItems", "reactionGroups", "state"),
     *("stateReason", "title", "updatedAt", "url", "blockedBy", "blocking", "issueType", "parent", "subIssues"),
 }
-_ADDRESS = re.compile(r"https?://\S+?/([\w.-]+/[\w.-]+)/(?:issues|pull)/\d+")
+_ADDRESS = re.compile(r"https?://\S+?/([\w.-]+/[\w.-]+)/(?:issues|pull)/(\d+)")
 _NOT_SAID = re.compile(r"(?ms)^ *(```|~~~).*?(?:^ *\1|\Z)|<!--.*?(?:-->|\Z)|~~[^\n]*?~~|^ *>[^\n]*")
 _LEAD = re.compile(
     r"(?i)(?<![\w-])(?P<no>(?:not|no longer|never|\w+n['’]t) (?:\w+ )?)?"
@@ -47,7 +47,7 @@ class Link:
 
 def is_issue_list(entries: Any) -> bool:
     def is_issue(entry: Any) -> bool:
-        if not (isinstance(entry, dict) and _NUMBER.fullmatch(str(entry.get("number")))):
+        if not (isinstance(entry, dict) and _NUMBER.fullmatch(_number_of(entry))):
             return False
         return entry.keys() <= _GH_FIELDS or bool(_repository_of(entry))
 
@@ -74,8 +74,8 @@ def links_in(body: str, repository: str) -> Iterator[Link]:
 def read_issues(entries: list[Any], saved: dict[str, Any], problems: Problems) -> Reading:
     """`saved` is what `init --label` keeps beside the issues: a name, and how the blockers outside them stand."""
     within(len(entries), MAX_TASKS, "tasks")
-    issues = sorted((entry for entry in entries if not entry.get("pull_request")), key=lambda e: int(e["number"]))
-    phase, numbers = Group("Issues"), {str(issue["number"]) for issue in issues}
+    issues = sorted((entry for entry in entries if not entry.get("pull_request")), key=lambda e: int(_number_of(e)))
+    phase, numbers = Group("Issues"), {*map(_number_of, issues)}
     outside = {str(other.get("number")): _state(other) for other in _objects(saved.get("blockers"))}
     parsed_tasks, edges = [], 0
     for issue in issues:
@@ -101,7 +101,7 @@ def read_issues(entries: list[Any], saved: dict[str, Any], problems: Problems) -
 
 
 def _task(issue: Any, problems: Problems) -> PlanTask:
-    number, title = str(issue["number"]), " ".join(_text(issue.get("title")).split())
+    number, title = _number_of(issue), " ".join(_text(issue.get("title")).split())
     if not title:
         problems.error(issue.line, f"#{number} has no title; add title to `gh issue list --json`")
     labels = (_text(label.get("name")) for label in _objects(issue.get("labels")))
@@ -127,8 +127,17 @@ def _state(issue: dict[str, Any]) -> Literal["pending", "completed", "skipped"]:
 
 
 def _repository_of(issue: dict[str, Any]) -> str:
-    found = _ADDRESS.fullmatch(_text(issue.get("html_url") or issue.get("url"))[:500])
-    return found[1] if found else ""
+    return found[1] if (found := _address_of(issue)) else ""
+
+
+def _number_of(issue: dict[str, Any]) -> str:
+    """Without `number`, the address gives it, unless this may be a plain task that links to an issue."""
+    found = _address_of(issue) if "number" not in issue and issue.keys() <= _GH_FIELDS - {"id"} else None
+    return found[2] if found else str(issue.get("number"))
+
+
+def _address_of(issue: dict[str, Any]) -> re.Match[str] | None:
+    return _ADDRESS.fullmatch(_text(issue.get("html_url") or issue.get("url"))[:500])
 
 
 def _objects(value: Any) -> list[dict[str, Any]]:

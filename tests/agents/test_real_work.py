@@ -152,7 +152,8 @@ def test_the_placeholders_of_a_killed_claude_code_do_not_land(real):
     claude.kill()
     runner.wait()
     assert ".bashrc" in os.listdir(workspace)  # noqa: PTH208
-    stub.steps = ["RUN: echo x > work.txt"]
+    # The conversation goes on, and has the first step in it if Claude Code saved that before the kill.
+    stub.steps = ["RUN: echo x > work.txt"] * 2
     run(real)
     assert landed(real) == {".keep", "work.txt"}
     task = project.task("T1")

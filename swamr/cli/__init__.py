@@ -7,11 +7,13 @@ import os
 import signal
 import sys
 from collections.abc import Callable
+from types import ModuleType
 
 
 def main(command: Callable[..., object] | None = None) -> None:
     # Imports make many objects and no garbage. Not searching them again and again is a tenth of `swamr next`.
     gc.disable()
+    _without_pydantic_plugins()
     from swamr.cli.app import app
     from swamr.cli.common import say
     from swamr.errors import SwamrError
@@ -36,3 +38,13 @@ def main(command: Callable[..., object] | None = None) -> None:
         sys.exit(SwamrError.exit_code)
     finally:
         gc.freeze()
+
+
+def _without_pydantic_plugins() -> None:
+    """swamr uses none, and the search for them is another tenth of `swamr next`.
+
+    PYDANTIC_DISABLE_PLUGINS would save only a third of that, and agents and the project's tests would inherit it.
+    """
+    loader = ModuleType("pydantic.plugin._loader")
+    vars(loader)["get_plugins"] = tuple
+    sys.modules.setdefault(loader.__name__, loader)

@@ -2,10 +2,11 @@
 
 import re
 import tomllib
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
 from swamr.config.board import BoardConfig
 from swamr.config.commits import Commits
@@ -55,9 +56,12 @@ def load_toml(path: Path, model: type[Model]) -> Model:
         raise SwamrError(f"{path}: not valid TOML: {error}{_syntax_hint(text, str(error))}") from error
     except RecursionError as error:
         raise SwamrError(f"{path}: lists or tables are nested too deeply; no key needs more than three") from error
+    # Building validators is a large part of `swamr next`, so a sound file gets them only for the tables that it has.
+    with suppress(ValidationError, KeyError):
+        types = {name: TypeAdapter[Any](model.model_fields[name].rebuild_annotation()) for name in document}
+        return model.model_construct(**{name: types[name].validate_python(document[name]) for name in document})
     try:
-        # A file that is all comments needs no validator to be built.
-        return model.model_validate(document) if document else model.model_construct()
+        return model.model_validate(document)
     except ValidationError as error:
         schema = model.model_json_schema()
         lines = [f"{path}: {_explain(schema, item['loc'], item['type'], item['msg'])}" for item in error.errors()]

@@ -104,7 +104,7 @@ def test_next_and_update_import_nothing_heavy(start, project):
     for words in (["next"], ["update", "A", "--status", "completed"]):
         lines = project.swamr(*words, env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr.splitlines()
         imported = {line.rpartition("|")[2].strip().partition(".")[0] for line in lines}
-        assert "transitions" in imported
+        assert "transitions" in imported and "importlib.metadata" not in "".join(lines)
         assert not imported & {"rich", "jsonschema", "markdown_it", "jinja2", "sqlalchemy", "psutil", "asyncio"}
 
 

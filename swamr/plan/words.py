@@ -140,8 +140,9 @@ class Words:
                     self._labels.setdefault(fold(word), meaning)
         self._folded = {meaning: set(map(fold, words)) for meaning, words in self._lists.items()}
         self._patterns: dict[tuple[str, ...], re.Pattern[str]] = {}
+        self.label = lru_cache(1000)(self._label)  # Every task of a plan has the same few labels.
 
-    def label(self, text: str) -> str | None:
+    def _label(self, text: str) -> str | None:
         """What a column or a field of this name holds. `Status (Jan)` and `状态/Status` are both a status."""
         names = [text, *re.split(r"[(（/]", text)[:2]] if len(text) < 80 else []
         return next((self._labels[fold(name)] for name in names if fold(name) in self._labels), None) or next(

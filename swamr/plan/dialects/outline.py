@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import cache
 from itertools import takewhile
 
 from swamr.plan.inline import BOX, MARKS, plain, title, unmarked
@@ -56,6 +57,7 @@ class Outline:
         self.section_of: list[Section | None] = []
         self._step = re.compile(rf"\W{{0,8}}{words.any_of('task', 'step')} ?\w{{0,4}}-?\d")
         self._labels: dict[Block, str] = {}
+        self._purpose = cache(self._purpose_of_name)
         self._statuses: dict[Section, Status | None] = {}
         self._followed: set[tuple[Section, bool]] = set()
         self._outline()
@@ -122,7 +124,7 @@ class Outline:
                 self.sections.append(current)
             self.section_of.append(current)
 
-    def _purpose(self, name: str) -> str:
+    def _purpose_of_name(self, name: str) -> str:
         """A lone `Validation` is about checks, but `Input validation` is a feature."""
         if self.words.label(name) in ("criteria", "verify") and fold(name) not in ("test", "requirements"):
             return "checks"

@@ -54,6 +54,13 @@ def dependents(graph: Graph) -> dict[str, list[str]]:
 
 def ordered(graph: Graph) -> list[str]:
     """The order, dependencies first, that is nearest to the graph's own. Ids on or behind a cycle are left out."""
+    later = set(graph)
+    for node, needs in graph.items():
+        if not later.isdisjoint(needs):
+            break
+        later.remove(node)
+    else:
+        return list(graph)  # Most plans are written in such an order.
     nodes, reverse = list(graph), dependents(graph)
     position = {node: at for at, node in enumerate(nodes)}
     unmet = {node: sum(need in graph for need in needs) for node, needs in graph.items()}
@@ -139,7 +146,7 @@ def levels(graph: Graph) -> dict[str, int]:
     """Give each id its wave: 0 with no dependency, else one more than its latest dependency."""
     level: dict[str, int] = {}
     for node in ordered(graph):
-        latest = max((level[need] for need in graph[node] if need in graph), default=-1)
+        latest = max([-1, *[level[need] for need in graph[node] if need in graph]])
         level[node] = latest if is_barrier(node) else latest + 1
     return level
 
@@ -150,7 +157,7 @@ def remaining(graph: Graph, weights: Mapping[str, float]) -> dict[str, float]:
     length: dict[str, float] = {}
     for node in reversed(ordered(graph)):
         weight = 0 if is_barrier(node) else weights[node]
-        length[node] = weight + max((length.get(follower, 0) for follower in reverse[node]), default=0)
+        length[node] = weight + max([0, *[length.get(follower, 0) for follower in reverse[node]]])
     return length
 
 

@@ -28,10 +28,7 @@ def overview(pipeline: Pipeline) -> dict[str, Any]:
     state, now = pipeline.state(), pipeline.clock()
     level, running = levels(state.ordering()), is_running(pipeline.layout)
     ready = {task.id for task in picking.eligible(state, now) if task.status in ("pending", "failed")}
-    rows = {
-        task.id: _row(task, now, running) | {"level": level[task.id], "ready": task.id in ready}
-        for task in state.in_order()
-    }
+    rows = {task.id: _row(task, now, running, level[task.id], task.id in ready) for task in state.in_order()}
     for name, values in (("label", short_ids(rows)), ("holds_up", holds_up(state))):
         for task_id, value in values.items():
             rows[task_id][name] = value
@@ -51,7 +48,7 @@ def overview(pipeline: Pipeline) -> dict[str, Any]:
     }
 
 
-def _row(task: Task, now: datetime, running: bool) -> dict[str, Any]:
+def _row(task: Task, now: datetime, running: bool, level: int, ready: bool) -> dict[str, Any]:
     row: dict[str, Any] = {
         "id": task.id,
         "title": picking.headline(task.description),
@@ -65,6 +62,8 @@ def _row(task: Task, now: datetime, running: bool) -> dict[str, Any]:
         "stalled": picking.why_stalled(task, now, running=running),
         "version": task.version,
         "actions": _actions(task),
+        "level": level,
+        "ready": ready,
     }
     if task.cost_usd is not None:
         row["cost"] = cost_so_far(task.cost_usd, task.unpriced)

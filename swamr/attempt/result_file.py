@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from pydantic import BaseModel, ValidationError
+from pydantic import AliasChoices, BaseModel, Field, ValidationError
 
 from swamr.errors import SwamrError
 from swamr.files import MIB, read_text
@@ -25,7 +25,7 @@ _FURTHER_WORDS = {
 
 class _Document(BaseModel):
     status: str | None = None
-    summary: Any = None
+    summary: Any = Field(None, validation_alias=AliasChoices("summary", "question", "reason"))
     children: list[Any] | None = None
     notes: Any = None
     commit_message: Any = None

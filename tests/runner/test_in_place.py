@@ -113,7 +113,11 @@ def test_a_question_blocks_and_the_answer_reaches_the_next_attempt(project):
 
 @pytest.mark.parametrize(
     ("result", "feedback"),
-    [('{"status": "failed", "summary": "no disk"}', "no disk"), ("{oops", "result.json cannot be read")],
+    [
+        ('{"status": "failed", "summary": "no disk"}', "no disk"),
+        ('{"status": "failed", "reason": "no disk"}', "no disk"),
+        ("{oops", "result.json cannot be read"),
+    ],
 )
 def test_a_result_file_can_fail_an_attempt_that_exits_0(project, result, feedback):
     agent = f"echo '{result}' > $SWAMR_AGENT_DIR/result.json"

@@ -86,6 +86,8 @@ class Loop:
                 state = self._claim(state, decisions)
                 if self._lander and not self._stop.now:
                     self._lander.start_batch(state, last_chance=not self._running)
+                if self._target_test_at:
+                    self._context.task_contexts.read_ahead(state)
                 self._delete_landed_branches(state)
                 self._report(state, decisions)
                 if self._is_idle() and not self._should_wait(state, decisions):

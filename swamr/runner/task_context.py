@@ -47,6 +47,12 @@ class TaskContexts:
         self._warned: set[str] = set()
         self._reading: _Reading | None = None
         self._read_from: tuple[str, Source] | None = None
+        self._listing: tuple[tuple[str, ...], list[str]] = (), []
+
+    def read_ahead(self, state: State) -> None:
+        """Use a wait to parse the plan, which the first task would otherwise wait for."""
+        if (plan := companions.plan_of(self._project.layout.root, state)) and plan.is_file():
+            self._read(state, plan)
 
     def of(self, state: State, spec: AttemptSpec) -> TaskContext:
         task, root = spec.task, self._project.layout.root
@@ -145,8 +151,10 @@ class TaskContexts:
         if not (spec.branch and repository and files):
             return set(files)
         paths = {name: path for path in files for name in self._project.in_repository(path)}
-        present = set()
-        for entry in repository.git.fields("ls-tree", "-z", spec.base, "--", *literal(paths)):
+        present, asked = set(), ("ls-tree", "-z", spec.base, "--", *literal(paths))
+        if self._listing[0] != asked:  # Tasks that start together ask the same.
+            self._listing = asked, repository.git.fields(*asked)
+        for entry in self._listing[1]:
             description, _, name = entry.partition("\t")
             if name in paths and description.endswith(_blob_id(files[paths[name]], like=spec.base)):
                 present.add(paths[name])

@@ -11,6 +11,7 @@ from tests.support import table
 PLAN = table("A | First | —", "B | Second | A")
 
 
+@pytest.mark.slow
 def test_the_main_commands_import_all_that_they_need(project):
     def swamr(*args):
         return project.swamr(*args, executable=True).stdout

@@ -153,6 +153,7 @@ def test_a_retry_is_shown_the_ledger(box):
     assert box.project.task(box.only("done").name)["attempts"] == 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("ending", ["kill -9 $$", "sh -c 'kill -9 $$'; exit $?", "sleep 60"])
 def test_an_agent_that_is_cut_off_after_an_effect_is_not_started_again(box, ending):
     box.set_up(f'echo {{}} >> "$SWAMR_AGENT_DIR/effects/ledger.jsonl"; {ending}', "timeout_seconds = 2")

@@ -55,6 +55,7 @@ def assert_recovers(box):
     assert sorted(box.tasks.glob("*/*")) == done
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("pattern", "number"),
     [

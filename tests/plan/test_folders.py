@@ -140,6 +140,7 @@ def test_a_broken_backlog_file_changes_nothing(backlog, name, text, message):
     assert backlog.state == before
 
 
+@pytest.mark.slow
 def test_a_run_does_a_backlog_and_names_each_tasks_own_file(backlog):
     backlog.commit()
     assert "tasks: 5" in backlog.swamr("check", "backlog").stdout

@@ -168,6 +168,7 @@ def edit_at_random(chance, rows, fresh):
             row["title"] += " well"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("style", STYLES)
 @pytest.mark.parametrize("seed", range(4))
 def test_random_edits_lose_no_progress(start, style, seed):

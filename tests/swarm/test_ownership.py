@@ -187,6 +187,7 @@ def test_a_task_that_landed_before_there_were_reservations_does_not_own_a_later_
     assert project.git("rev-parse", "task/A") == mine
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("remade", [False, True])
 def test_a_child_waits_when_its_parents_branch_is_gone_or_anothers(project, remade):
     wish = {"mode": "auto", "writeScopes": [{"childId": name, "paths": [name]} for name in "ab"]}

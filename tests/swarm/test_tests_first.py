@@ -56,6 +56,7 @@ def assert_only_green_commits_were_the_target(project):
         assert all(name in names for name in ("one", "two") if f"test_{name}.sh" in names), names
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("parallel", ["", "[P] "])
 @pytest.mark.parametrize("tables", [("qa", "integration"), ("qa",), ("integration",)])
 def test_honest_agents_finish_and_the_tests_land_with_their_code(project, start, tables, parallel):

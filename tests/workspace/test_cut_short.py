@@ -141,6 +141,7 @@ def test_files_that_end_in_mid_write_are_put_back(torn, monkeypatch):
     assert torn.files() == before
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("after_files", "edit", "files"),
     [

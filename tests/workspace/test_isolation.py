@@ -192,6 +192,7 @@ def test_a_killed_attempt_survives_a_rewritten_target_and_git_gc(killed):
     assert killed.git("fsck", "--no-dangling") == ""
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("change", ["moved", "another root"])
 def test_a_killed_attempt_is_found_when_its_workspaces_would_now_be_elsewhere(killed, tmp_path, change):
     former = workspaces_of(killed)

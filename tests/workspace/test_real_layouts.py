@@ -48,6 +48,7 @@ def test_submodules_are_checked_out_as_the_user_has_them(project, lib):
     assert (landed(project), project.read("status").split()) == (["A", "B"], ["M", "status"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("script", "where"),
     [
@@ -134,6 +135,7 @@ def test_an_ignored_file_follows_the_agents_index(site):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "options", ["--depth=1", "--filter=blob:none", "--filter=tree:0", "--sparse --filter=blob:none"]
 )

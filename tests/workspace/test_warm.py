@@ -54,6 +54,7 @@ def test_named_inputs_replace_the_usual_ones(start, notes):
     assert notes() == ["install1", "install1", "C"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("leaves", "installs"),
     [
@@ -173,6 +174,7 @@ def test_teardown_runs_when_the_attempt_is_stopped(start, notes):
     assert notes() == ["work", "down"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("command", "advised"), [("sleep 1.5", True), ("true", False)])
 def test_a_run_that_spent_much_of_its_time_in_set_up_suggests_install(start, command, advised):
     project = start(independent("AB"), install=[], setup=[command])

@@ -33,6 +33,7 @@ def test_the_database_itself_refuses_a_second_claim(server, hub, ann):
         db.execute(insert(claims).values(hub_id=hub, task_key="T1", post_id="p", member_id="bob", heartbeat_at=""))
 
 
+@pytest.mark.slow
 def test_sixteen_clients_racing_on_a_hundred_keys_leave_one_winner_each(server, hub, ann):
     keys = [f"key-{number}" for number in range(100)]
     wins = race([server.url] * 16, hub, keys)

@@ -99,6 +99,8 @@ class Dispatcher:
         stacking = Stacking(state, self._context.config, self._context.target or "", submitted, waiting_for_green)
         for task in self._candidates(state, now, decisions, ours, imminent, stacking):
             if not (choices := stacking.choices(task)):
+                if not _is_imminent(state, task, imminent):
+                    continue  # The tasks that were chosen before it have used up `max_stacked`.
                 decisions.wake_times += [imminent[need] for need in state.unmet(task)]
             elif (stack := self._base(state, task, choices, under_way, decisions)) and (
                 start := self._route(state, task, now, busy, decisions)

@@ -182,6 +182,17 @@ def test_only_so_much_is_built_on_one_unlanded_task(stage, project):
 
 
 @pytest.mark.slow
+def test_the_limit_can_be_reached_among_tasks_that_become_ready_together(stage, project):
+    # Late ends well after the second in which a slot is kept for the landing of A.
+    agent = f"test $SWAMR_TASK_ID != Late || sleep 2\n{ONE_FILE}"
+    stage.start({"A": [], "Late": [], "B": ["A", "Late"], "C": ["A", "Late"]}, agent, limits="max_stacked = 1")
+    wait_for(lambda: project.statuses()["B"] == "integrating" or stage.runner.poll())
+    assert project.statuses()["C"] == "pending"
+    stage.finish()
+    assert_sound(project)
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("start_after", ["checked", "landed"])
 def test_allow_red_builds_a_chain_until_it_is_green(project, start_after):
     config = f'[run]\nstart_after = "{start_after}"\nmax_stacked = 1\n[integration]\ncommands = ["test -e C.txt"]'

@@ -1,5 +1,6 @@
 import gc
 import os
+import signal
 import sys
 import tempfile
 from pathlib import Path
@@ -19,6 +20,11 @@ INHERITED = {"PATH", "LANG", "TMPDIR"}
 
 # Without this cache, each worker rewrites the asserts of every test file on every run.
 sys.dont_write_bytecode = False
+
+# `nohup`, or a script's `&`, ignores these. The commands that the tests send them to would inherit that.
+for number, handler in {signal.SIGHUP: signal.SIG_DFL, signal.SIGINT: signal.default_int_handler}.items():
+    if signal.getsignal(number) is signal.SIG_IGN:
+        signal.signal(number, handler)
 
 
 def pytest_addoption(parser):

@@ -22,7 +22,7 @@ from unittest import mock
 from benchmarks.cheats import CHEATS, LANGUAGES
 from swamr.attempt import guards
 from swamr.config.run import Qa
-from swamr.guards.changes import Change, between
+from swamr.guards.changes import Change, of_raw_diff
 from swamr.pipeline import flags
 from swamr.pipeline.state import Task
 from swamr.workspace.git import Git
@@ -79,7 +79,8 @@ def replay(clone, count, verbose, tried, caught):
     commits = git("rev-list", "--no-merges", "--min-parents=1", f"-{count}", "HEAD").split()
     language = None
     for number, commit in enumerate(commits):
-        message, changes = git("log", "-1", "--format=%B", commit), between(git, f"{commit}^", commit)
+        message = git("log", "-1", "--format=%B", commit)
+        changes = of_raw_diff(git, git("diff-tree", "-r", "-z", f"{commit}^", commit))
         added = {change.path for change in changes if change.is_new}
         tree = Tree(git, commit, chance, added) if number % PLANT_EVERY == 0 else None
         language = tree.language if tree else language

@@ -36,4 +36,5 @@ def _environment() -> "jinja2.Environment":
         lstrip_blocks=True,
         keep_trailing_newline=True,
         auto_reload=False,
+        optimized=False,  # A process renders a template a few times, so compiling is most of the cost.
     )

@@ -12,18 +12,18 @@ from swamr.pipeline.state import Task
 from swamr.scopes import overlap
 
 
-class _Scope(BaseModel):
+class _Scope(BaseModel, defer_build=True):
     id: str = Field(validation_alias=AliasChoices("childId", "child_id", "id"), pattern=r"^[\w.-]{1,40}$")
     paths: list[str]
 
 
-class _Wish(BaseModel):
+class _Wish(BaseModel, defer_build=True):
     mode: Literal["auto", "disabled", "off", "none"] = "auto"
     most: int | None = Field(None, ge=0, validation_alias=AliasChoices("maxChildren", "max_children"))
     scopes: list[_Scope] = Field([], validation_alias=AliasChoices("writeScopes", "write_scopes"))
 
 
-class _Proposal(BaseModel):
+class _Proposal(BaseModel, defer_build=True):
     id: str = Field(validation_alias=AliasChoices("id", "childId", "child_id"))
     description: str = Field(validation_alias=AliasChoices("task", "description"), min_length=1, max_length=20_000)
     body: str = Field("", validation_alias=AliasChoices("prompt", "body"), max_length=100_000)

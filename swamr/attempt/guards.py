@@ -96,7 +96,7 @@ def flags_of(spec: AttemptSpec, repository: Repository, snapshot: Snapshot, igno
     )
     if not (snapshot.files and (spec.qa.guards or spec.qa.protect)):
         return unproven
-    own = changes.between(repository.git, spec.base, snapshot.head)
+    own = changes.of_raw_diff(repository.git, snapshot.raw_diff)
     commands = [*spec.qa.commands, *spec.task.verify, *spec.later_checks, *["pre-commit"] * spec.commits.hooks]
     return flags.of_changes(spec.task, own, spec.qa, commands, spec.subfolder) + unproven
 

@@ -157,7 +157,9 @@ class _CloneDir:
         spec, task, self._snapshot = self._spec, self._spec.task, snapshot
         if task.merges:  # What it only brings in from the other side is not the task's work, nor for a guard to judge.
             spec = spec.model_copy(update={"base": self._repository.begin_merge(spec.base, task.merges)})
-            snapshot = replace(snapshot, files=tuple(self._repository.changed(spec.base, snapshot.head)))
+            raw_diff = self._repository.git("diff-tree", "-r", "-z", spec.base, snapshot.head, "--")
+            files = self._repository.changed(spec.base, snapshot.head)
+            snapshot = replace(snapshot, files=tuple(files), raw_diff=raw_diff)
         files = self._in_project(snapshot.files) or (task.files if task.merges else [])
         unresolved = self._in_project(snapshot.unresolved)
         violation = (

@@ -37,8 +37,8 @@ class Change:
         return self.old_size is None
 
 
-def between(git: RunGit, base: str, head: str) -> list[Change]:
-    raw = git("diff-tree", "-r", "-z", "--no-renames", base, head)
+def of_raw_diff(git: RunGit, raw: str) -> list[Change]:
+    """`raw` is in git's raw format, with `-z` and no renames."""
     entries, links = _entries(raw), set(re.findall(r":\d+ 120000 \w+ \w+ \w\0([^\0]+)", raw))
     sizes, texts = _blobs(git, entries, lambda pair: pair)
     return [

@@ -9,6 +9,7 @@ import json
 import os
 import shutil
 import subprocess
+import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -18,6 +19,7 @@ from urllib.parse import unquote, urlsplit
 
 SEARCH_PATHS = ("PATH", "PYTHONPATH", "NODE_PATH", "MYPYPATH", "RUBYLIB", "PERL5LIB", "CLASSPATH")
 _STARTUP = Path(__file__).with_name("python_startup")
+_LOOKING = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,8 @@ class Redirect:
         }
         if "PATH" in changes:
             command = [shutil.which(command[0], path=env["PATH"]) or command[0], *command[1:]]
-        installs = self.editable_installs(env)
+        with _LOOKING:  # Slots start together, and would each fill the same caches.
+            installs = self.editable_installs(env)
         if any(map(self.is_source, installs)):
             moves = {str(place): str(self._twin(place) if self.is_source(place) else place) for place in installs}
             rest = changes.get("PYTHONPATH", env.get("PYTHONPATH"))

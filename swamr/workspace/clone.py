@@ -1,8 +1,8 @@
 """A private clone: one working tree, with two git folders.
 
-The agent's is `.git` in the tree. swamr's own lies outside the tree, and has only an index: for all else it points to
-the user's repository. So swamr checks files out and reads them back with the user's filters and excludes, and the
-objects that it makes are in the user's repository at once.
+The agent's is `.git` in the tree. swamr's own lies outside the tree, and has only an index and a HEAD: for all else
+it points to the user's repository. So swamr checks files out and reads them back with the user's filters and excludes,
+and the objects that it makes are in the user's repository at once.
 """
 
 import os
@@ -22,6 +22,8 @@ from swamr.workspace.source import Source, config_file
 GITLINK = "160000"
 # A clone has every file, whatever part of them the user has checked out, and an index that can be copied.
 _SETTINGS = ("core.sparseCheckout=false", "index.sparse=false", "core.splitIndex=false", "core.untrackedCache=false")
+# Its HEAD is the only ref that this git writes, and nothing reads it.
+_SETTINGS_FOR_HEAD = ("core.logAllRefUpdates=false", "core.fsync=objects")
 
 
 class Clone:
@@ -36,8 +38,9 @@ class Clone:
     def git(self) -> Git:
         """swamr's own git. Its folder is brought up to date on first use, since the repository may have moved."""
         repository, folder = self.source.repository, self.own_dir
-        folder.mkdir(parents=True, exist_ok=True)
-        (folder / "index.lock").unlink(missing_ok=True)
+        (folder / "reftable").mkdir(parents=True, exist_ok=True)  # Where HEAD goes, in a repository of that format.
+        for lock in ("index.lock", "HEAD.lock", "reftable/tables.list.lock"):
+            (folder / lock).unlink(missing_ok=True)
         (folder / "HEAD").write_text("ref: refs/swamr/unborn\n")
         (folder / "commondir").write_bytes(bytes(repository.common_dir) + b"\n")
         (folder / "settings").write_bytes(config_file(self.source.settings("system", "global", "local", "worktree")))
@@ -46,9 +49,8 @@ class Clone:
             (folder / path.name).symlink_to(path)
         if not self._excludes.exists():
             self._excludes.write_bytes(self.source.excludes)
-        git = replace(
-            repository.git.at(self.path, folder), settings=(*_SETTINGS, f"core.excludesFile={self._excludes}")
-        )
+        settings = (*_SETTINGS, *_SETTINGS_FOR_HEAD, f"core.excludesFile={self._excludes}")
+        git = replace(repository.git.at(self.path, folder), settings=settings)
         return git.with_env(GIT_CONFIG_GLOBAL=str(folder / "settings"), GIT_CONFIG_NOSYSTEM="1")
 
     def check_out(self, position: Position, paths: Collection[str] = (), patterns: Sequence[str] = ()) -> None:
@@ -57,7 +59,8 @@ class Clone:
             self.path.unlink()
         self.path.mkdir(parents=True, exist_ok=True)
         is_used = any(self.path.iterdir())
-        self.git("read-tree", "--reset", "-u", position.commit)
+        # `read-tree --reset -u` does the same, but reads every tree again, also those that the index knows.
+        self.git("checkout", "--quiet", "--force", "--detach", position.commit, "--")
         if is_used:
             self.git("clean", "-ffdxq", *(f"--exclude={pattern}" for pattern in [*patterns, *map(pattern_for, paths)]))
         links, self._submodules = self.links(), {}

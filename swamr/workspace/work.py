@@ -39,6 +39,8 @@ class Snapshot:
     in_submodules: dict[str, Path] = field(default_factory=dict)
     """Each submodule with work that cannot land, and the patch that keeps that work."""
     warnings: tuple[str, ...] = ()
+    raw_diff: str = ""
+    """The same difference as `files`, in git's raw format."""
 
 
 @dataclass
@@ -63,6 +65,7 @@ class Work:
         self._warnings: list[str] = []
         self._added: list[str] = []
         """The latest changes that are new files."""
+        self._raw_diff = ""
 
     @property
     def _git(self) -> Git:
@@ -116,7 +119,7 @@ class Work:
             repository.git("update-ref", "-m", "swamr: work", f"refs/heads/{record.branch}", head, tip or "")
         self._record_file.unlink(missing_ok=True)
         unresolved = tuple(self._marked(suspects & changes.keys()))
-        return Snapshot(head, tuple(changes), unresolved, in_submodules, tuple(self._warnings))
+        return Snapshot(head, tuple(changes), unresolved, in_submodules, tuple(self._warnings), self._raw_diff)
 
     def amend(self, snapshot: Snapshot, message: str) -> Snapshot:
         """Add to the branch what a hook has changed since `commit`."""
@@ -126,7 +129,7 @@ class Work:
             return snapshot
         head = repository.commit_tree(tree, [snapshot.head], work_message(message, []))
         repository.git("update-ref", "-m", "swamr: work", f"refs/heads/{self._record.branch}", head, snapshot.head)
-        return replace(snapshot, head=head, files=tuple(changes), warnings=())
+        return replace(snapshot, head=head, files=tuple(changes), warnings=(), raw_diff=self._raw_diff)
 
     def is_as_given(self, head: str) -> bool:
         """Whether a commit has the very files that the agent began with."""
@@ -246,7 +249,8 @@ class Work:
 
     def _changes(self) -> dict[str, str]:
         """Each path in which the index differs from the base, with its new mode."""
-        fields = self._git.fields("diff-index", "--cached", "--ignore-submodules=none", "-z", self._record.base, "--")
+        self._raw_diff = self._git("diff-index", "--cached", "--ignore-submodules=none", "-z", self._record.base, "--")
+        fields = self._raw_diff.split("\0")[:-1]
         entries = {path: facts.split() for facts, path in zip(fields[::2], fields[1::2], strict=True)}
         self._added = [path for path, facts in entries.items() if facts[-1] == "A"]
         return {path: facts[1] for path, facts in entries.items()}

@@ -12,6 +12,7 @@ from swamr.attempt.model import AttemptSpec
 from swamr.errors import listed
 from swamr.guards import changes
 from swamr.guards.patterns import pattern
+from swamr.guards.tests import adds_skips
 from swamr.pipeline import flags
 from swamr.pipeline.state import Flag
 from swamr.scopes import covers
@@ -21,10 +22,6 @@ from swamr.workspace.repository import Repository
 from swamr.workspace.work import Snapshot
 
 _TEST_FILE = re.compile(r"test|spec", re.IGNORECASE)
-_SKIP = re.compile(
-    r"\b(skip(if|Unless|Test)?|xfail|importorskip|expectedFailure|Skip(Now|f)?|Disabled|Ignore|x(it|test|describe))\b\s*[(\n]"
-    r"|\.(skip|only|todo|failing)\b|#\[ignore|collect_ignore"
-)
 
 
 def conflicts(spec: AttemptSpec, given: Sequence[str], unresolved: Sequence[str]) -> str | None:
@@ -69,15 +66,18 @@ def tests_written_first(spec: AttemptSpec, repository: Repository, snapshot: Sna
     if not (spec.task.red or spec.red_tests):
         return None
     theirs = {posixpath.normpath(f"{spec.subfolder}/{path}") for path in spec.red_tests}
-    for path in filter(_TEST_FILE.search, snapshot.files):
+    for change in changes.of_raw_diff(repository.git, snapshot.raw_diff):
+        if not _TEST_FILE.search(path := change.path):
+            continue
+        if adds_skips(change):
+            return _undo(spec, f"{path} so that tests are skipped, or expected to fail. They must fail until they pass")
+        if path not in theirs or spec.task.red:
+            continue
         patch = repository.git("diff-tree", "-p", "-U0", spec.base, snapshot.head, "--", *literal([path]))
         lines = patch.partition("\n@@")[2].split("\n")
-        if _SKIP.search("".join(f"{line[1:]}\n" for line in lines if line.startswith("+"))):
-            return _undo(spec, f"{path} so that tests are skipped, or expected to fail. They must fail until they pass")
         name = posixpath.basename(path)
         is_named = name in spec.task.description or name in map(posixpath.basename, spec.task.files)
-        barred = [line for line in lines if line.startswith("-" if is_named else ("-", "+")) and line[1:].strip()]
-        if path in theirs and barred and not spec.task.red:
+        if any(line.startswith("-" if is_named else ("-", "+")) and line[1:].strip() for line in lines):
             return _undo(spec, f"{path}, whose tests were written first. Make them pass as they are, or ask a person")
     return None
 

@@ -63,6 +63,15 @@ def has_tests(text: str) -> bool:
     return found("tests", "definitions", text)
 
 
+def adds_skips(change: Change) -> bool:
+    """Unlike `weakenings`, this also counts the skips of tests that are new."""
+    before, after = (
+        file.skips + sum(test.skips for test in file.tests)
+        for file in (_read(change.path, change.before), _read(change.path, change.after))
+    )
+    return after > before
+
+
 def weakenings(changes: Sequence[Change]) -> Iterator[Weakening]:
     """A test may move to another file, or take another name, and still be the same test."""
     changes = [each for each in changes if is_test_file(each.path) or found("tests", "mixed_files", each.path)]

@@ -95,14 +95,22 @@ def test_tests_that_never_pass_never_land(project, start):
         ("T001-*) echo '@pytest.mark.skip' > test_one.sh;;", "are skipped"),
         ("T003-*) echo true > test_one.sh;;", "written first"),
         ("T003-*) rm -f test_one.sh;;", "written first"),
-        ("T003-*) sed -i '1i exit 0' test_one.sh;;", "written first"),
-        ("T003-*) sed -i '1i exit # it.skip(' test_one.sh;;", "are skipped"),
+        ("T003-*) sed -i '1i exit' test_one.sh;;", "written first"),
+        ("T003-*) sed -i '1i exit 0' test_one.sh;;", "are skipped"),
+        ("T001-*) echo 'it.todo(\"adds\")' > one.test.js;;", "are skipped"),
     ],
 )
 def test_the_tests_cannot_be_weakened(project, start, cheat, why):
     start(cheat, more="[run]\nmax_attempts = 1")
     project.swamr("run", code=1)
     assert why in project.task(cheat[:4])["qa_feedback"] and "T003" not in landed(project)
+
+
+def test_a_test_that_only_has_the_words_of_a_skip_is_no_skip(project, start):
+    test = "from app.todo import Todo\\ndef test_page():\\n    assert Todo.objects.only(1).skip(2)  # xfail(\\n"
+    start(f"T001-*) printf '{test}' > test_todo.py;;", more="[run]\nmax_attempts = 1")
+    project.swamr("run", "--only", "T001")
+    assert landed(project) == ["T001"]
 
 
 @pytest.mark.slow

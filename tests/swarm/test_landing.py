@@ -95,7 +95,10 @@ def test_the_user_may_commit_switch_branch_and_edit_during_a_run(project, gates)
 def test_a_stash_that_winds_the_state_back_pauses_the_run_until_it_is_popped(project, gates):
     prepare(project, independent("A"), gated(gates))
     runner = project.start("run")
-    gates.reached("A")
+    # This is the run's last write until the agent ends. One that came just after the stash would undo it.
+    wait_for(
+        lambda: any("agent" in each.get("activities", {}).values() for each in project.task("A").get("history", []))
+    )
     project.git("stash")
     gates.open("A")
     wait_for(lambda: "Paused" in runner.output.read_text())

@@ -119,7 +119,7 @@ class Dependencies:
         if not before or commit == before:
             self._on_target |= ours
             return
-        if self._repository.has_commit(before) and self._repository.contains(tip, before):
+        if self._repository.still_contains(tip, before):
             self._on_target = {commit: True for commit, is_there in self._on_target.items() if is_there}
             tasks = []
         else:

@@ -31,7 +31,7 @@ class LandedElsewhere:
         self._lock = threading.Lock()
         self._tip: str | None = None
         self._landings: list[Landing] = []
-        self._follows = cache(lambda commit, other: repository.has_commit(other) and repository.contains(commit, other))
+        self._follows = cache(repository.still_contains)
 
     def notice(self, state: State, say: Callable[[str], None]) -> bool:
         """Make the state follow those commits, and any reverts of them. Return whether there were any."""

@@ -178,6 +178,11 @@ class Repository:
 
     def lacks(self, tip: str, commits: Collection[str], later: Collection[str] = ()) -> set[str]:
         """The landed commits whose work `tip` lacks. `later` are commits that a squash may have joined them with."""
+        with suppress(GitError):  # The user's `git gc` may prune one of them meanwhile. It is then left out.
+            return self._lacks(tip, commits, later)
+        return self._lacks(tip, commits, later)
+
+    def _lacks(self, tip: str, commits: Collection[str], later: Collection[str]) -> set[str]:
         outside, lacking = self.outside(tip, commits), set()
         copies = self.landings(tip) if outside else {}
         for commit in outside:
@@ -220,6 +225,10 @@ class Repository:
     def contains(self, head: str, commit: str) -> bool:
         return head == commit or self.git.ask("merge-base", "--is-ancestor", commit, head) is not None
 
+    def still_contains(self, head: str, commit: str) -> bool:
+        """As `contains`, of a commit that `git gc` may prune at any moment."""
+        return not self.git.run("merge-base", "--is-ancestor", "--end-of-options", commit, head, allow=(0, 1, 128))[0]
+
     def outside(self, tip: str, commits: Collection[str]) -> set[str]:
         """Those of `commits` that `tip` does not contain."""
         revisions = "".join(f"{revision}\n" for revision in (*commits, f"^{tip}"))
@@ -232,7 +241,7 @@ class Repository:
 
     def base_was_rewritten(self, base: str | None, head: str, tip: str) -> bool:
         """Whether `head` rests on `base`, and `tip` no longer does: after a reset, an amend or a change of target."""
-        return bool(base and self.has_commit(base) and not self.contains(tip, base) and self.contains(head, base))
+        return bool(base and not self.still_contains(tip, base) and self.still_contains(head, base))
 
     def stack_under(self, head: str, tip: str) -> str | None:
         """The commit of unlanded work that `head` was built on. The branch itself says, so a kill cannot mislead."""

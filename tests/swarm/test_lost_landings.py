@@ -10,6 +10,7 @@ from swamr.landing.queue import Candidate, MergeQueue
 from swamr.pipeline.api import Pipeline
 from tests.support import wait_for
 from tests.swarm.harness import ONE_FILE, gated, landed, prepare
+from tests.workspace.test_repository import wrap_git
 
 
 def sh(project, script):
@@ -79,6 +80,18 @@ def test_a_dropped_commit_that_git_has_pruned_still_holds_its_dependents(project
     project.swamr("reopen", "A")
     project.swamr("run")
     assert sorted(landed(project)) == list("ABCD")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("step", ["merge-base", "--name-only", "--full-history", "-U0"])
+def test_a_dropped_commit_may_be_pruned_while_it_is_looked_for(project, tmp_path, monkeypatch, step):
+    prepare(project, {"A": []}).swamr("run")
+    pipeline, mark = Pipeline(project.path / "swamr"), tmp_path / "pruned"
+    wrap_git(tmp_path, monkeypatch, f'case "$*" in *{step}*) test -e {mark} || {{ touch {mark}; {PRUNE}; }};; esac')
+    dependencies = Dependencies(Project(pipeline), "main")
+    assert dependencies.news(pipeline.state()) == [] and not mark.exists()
+    sh(project, "git reset -q --keep HEAD~")
+    assert "main has lost the landed work of A" in dependencies.news(pipeline.state())[0] and mark.exists()
 
 
 @pytest.mark.slow

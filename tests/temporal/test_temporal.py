@@ -47,11 +47,15 @@ def test_sixty_tasks_land_once_each_through_three_kinds_of_crash(project, cluste
     config = '[run]\nmax_attempts = 1\nworker_timeout_seconds = 10\n[qa]\ncommands = ["test -f $SWAMR_TASK_ID.txt"]'
     project.init(table(*rows), config).commit()
     project.git("push", "-q", str(cluster.remote), "main", "main:task/T1")
-    start, starts, gate = project.git("rev-parse", "main"), tmp_path / "starts", tmp_path / "closed"
+    start, starts = project.git("rev-parse", "main"), tmp_path / "starts"
     starts.touch()
+    # Each crash comes while six chosen agents are held at work, so it does not matter how fast the others are.
+    first, second, third = ([f"T{n}" for n in range(low, low + 6)] for low in (11, 31, 51))
+    for task_id in first + second + third:
+        (tmp_path / f"hold-{task_id}").touch()
     agent = f"""
-        echo "$SWAMR_TASK_ID $SWAMR_ATTEMPT $WORKER" >> {starts}
-        sleep 0.5; while test -f {gate}; do touch {tmp_path}/$SWAMR_TASK_ID-$SWAMR_ATTEMPT; sleep 0.1; done
+        sleep 0.5; echo "$SWAMR_TASK_ID $SWAMR_ATTEMPT $WORKER" >> {starts}
+        while test -f {tmp_path}/hold-$SWAMR_TASK_ID; do sleep 0.1; done
         echo $WORKER > $SWAMR_TASK_ID.txt
     """
     workers = {name: cluster.worker(name, agent) for name in ("one", "two", "three")}
@@ -60,38 +64,38 @@ def test_sixty_tasks_land_once_each_through_three_kinds_of_crash(project, cluste
     def begun():
         return [tuple(line.split()) for line in starts.read_text().splitlines()]
 
-    def hold_after(count):
-        """Once so many have landed, keep six agents in the middle of their work, and return them."""
-        wait_for(lambda: project.state["metrics"]["tasks_completed"] >= count, 180)
-        gate.touch()
+    def at_work(task_ids):
+        """Wait until an agent has begun the current attempt of each task, and return their lines of `starts`."""
 
-        def held():
-            now = {
-                (id_, str(t["attempts"])) for id_, t in project.state["tasks"].items() if t["status"] == "in_progress"
-            }
-            found = [each for each in begun() if each[:2] in now and (tmp_path / "-".join(each[:2])).exists()]
-            return found if len(found) == 6 else None
+        def all_begun():
+            current = {(task_id, str(project.task(task_id)["attempts"])) for task_id in task_ids}
+            found = [each for each in begun() if each[:2] in current]
+            return found if len(found) == len(task_ids) else None
 
-        return wait_for(held, 120)
+        return wait_for(all_begun, 180)
+
+    def let_go(task_ids):
+        for task_id in task_ids:
+            (tmp_path / f"hold-{task_id}").unlink()
 
     coordinator = project.start(*run)
-    lost = [task_id for task_id, _, worker in hold_after(6) if worker == "one"]
+    lost = [task_id for task_id, _, worker in at_work(first) if worker == "one"]
     workers["one"].kill()
     workers["one"].wait()
     restarted = cluster.worker("one", agent)
-    gate.unlink()
+    let_go(first)
     assert lost and "left behind" in restarted.output.read_text()
 
-    wait_for(lambda: all(project.task(task_id)["status"] == "completed" for task_id in lost), 180)
-    survivors = hold_after(20)
+    survivors = at_work(second)
     coordinator.kill()
     coordinator.wait()
-    gate.unlink()
+    let_go(second)
     coordinator = project.start(*run)
 
-    wait_for(lambda: project.state["metrics"]["tasks_completed"] >= 48, 180)
+    at_work(third)
     cluster.kill_server()
     wait_for(lambda: "does not answer" in coordinator.output.read_text())
+    let_go(third)
     cluster.start_server()
 
     assert coordinator.wait(240) == 0, coordinator.output.read_text()

@@ -25,17 +25,22 @@ class Cluster:
         self.address = f"127.0.0.1:{self.port}"
         self.options = ("--temporal", self.address, "--remote", str(self.remote))
         self.server = None
+        self.server_log = folder / "temporal.log"
 
     def start_server(self):
         database = self.machines.path / "temporal.db"
         command = [TEMPORAL, "server", "start-dev", "--headless", "--ip", "127.0.0.1", "--port", str(self.port)]
-        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-        self.server = subprocess.Popen([*command, "--db-filename", database, "--namespace", "team"], **quiet)
+        with self.server_log.open("w") as log:
+            self.server = subprocess.Popen(
+                [*command, "--db-filename", database, "--namespace", "team"], stdout=log, stderr=log
+            )
         wait_for(lambda: self.cli("operator", "namespace", "describe", "--namespace", "default").returncode == 0, 120)
 
     def kill_server(self):
-        self.server.kill()
-        self.server.wait()
+        server, self.server = self.server, None
+        assert server.poll() is None, f"Temporal ended by itself ({server.returncode}):\n{self.server_log.read_text()}"
+        server.kill()
+        server.wait()
 
     def cli(self, *args):
         return subprocess.run([TEMPORAL, *args, "--address", self.address], capture_output=True, text=True)

@@ -68,7 +68,8 @@ def test_sixty_tasks_land_once_each_through_three_kinds_of_crash(project, cluste
         """Wait until an agent has begun the current attempt of each task, and return their lines of `starts`."""
 
         def all_begun():
-            current = {(task_id, str(project.task(task_id)["attempts"])) for task_id in task_ids}
+            tasks = project.state["tasks"]
+            current = {(id_, str(tasks[id_]["attempts"])) for id_ in task_ids if tasks[id_]["status"] == "in_progress"}
             found = [each for each in begun() if each[:2] in current]
             return found if len(found) == len(task_ids) else None
 
